@@ -1,0 +1,7 @@
+"""`python -m timeboxml`."""
+
+import sys
+
+from timeboxml.cli.main import main
+
+sys.exit(main())

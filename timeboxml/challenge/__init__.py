@@ -1,0 +1,1 @@
+"""The competition harness. It reaches a model only by loading a submission."""

@@ -1,0 +1,74 @@
+"""Zip files: writing the same bytes for the same content, and unpacking within limits."""
+
+from __future__ import annotations
+
+import io
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+
+from timeboxml.errors import error_at, one_line
+
+MAX_UNPACKED_BYTES = 8 * 2**30
+MAX_ENTRIES = 100_000
+#: Text and saved forests shrink about tenfold; deflate itself tops out near a thousandfold.
+MAX_EXPANSION, FREE_EXPANSION_BYTES = 200, 256 * 2**20
+_FIXED_TIME = (1980, 1, 1, 0, 0, 0)
+_READABLE_FILE = 0o100644 << 16
+_IGNORED = ("__pycache__", "__MACOSX")
+
+#: Content by its name in the archive.
+Files = Mapping[str, "Path | bytes"]
+
+
+def files_under(folder: Path, prefix: str = "") -> dict[str, Path]:
+    """Every file but hidden ones and caches."""
+    found = {}
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or path.name in _IGNORED:
+            continue
+        if path.is_dir():
+            found.update(files_under(path, f"{prefix}{path.name}/"))
+        elif path.is_file():
+            found[prefix + path.name] = path
+    return found
+
+
+def zip_bytes(files: Files) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in sorted(files.items()):
+            entry = zipfile.ZipInfo(name, _FIXED_TIME)
+            entry.external_attr, entry.create_system = _READABLE_FILE, 3
+            data = content if isinstance(content, bytes) else content.read_bytes()
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def unpack(path: Path, folder: Path) -> None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _refuse_unsafe(path, archive.infolist())
+            folder.mkdir(parents=True, exist_ok=True)
+            archive.extractall(folder)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise error_at(
+            path, None, f"not a readable zip ({one_line(error)}); zip it again"
+        ) from None
+
+
+def _refuse_unsafe(path: Path, entries: list[zipfile.ZipInfo]) -> None:
+    """The declared sizes can be trusted: `zipfile` reads no entry past its own."""
+    if len(entries) > MAX_ENTRIES:
+        raise error_at(path, None, f"holds over {MAX_ENTRIES:,} files; leave some out")
+    size = sum(entry.file_size for entry in entries)
+    limit = min(MAX_UNPACKED_BYTES, max(FREE_EXPANSION_BYTES, MAX_EXPANSION * path.stat().st_size))
+    if size > limit:
+        cause = f"expands to {size:,} bytes, over the limit of {limit:,}"
+        raise error_at(path, None, f"{cause}; leave out the large files")
+    for entry in entries:
+        name = PurePosixPath(entry.filename.replace("\\", "/"))
+        if name.is_absolute() or ".." in name.parts:
+            cause = f"{entry.filename!r} would be written outside its folder"
+            raise error_at(path, None, f"{cause}; zip the files from inside their folder")

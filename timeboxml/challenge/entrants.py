@@ -1,0 +1,67 @@
+"""Reading several entrants' scores, for ranking."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from timeboxml.challenge.records import read_versioned
+from timeboxml.challenge.score_files import NAMED_SCORES
+from timeboxml.data.lines import filled_lines, quoted
+from timeboxml.errors import InputError, error_at
+
+_SCORE_KEY = re.compile(r"set\d+_score")
+
+
+def read_entrants(paths: Sequence[Path]) -> dict[str, dict[str, float]]:
+    """Sets are matched by name where every entrant's are named, and otherwise by number."""
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("an entrant is given twice; give each once")
+    short = [
+        (path if path.is_dir() or path.stem != "scores" else path.parent).name for path in paths
+    ]
+    names = short if len(set(short)) == len(short) and all(short) else list(map(str, paths))
+    if all((path / NAMED_SCORES).is_file() for path in paths):
+        return {name: _named_scores(path / NAMED_SCORES) for name, path in zip(names, paths)}
+    scores = {name: _numbered_scores(path) for name, path in zip(names, paths)}
+    if len({frozenset(own) for own in scores.values()}) > 1:
+        raise InputError("the entrants have different sets; score all against one reference")
+    return scores
+
+
+def _named_scores(path: Path) -> dict[str, float]:
+    return {name: entry["score"] for name, entry in read_versioned(path)["sets"].items()}
+
+
+def _numbered_scores(path: Path) -> dict[str, float]:
+    if path.is_dir():
+        path = path / ("scores.json" if (path / "scores.json").exists() else "scores.txt")
+    lines = list(filled_lines(path))
+    if path.suffix == ".json":
+        try:
+            entries = [(0, k, str(v)) for k, v in json.loads("".join(t for _, t in lines)).items()]
+        except (ValueError, AttributeError, RecursionError):
+            raise error_at(path, None, "not a JSON object of scores; score it again") from None
+    else:
+        entries = [(number, *map(str.strip, line.partition(":")[::2])) for number, line in lines]  # type: ignore[misc]
+    scores = {}
+    for number, key, text in entries:
+        if _SCORE_KEY.fullmatch(key.lower()):
+            scores[key.lower()] = _finite(path, number, text)
+        elif _SCORE_KEY.search(key.lower()):
+            raise error_at(path, number, f"{quoted(key)} is no score; write set1_score: 0.5")
+    if not scores:
+        raise error_at(path, None, "holds no set1_score; give the output of timeboxml score")
+    return scores
+
+
+def _finite(path: Path, line: int, text: str) -> float:
+    try:
+        if math.isfinite(float(text)):
+            return float(text)
+    except ValueError:
+        pass
+    raise error_at(path, line, f"{quoted(text)} is not a score; write a number with a point")

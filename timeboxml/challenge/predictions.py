@@ -1,0 +1,73 @@
+"""Prediction files: the prior that is written first, and a model's answer that replaces it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.data.atomic import replacing
+from timeboxml.data.automl import Outline
+from timeboxml.data.solution import write_matrix
+from timeboxml.data.task import Task, holds_class_numbers, one_hot, positives
+from timeboxml.errors import InputError
+
+
+def prediction_path(output: Path, name: str, split: str) -> Path:
+    return output / f"{name}_{split}.predict"
+
+
+def training_labels(outline: Outline) -> Array:
+    """As the Iris kit gives them: 0/1, one-hot for multiclass, and a vector for one column."""
+    solution = outline.solution
+    if holds_class_numbers(outline.task, solution):
+        return one_hot(solution, np.unique(solution))
+    labels = solution if outline.task is Task.REGRESSION else positives(solution).astype(float)
+    return labels[:, 0] if labels.shape[1] == 1 else labels
+
+
+def write_prior(outline: Outline, output: Path) -> None:
+    mean = training_labels(outline).mean(axis=0).reshape(1, -1)
+    line = " ".join(f"{value:.12g}" for value in _in_solution_terms(outline, mean)[0]) + "\n"
+    for split, rows in outline.rows.items():
+        with replacing(prediction_path(output, outline.source.name, split)) as file:
+            file.write(line.encode() * rows)
+
+
+def write_prediction(outline: Outline, output: Path, split: str, answer: Any) -> None:
+    labels = training_labels(outline)
+    shape = (outline.rows[split], 1 if labels.ndim == 1 else labels.shape[1])
+    values = _in_solution_terms(outline, _checked(answer, shape, outline.task))
+    write_matrix(prediction_path(output, outline.source.name, split), values)
+
+
+def _checked(answer: Any, shape: tuple[int, int], task: Task) -> Array:
+    try:
+        values = np.asarray(answer.toarray() if hasattr(answer, "toarray") else answer, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(
+            "predict returned something that is not numbers; return an array"
+        ) from None
+    rows, width = shape
+    if values.shape in ((rows,), (rows, 1)):
+        values = values.reshape(rows, 1)
+        if task is Task.MULTICLASS and width > 1 and np.isin(values, np.arange(width)).all():
+            values = one_hot(values, np.arange(width))
+    if values.shape != shape:
+        raise InputError(f"predict returned the shape {values.shape}; return {shape}")
+    if not np.isfinite(values).all():
+        raise InputError("predict returned NaN or infinity; return finite numbers")
+    return values
+
+
+def _in_solution_terms(outline: Outline, values: Array) -> Array:
+    """The scorer reads a prediction on its solution's scale, such as -1 to 1."""
+    solution = outline.solution
+    if holds_class_numbers(outline.task, solution):
+        return np.unique(solution)[values.argmax(axis=1)].reshape(-1, 1)
+    low, high = solution.min(), solution.max()
+    if outline.task is Task.REGRESSION or low == high:
+        return values
+    return np.asarray(low + values * (high - low))

@@ -1,0 +1,62 @@
+"""The scoring program's output: `scores.txt`, `scores.json` and `detailed_results.html`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from html import escape
+from pathlib import Path
+
+from timeboxml.challenge.records import write_versioned
+from timeboxml.challenge.scoring import SetScore
+from timeboxml.data.atomic import write_text
+from timeboxml.metrics.scores import CLASSIFICATION_METRICS, REGRESSION_METRICS
+
+#: The platforms' files number the sets. This one names them, for `timeboxml rank`.
+NAMED_SCORES = "scores_by_set.json"
+_STYLE = (
+    "body{font:15px system-ui,sans-serif;margin:2rem}table{border-collapse:collapse}"
+    "th,td{padding:.35rem .8rem;border-bottom:1px solid #ddd;text-align:left}"
+)
+
+
+def write_scores(scores: Sequence[SetScore], seconds: float, output: Path) -> None:
+    output.mkdir(parents=True, exist_ok=True)
+    # First and in place: Codalab uploads this file through a watcher that stops with the scorer.
+    (output / "detailed_results.html").write_text(_page(scores, seconds), encoding="utf-8")
+    texts = {f"set{number}_score": f"{s.score:.12f}" for number, s in enumerate(scores, 1)}
+    texts["Duration"] = f"{seconds:.6f}"
+    write_text(output / "scores.txt", "".join(f"{key}: {text}\n" for key, text in texts.items()))
+    numbers = {key: float(text) for key, text in texts.items()}
+    write_text(output / "scores.json", json.dumps(numbers, indent=1) + "\n")
+    named = {
+        s.reference.title: {"metric": s.metric, "score": s.score, "reason": s.reason, **s.metrics}
+        for s in scores
+    }
+    write_versioned(output / NAMED_SCORES, {"sets": named})
+
+
+def _page(scores: Sequence[SetScore], seconds: float) -> str:
+    names = (*CLASSIFICATION_METRICS, *REGRESSION_METRICS)
+    head = _row("th", ["Set", "Data", "Metric", "Score", *names, "Remark"])
+    body = [
+        _row(
+            "td",
+            [
+                *(str(number), s.reference.title, s.metric, f"{s.score:.4f}"),
+                *(f"{s.metrics[name]:.4f}" if name in s.metrics else "" for name in names),
+                # A message about a solution file may quote it, and entrants see this page.
+                "the reference data is faulty" if s.bad_reference else s.reason,
+            ],
+        )
+        for number, s in enumerate(scores, 1)
+    ]
+    return (
+        '<!doctype html><html lang="en"><meta charset="utf-8"><title>Scores</title>'
+        f'<link rel="icon" href="data:,"><style>{_STYLE}</style><h1>Scores</h1>\n'
+        f"<table>{head}{''.join(body)}</table><p>Duration: {seconds:.1f} s</p></html>\n"
+    )
+
+
+def _row(tag: str, cells: Sequence[str]) -> str:
+    return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>\n"

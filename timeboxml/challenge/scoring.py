@@ -1,0 +1,134 @@
+"""Scoring predictions against reference data."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.challenge.metadata import read_metadata
+from timeboxml.challenge.records import read_records
+from timeboxml.data.automl import Source
+from timeboxml.data.dense import read_dense
+from timeboxml.data.info import Info
+from timeboxml.data.solution import read_solution
+from timeboxml.data.task import Task, holds_class_numbers, one_hot
+from timeboxml.errors import InputError, error_at
+from timeboxml.metrics.scores import FAILURE_SCORE, metrics_for, score, task_metric
+
+
+@dataclass(frozen=True)
+class Reference:
+    """One solution file, which is one column of the leaderboard."""
+
+    path: Path
+    name: str
+    split: str
+
+    @property
+    def title(self) -> str:
+        return self.path.stem
+
+
+@dataclass(frozen=True)
+class SetScore:
+    reference: Reference
+    metric: str
+    score: float
+    #: Every metric that suits the task.
+    metrics: dict[str, float] = field(default_factory=dict)
+    #: Why the score is the failure score.
+    reason: str = ""
+    #: Whether the fault is the organiser's.
+    bad_reference: bool = False
+
+
+def find_references(folder: Path, only: Sequence[str] = ()) -> list[Reference]:
+    if not folder.is_dir():
+        raise error_at(folder, None, "no such folder; give the one with the .solution files")
+    paths = [*folder.glob("*.solution")] or [*folder.glob("*/*.solution")]
+    references = []
+    for path in sorted(paths, key=lambda path: path.name):
+        name, _, split = path.stem.rpartition("_")
+        if split != "train" and not path.name.startswith(".") and (not only or name in only):
+            references.append(Reference(path, name or split, split))
+    if not references:
+        wanted = f"{only[0] if only else 'NAME'}_test.solution"
+        raise error_at(folder, None, f"no {wanted} here; give the folder of the reference data")
+    return references
+
+
+def score_all(references: Sequence[Reference], predictions: Path) -> list[SetScore]:
+    return [_score_set(reference, predictions) for reference in references]
+
+
+def read_reference(reference: Reference, predictions: Path) -> tuple[Array, Task, str]:
+    info = Source(reference.path.parent, reference.name).declared_info()
+    if not info and predictions.name != "res":  # On a platform, records are the entrant's word.
+        info = _recorded_info(predictions, reference.name)
+    solution, task = read_solution(reference.path, info.get("task"))
+    metric = task_metric(info.get("metric", task.default_metric), task is Task.REGRESSION)
+    return solution, task, metric
+
+
+def read_prediction(
+    reference: Reference, folder: Path, solution: Array, task: Task
+) -> tuple[Array, Array]:
+    """The solution and the prediction, as matrices of one shape."""
+    pattern = re.compile(re.escape(reference.title) + r"(_\d+)?\.predict")
+    paths = sorted(path for path in folder.glob("*.predict") if pattern.fullmatch(path.name))
+    if not paths:
+        wanted = f"{reference.title}.predict"
+        if nested := next((p for p in folder.glob("*/*.predict") if p.name == wanted), None):
+            raise InputError(
+                f"{wanted} is inside the folder {nested.parent.name}; put it at the root"
+            )
+        raise InputError(f"no {wanted}; write one for this data set")
+    prediction = read_dense(paths[-1])
+    if prediction.shape != solution.shape:
+        shapes = [" x ".join(map(str, matrix.shape)) for matrix in (prediction, solution)]
+        raise error_at(paths[-1].name, None, f"has {shapes[0]} values; write {shapes[1]}")
+    if np.isnan(prediction).all():
+        raise error_at(paths[-1].name, None, "holds only NaN; write numbers")
+    if holds_class_numbers(task, solution):
+        classes = np.unique(solution)
+        return one_hot(solution, classes), one_hot(prediction, classes)
+    return solution, prediction
+
+
+def duration(predictions: Path) -> float:
+    """The platform's measure of the prediction step, or else the run records' sum."""
+    with suppress(InputError, ValueError, KeyError, TypeError):
+        metadata = read_metadata(predictions / "metadata")
+        stated = [*metadata.get("elapsedTime", ()), *metadata.get("ingestionElapsedTime", ())]
+        known = [float(text) for text in stated if text != "null"]
+        seconds = known[0] if known else sum(run["seconds"] for run in read_records(predictions))
+        return float(seconds) if math.isfinite(seconds) and 0 <= seconds < 1e9 else 0.0
+    return 0.0
+
+
+def _recorded_info(predictions: Path, name: str) -> Info:
+    return next((run["info"] for run in read_records(predictions) if run["name"] == name), {})
+
+
+def _score_set(reference: Reference, predictions: Path) -> SetScore:
+    try:
+        solution, task, metric = read_reference(reference, predictions)
+    except InputError as error:
+        return SetScore(reference, "", FAILURE_SCORE, reason=str(error), bad_reference=True)
+    try:
+        solution, prediction = read_prediction(reference, predictions, solution, task)
+    except InputError as error:
+        return SetScore(reference, metric, FAILURE_SCORE, reason=str(error))
+    names = dict.fromkeys((metric, *metrics_for(task is Task.REGRESSION), *metrics_for(True)))
+    multiclass = task is Task.MULTICLASS
+    metrics = {name: score(name, solution, prediction, multiclass=multiclass) for name in names}
+    undefined = metrics[metric] == FAILURE_SCORE
+    reason = f"{metric} is undefined, since the prediction holds NaN; write numbers"
+    return SetScore(reference, metric, metrics[metric], metrics, reason if undefined else "")

@@ -1,0 +1,74 @@
+"""Submissions: finding what a folder or zip offers, and making our own zip."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from timeboxml.challenge.archives import files_under, unpack
+from timeboxml.challenge.metadata import read_metadata
+from timeboxml.errors import error_at
+
+PACKAGE = Path(__file__).resolve().parents[1]
+#: These import libraries that no platform image has.
+_DESKTOP_ONLY = ("cli", "report", "tables")
+
+
+@dataclass(frozen=True)
+class Submission:
+    #: None stands for this installation's own entry.
+    folder: Path | None = None
+    #: Its own commands, which run instead of `model.py`.
+    commands: tuple[str, ...] = ()
+
+
+@contextmanager
+def open_submission(path: Path | None) -> Iterator[Submission]:
+    if path is None:
+        yield Submission()
+    elif path.is_dir():
+        yield _inspect(path.resolve(), path)
+    elif not path.exists():
+        raise error_at(path, None, "no such submission; give a folder or a zip that holds model.py")
+    else:
+        with tempfile.TemporaryDirectory(prefix="timeboxml-") as folder:
+            unpack(path, Path(folder))
+            yield _inspect(Path(folder), path)
+
+
+def _inspect(folder: Path, shown: Path) -> Submission:
+    commands = tuple(read_metadata(folder / "metadata").get("command", ()))
+    if commands or (folder / "model.py").is_file():
+        return Submission(folder, commands)
+    if wrapped := next(folder.glob("*/model.py"), None):
+        cause = f"model.py is inside the folder {wrapped.parent.name}"
+        raise error_at(shown, None, f"{cause}; put it at the root")
+    raise error_at(shown, None, "no model.py, and no command in metadata; add one at the root")
+
+
+def package_files(package: Path = PACKAGE) -> dict[str, Path]:
+    files = files_under(package, "timeboxml/")
+    return {name: path for name, path in files.items() if name.split("/")[1] not in _DESKTOP_ONLY}
+
+
+def submission_files(folder: Path) -> dict[str, Path]:
+    """`metadata`, the Python and grammar files at the root, their packages, and timeboxml."""
+    for required in ("model.py", "metadata"):
+        if not (folder / required).is_file():
+            raise error_at(folder, None, f"no {required} here; give the submission's folder")
+    files = {path.name: path for path in (*folder.glob("*.py"), *folder.glob("*.bnf"))}
+    for marker in folder.glob("*/__init__.py"):
+        name = marker.parent.name
+        if name not in ("timeboxml", "tests", "benchmarks"):
+            files.update(files_under(marker.parent, f"{name}/"))
+    own = folder / "timeboxml"
+    files.update(package_files(own if own.is_dir() else PACKAGE))
+    kept = {
+        n: path
+        for n, path in files.items()
+        if path.suffix not in (".predict", ".data", ".solution")
+    }
+    return {**kept, "metadata": folder / "metadata"}

@@ -1,0 +1,85 @@
+"""Argument types and the groups of options that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from pathlib import Path
+from typing import Callable
+
+from timeboxml.options import CHALLENGE_CORES, CHALLENGE_MEMORY_GB, STRATEGIES
+
+LARGEST_SEED = 2**31 - 1
+
+
+def positive(text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
+
+
+def whole(lowest: int, highest: int = LARGEST_SEED) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if text.isdecimal() and lowest <= int(text) <= highest:
+            return int(text)
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a whole number from {lowest} to {highest}"
+        )
+
+    return parse
+
+
+def component(text: str) -> tuple[str, str]:
+    name, _, location = text.partition("=")
+    if not name.isidentifier() or ":" not in location:
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form name=module:Class")
+    return name, location
+
+
+def add_limits(parser: argparse.ArgumentParser, budget_help: str) -> None:
+    add = parser.add_argument_group("limits").add_argument
+    add("--budget", type=positive, metavar="SECONDS", help=budget_help)
+    add("--cores", type=whole(1), default=CHALLENGE_CORES, metavar="N", help="default: %(default)s")
+    add(
+        "--memory-gb",
+        type=positive,
+        default=CHALLENGE_MEMORY_GB,
+        metavar="G",
+        help="default: %(default)g",
+    )
+    add(
+        "--max-trials",
+        type=whole(1),
+        metavar="N",
+        help="search for N trials instead of by the clock, so that a seed fixes the result",
+    )
+
+
+def add_search(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("search").add_argument
+    add("--strategy", type=str.lower, choices=STRATEGIES, help="default: the model's own, auto")
+    add("--seed", type=whole(0), default=0, metavar="N", help="default: %(default)s")
+    add = parser.add_argument_group("strategy dsge").add_argument
+    add("--grammar", type=Path, metavar="FILE", help="your own BNF grammar")
+    add(
+        "--component",
+        type=component,
+        action="append",
+        default=[],
+        metavar="NAME=MODULE:CLASS",
+        help="your own estimator, for use in the grammar",
+    )
+    add("--plain-evolution", action="store_true", help="search as published, without short cuts")
+
+
+def add_ingestion(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--submission", type=Path, metavar="DIR_OR_ZIP", help="default: timeboxml's own entry")
+    add("--only", action="append", default=[], metavar="NAME", help="one data set; may be repeated")
+    add("--total-budget", type=positive, metavar="SECONDS", help="for all data sets together")
+    add("--fitness", choices=["f1_weighted"], help="optimise this instead of the set's own metric")
+    add_limits(parser, "for each data set; default: its own time_budget")
+    add_search(parser)

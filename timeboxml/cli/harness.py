@@ -1,0 +1,130 @@
+"""The commands ingest, score, run and rank."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from timeboxml.challenge.entrants import read_entrants
+from timeboxml.challenge.ingestion import Options, ingest, select_sources
+from timeboxml.challenge.records import Record, read_records
+from timeboxml.challenge.score_files import write_scores
+from timeboxml.challenge.scoring import Reference, SetScore, duration, find_references, score_all
+from timeboxml.cli.display import print_table, progress_display
+from timeboxml.errors import InputError, error_at
+from timeboxml.metrics.ranks import standings
+
+
+def ingest_command(given: Namespace) -> int:
+    return _exit_code(_ingest(given, given.input))
+
+
+def score_command(given: Namespace) -> int:
+    predictions = given.input if given.reference else given.input / "res"
+    if not predictions.is_dir():
+        raise error_at(predictions, None, "no such folder; give ref/ and res/, or use --reference")
+    references = find_references(given.reference or given.input / "ref")
+    scores = _score(references, predictions, given.output or given.input, [])
+    return int(any(entry.bad_reference for entry in scores))
+
+
+def run_command(given: Namespace) -> int:
+    folder, reference = locate_data(given.input, given.reference)
+    names = [source.name for source in select_sources(folder, given.only)]
+    references = find_references(reference, names)
+    records = _ingest(given, folder)
+    print()
+    scores = _score(references, given.output, given.output, records)
+    print(f"\nPredictions, run records and scores are in {given.output}")
+    return _exit_code(records) or int(any(entry.reason for entry in scores))
+
+
+def rank_command(given: Namespace) -> int:
+    scores = read_entrants(given.entrants)
+    sets = list(dict.fromkeys(name for own in scores.values() for name in own))
+    rows = [
+        [standing.place, standing.entrant, f"{standing.mean_rank:.2f}"]
+        + [
+            f"{scores[standing.entrant][name]:.4f} ({rank:g})"
+            if name in scores[standing.entrant]
+            else "-"
+            for name, rank in zip(sets, standing.ranks)
+        ]
+        for standing in standings(scores, sets)
+    ]
+    print_table(["Place", "Entrant", "Mean rank", *sets], rows)
+    return 0
+
+
+def locate_data(folder: Path, reference: Path | None) -> tuple[Path, Path]:
+    """The input data and the reference data, from their parent or from the input folder."""
+    if (folder / "input").is_dir():
+        folder = folder / "input"
+    places = [folder.parent / "reference", folder.parent.parent / "reference"]
+    has_own = any(folder.glob("*_test.solution")) or any(folder.glob("*/*_test.solution"))
+    found = folder if has_own else next((place for place in places if place.is_dir()), folder)
+    return folder, reference or found
+
+
+def _ingest(given: Namespace, folder: Path) -> list[Record]:
+    dsge_only = given.grammar or given.component or given.plain_evolution
+    if dsge_only and given.strategy not in (None, "dsge"):
+        raise InputError(
+            f"a grammar and its options are for dsge; drop --strategy {given.strategy}"
+        )
+    if given.grammar and not given.grammar.is_file():
+        raise error_at(given.grammar, None, "no such file; give a BNF grammar")
+    extras = {
+        "strategy": "dsge" if dsge_only else given.strategy,
+        "seed": given.seed,
+        "max_trials": given.max_trials,
+        "fitness": given.fitness,
+        "grammar": given.grammar and str(given.grammar.resolve()),
+        "components": dict(given.component),
+        "plain_evolution": given.plain_evolution,
+    }
+    options = Options(
+        given.submission,
+        given.budget,
+        given.total_budget,
+        given.cores,
+        given.memory_gb,
+        given.only,
+        {key: value for key, value in extras.items() if value or key == "seed"},
+    )
+    with progress_display() as progress:
+        return ingest(folder, given.output, options, progress, given.started)
+
+
+def _score(
+    references: Sequence[Reference], predictions: Path, output: Path, records: list[Record]
+) -> list[SetScore]:
+    scores = score_all(references, predictions)
+    seconds = sum(record["seconds"] for record in records) or duration(predictions)
+    write_scores(scores, seconds, output)
+    runs = {record["name"]: record for record in records or read_records(predictions)}
+    head = ["Data set", "Metric", "Score"]
+    rows = [[entry.reference.title, entry.metric, f"{entry.score:.4f}"] for entry in scores]
+    if runs:
+        head += ["Status", "Seconds", "Budget", "Peak MB", "Trials", "Condition"]
+        for row, entry in zip(rows, scores):
+            row += _run_cells(runs.get(entry.reference.name))
+    print_table(head, rows)
+    for entry in scores:
+        if entry.reason:
+            print(f"{entry.reference.title}: {entry.reason}", file=sys.stderr)
+    return scores
+
+
+def _run_cells(run: Record | None) -> list[str]:
+    if run is None:
+        return []
+    status = run["status"] if run["answer"] != "prior" else f"{run['status']} (prior)"
+    figures = (f"{run['seconds']:.1f}", f"{run['budget']:.4g}", run["peak_memory_mb"])
+    return [status, *map(str, figures), str(len(run["trials"])), run["condition"] or ""]
+
+
+def _exit_code(records: list[Record]) -> int:
+    return int(any(record["status"] != "ok" for record in records))

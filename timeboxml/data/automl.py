@@ -1,0 +1,179 @@
+"""Data sets in the AutoML format: finding them, outlining them and loading them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from timeboxml.arrays import Array, Matrix
+from timeboxml.data.dense import read_dense
+from timeboxml.data.info import Info, read_feature_types, read_info
+from timeboxml.data.lines import filled_lines
+from timeboxml.data.solution import read_solution
+from timeboxml.data.sparse import count_sparse_rows, read_sparse
+from timeboxml.data.task import Task
+from timeboxml.errors import error_at
+
+DEFAULT_BUDGET = 600
+#: Dense training files above this size are held as float32.
+COMPACT_FILE_BYTES = 100_000_000
+_TRAIN_SUFFIX = "_train.data"
+_FORMAT_SAMPLE_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where one data set's files are."""
+
+    folder: Path
+    name: str
+
+    def file(self, suffix: str) -> Path:
+        return self.folder / f"{self.name}_{suffix}"
+
+    def declared_info(self) -> Info:
+        path = self.file("public.info")
+        return read_info(path) if path.exists() else {}
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What is known without parsing the features: enough to write prior predictions."""
+
+    source: Source
+    info: Info
+    solution: Array
+    task: Task
+    #: Row counts of the splits to predict: test, and valid where there is one.
+    rows: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    info: Info
+    train: Matrix
+    unlabelled: dict[str, Matrix]
+
+
+def find_sources(folder: Path) -> list[Source]:
+    if not folder.is_dir():
+        raise error_at(folder, None, "no such folder; give the folder that holds the data sets")
+    files = [*folder.glob(f"*/*{_TRAIN_SUFFIX}"), *folder.glob(f"*{_TRAIN_SUFFIX}")]
+    sources: dict[str, Source] = {}
+    for file in sorted(files):
+        name = file.name[: -len(_TRAIN_SUFFIX)]
+        if name.startswith("._"):  # macOS adds these twins to archives.
+            continue
+        if name in sources:
+            raise error_at(file, None, f"{name} is also in {sources[name].folder}; rename one")
+        sources[name] = Source(file.parent, name)
+    if not sources:
+        expected = f"NAME{_TRAIN_SUFFIX} or NAME/NAME{_TRAIN_SUFFIX}"
+        raise error_at(folder, None, f"no data set here; give a folder that holds {expected}")
+    return [sources[name] for name in sorted(sources)]
+
+
+def read_outline(source: Source) -> Outline:
+    """The files decide every size: real info files are often wrong about them."""
+    info = source.declared_info()
+    solution, task = read_solution(source.file("train.solution"), info.get("task"))
+    if task in (Task.BINARY, Task.REGRESSION) and solution.shape[1] > 1:
+        cause = f"{solution.shape[1]} columns, but {task.value} has one"
+        raise error_at(source.file("train.solution"), 1, f"{cause}; mend the file or the task")
+    layout = info.get("format") or _infer_format(source, info.get("is_sparse"))
+    splits = ["valid", "test"] if source.file("valid.data").exists() else ["test"]
+    rows = {
+        split: _count_rows(source.file(f"{split}.data"), layout, info.get(f"{split}_num"))
+        for split in splits
+    }
+    if not rows["test"]:
+        raise error_at(source.file("test.data"), None, "holds no rows; write one per sample")
+    info = {
+        "metric": task.default_metric,
+        "time_budget": DEFAULT_BUDGET,
+        "feat_type": "Mixed",
+        "has_categorical": 0,
+        "has_missing": 0,
+        "is_chronological_order": 0,
+        "label_num": {Task.BINARY: 2, Task.REGRESSION: 0}.get(task, solution.shape[1]),
+        **info,
+        "name": source.name,
+        "task": task.value,
+        "format": layout,
+        "is_sparse": int(layout != "dense"),
+        "target_num": solution.shape[1],
+        "train_num": len(solution),
+        "valid_num": rows.get("valid", 0),
+        "test_num": rows["test"],
+    }
+    return Outline(source, info, solution, task, {split: n for split, n in rows.items() if n})
+
+
+def load_dataset(outline: Outline) -> Dataset:
+    source, info = outline.source, dict(outline.info)
+    matrices = _load_dense(outline) if info["format"] == "dense" else _load_sparse(outline)
+    train = matrices.pop("train")
+    if train.shape[0] != len(outline.solution):
+        labels = len(outline.solution)
+        cause = f"{labels} labels for the {train.shape[0]} rows of {source.file('train.data').name}"
+        line = min(labels, train.shape[0]) + 1
+        raise error_at(source.file("train.solution"), line, f"{cause}; give one label per row")
+    info["feat_num"] = train.shape[1]
+    if source.file("feat.type").exists():
+        info["feat_types"] = read_feature_types(source.file("feat.type"), train.shape[1])
+    return Dataset(info, train, matrices)
+
+
+def _infer_format(source: Source, is_sparse: int | None) -> str:
+    if is_sparse == 0:
+        return "dense"
+    lines = islice(filled_lines(source.file("train.data")), _FORMAT_SAMPLE_ROWS)
+    first = next(lines, (0, ""))[1]
+    if ":" in first:
+        return "sparse"
+    if is_sparse:
+        return "sparse_binary"
+    lengths = set()
+    for line in (first, *(line for _, line in lines)):
+        tokens = line.split()
+        # A ragged dense file must be reported, not taken for lists of indexes.
+        if not "".join(tokens).isdigit() or "0" in tokens or len(set(tokens)) < len(tokens):
+            return "dense"
+        lengths.add(len(tokens))
+    return "sparse_binary" if len(lengths) > 1 else "dense"
+
+
+def _count_rows(path: Path, layout: str, expected: int | None) -> int:
+    if layout == "dense":
+        return sum(1 for _ in filled_lines(path))
+    return count_sparse_rows(path, expected)
+
+
+def _load_dense(outline: Outline) -> dict[str, Matrix]:
+    train_path = outline.source.file("train.data")
+    compact = train_path.stat().st_size > COMPACT_FILE_BYTES
+    matrices = {"train": read_dense(train_path, compact=compact)}
+    width = matrices["train"].shape[1]
+    if not width:
+        raise error_at(train_path, None, "holds no rows; write one per sample")
+    for split in outline.rows:
+        path = outline.source.file(f"{split}.data")
+        matrices[split] = read_dense(path, compact=compact)
+        if matrices[split].shape[1] != width:
+            cause = f"{matrices[split].shape[1]} columns where {train_path.name} has {width}"
+            raise error_at(path, 1, f"{cause}; give every split the same columns")
+    return matrices
+
+
+def _load_sparse(outline: Outline) -> dict[str, Matrix]:
+    source, binary = outline.source, outline.info["format"] == "sparse_binary"
+    train_rows = count_sparse_rows(source.file("train.data"), len(outline.solution))
+    matrices = {
+        split: read_sparse(source.file(f"{split}.data"), binary=binary, rows=rows)
+        for split, rows in {"train": train_rows, **outline.rows}.items()
+    }
+    width = max(outline.info.get("feat_num", 0), *(part.shape[1] for part in matrices.values()))
+    for matrix in matrices.values():
+        matrix.resize((matrix.shape[0], width))
+    return matrices

@@ -1,0 +1,100 @@
+"""Dense files: one row of numbers per line."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.data.lines import filled_lines, quoted
+from timeboxml.errors import InputError, error_at
+
+BLOCK_CHARACTERS = 4_000_000
+#: float32 holds every integer up to here, so narrowing merges no counts or category codes.
+FLOAT32_EXACT = 2**24
+
+Block = list[tuple[int, str]]
+
+
+def read_dense(path: Path, *, compact: bool = False) -> Array:
+    """Read a matrix. `compact` halves its memory with float32 where that merges no integers.
+
+    NumPy parses here because it rounds correctly. pandas' default parser does not, and so splits
+    an 18-digit category into several levels.
+    """
+    parts: list[Array] = []
+    for block in _blocks(path):
+        width = parts[0].shape[1] if parts else len(block[0][1].split())
+        values = _parse(path, block, width)
+        narrow = compact and not (np.abs(values) > FLOAT32_EXACT).any()
+        parts.append(values.astype(np.float32) if narrow else values)
+    return _join(parts) if parts else np.empty((0, 0))
+
+
+def _blocks(path: Path) -> Iterator[Block]:
+    block: Block = []
+    size = 0
+    for entry in filled_lines(path):
+        block.append(entry)
+        size += len(entry[1])
+        if size >= BLOCK_CHARACTERS:
+            yield block
+            block, size = [], 0
+    if block:
+        yield block
+
+
+def _join(parts: list[Array]) -> Array:
+    """Concatenate while freeing each part, so that the peak is one copy and not two."""
+    dtype = np.result_type(*{part.dtype for part in parts})
+    end = sum(map(len, parts))
+    matrix = np.empty((end, parts[0].shape[1]), dtype)
+    while parts:
+        part = parts.pop()
+        matrix[end - len(part) : end] = part
+        end -= len(part)
+    return matrix
+
+
+def _numbers(lines: list[str]) -> Array:
+    return np.loadtxt(lines, comments=None, ndmin=2)
+
+
+def _parse(path: Path, block: Block, width: int) -> Array:
+    try:
+        values = _numbers([line for _, line in block])
+    except ValueError:
+        raise _first_fault(path, block, width) from None
+    if values.shape[1] != width:
+        raise _first_fault(path, block, width)
+    return values
+
+
+def _first_fault(path: Path, block: Block, width: int) -> InputError:
+    for number, line in block:
+        tokens = line.split()
+        if not _is_numeric(line):
+            token = next((token for token in tokens if not _is_numeric(token)), line)
+            return error_at(path, number, f"{quoted(token)} is not a number; {_remedy(token)}")
+        if len(tokens) != width:
+            cause = f"{len(tokens)} values where the first row has {width}"
+            return error_at(path, number, f"{cause}; write NaN for a missing value")
+    return error_at(path, block[0][0], "not a table of numbers; write one row per line")
+
+
+def _is_numeric(text: str) -> bool:
+    try:
+        _numbers([text])
+    except ValueError:
+        return False
+    return True
+
+
+def _remedy(token: str) -> str:
+    if "," in token or ";" in token:
+        return "separate values with spaces, and write decimals with a point"
+    if ":" in token:
+        return "for index:value pairs set is_sparse = 1 in the info file"
+    return "use numbers only, with no header, and NaN for a missing value"

@@ -1,0 +1,39 @@
+"""Lines of a text file, with their numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from timeboxml.errors import error_at, one_line
+
+MAX_LINE_CHARACTERS = 100_000_000
+
+
+def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
+                if len(line) == MAX_LINE_CHARACTERS:
+                    limit = f"{MAX_LINE_CHARACTERS:,} characters"
+                    raise error_at(path, number, f"longer than {limit}; put one row on each line")
+                yield number, line
+    except UnicodeDecodeError:
+        raise error_at(path, None, "not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise error_at(
+            path, None, f"cannot be read ({error.strerror or one_line(error)})"
+        ) from None
+
+
+def filled_lines(path: Path) -> Iterator[tuple[int, str]]:
+    return ((number, line) for number, line in numbered_lines(path) if not line.isspace())
+
+
+def line_of_row(path: Path, row: int) -> int:
+    """The line that holds a zero-based row of a file whose empty lines are skipped."""
+    return next(number for index, (number, _) in enumerate(filled_lines(path)) if index == row)
+
+
+def quoted(token: str) -> str:
+    return repr(token if len(token) <= 40 else token[:37] + "...")

@@ -1,0 +1,51 @@
+"""Solution files, and prediction files, which have the same shape."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.data.atomic import replacing
+from timeboxml.data.dense import read_dense
+from timeboxml.data.lines import line_of_row
+from timeboxml.data.task import Task, infer_task, positives
+from timeboxml.errors import error_at
+
+WRITE_BLOCK_VALUES = 200_000
+
+
+def read_solution(path: Path, declared_task: str | None) -> tuple[Array, Task]:
+    """Read labels, and check them against the declared task or infer it."""
+    solution = read_dense(path)
+    if not solution.size:
+        raise error_at(path, None, "holds no labels; write one row per sample")
+    _refuse_rows(path, ~np.isfinite(solution), "the label is missing or infinite; drop the sample")
+    task = Task(declared_task) if declared_task else infer_task(solution)
+    columns = solution.shape[1]
+    if task is not Task.REGRESSION and (columns > 1 or task is not Task.MULTICLASS):
+        between = (solution != solution.min()) & (solution != solution.max())
+        _refuse_rows(path, between, f"more than two label values for {task.value}; use 0 and 1")
+    if task is Task.MULTICLASS and columns > 1:
+        counts = positives(solution).sum(axis=1, keepdims=True)
+        _refuse_rows(
+            path, counts != 1, "a multiclass row needs exactly one 1; mend the row or task"
+        )
+    return solution, task
+
+
+def _refuse_rows(path: Path, faulty: Array, problem: str) -> None:
+    rows = np.flatnonzero(faulty.any(axis=1))
+    if len(rows):
+        raise error_at(path, line_of_row(path, int(rows[0])), problem)
+
+
+def write_matrix(path: Path, values: Array) -> None:
+    """Write atomically. Twelve digits keep the order of probabilities that crowd near 1."""
+    row_format = " ".join(["%.12g"] * values.shape[1]) + "\n"
+    step = max(1, WRITE_BLOCK_VALUES // values.shape[1])
+    with replacing(path) as file:
+        for start in range(0, len(values), step):
+            block = values[start : start + step]
+            file.write((row_format * len(block) % tuple(block.ravel().tolist())).encode())

@@ -1,0 +1,1 @@
+"""The search loop and the strategies that run on it."""

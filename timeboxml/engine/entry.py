@@ -1,0 +1,167 @@
+"""The challenge entry: the engine behind the interface that ingestion programs call."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from timeboxml.arrays import Array, Matrix
+from timeboxml.data.task import Task, infer_task
+from timeboxml.engine.components import import_components
+from timeboxml.engine.fit import fit
+from timeboxml.engine.settings import Settings
+from timeboxml.engine.storage import load_model, save_model
+from timeboxml.errors import InputError
+from timeboxml.learn.predictors import FinalModel
+from timeboxml.learn.problem import ChallengeObjective, Objective, Problem
+from timeboxml.learn.scorers import ScorerObjective
+from timeboxml.learn.target import Target
+from timeboxml.metrics.scores import task_metric
+from timeboxml.options import (
+    CHALLENGE_CORES,
+    CHALLENGE_MEMORY_GB,
+    DEFAULT_FIT_BUDGET,
+    DEFAULT_STRATEGY,
+)
+from timeboxml.runtime.clock import Deadline
+from timeboxml.runtime.journal import Journal
+from timeboxml.runtime.limits import granted_limits
+
+#: Without row counts: the teaching kits predict the training rows, and as many again is likely.
+UNKNOWN_PREDICT_FACTOR = 2
+
+
+@dataclass(frozen=True)
+class FittedEntry:
+    model: FinalModel
+    columns: int
+    sparse: bool
+
+
+class Entry:
+    """A model that fits and predicts within `info["time_budget"]` seconds of being made.
+
+    Parameters
+    ----------
+    info : mapping, optional
+        The data set's info; docs/submissions.md lists the keys. What is absent is inferred.
+    strategy : {"auto", "voting", "dsge"}
+        Used unless `info` names one.
+    default_budget : float
+        Seconds, used unless `info` has a `time_budget`.
+    """
+
+    def __init__(
+        self,
+        info: Mapping[str, Any] | None = None,
+        *,
+        strategy: str = DEFAULT_STRATEGY,
+        default_budget: float = DEFAULT_FIT_BUDGET,
+    ) -> None:
+        self._info = {"strategy": strategy, "time_budget": default_budget, **(info or {})}
+        self._deadline = Deadline.after(float(self._info["time_budget"]))
+        self._limits = granted_limits(
+            self._info.get("cores", CHALLENGE_CORES),
+            self._info.get("memory_gb", CHALLENGE_MEMORY_GB),
+        )
+        self._fitted: FittedEntry | None = None
+
+    def fit(self, X: Any, y: Any) -> Entry:
+        """Fit on an array or a sparse matrix. A second call gets the whole budget again."""
+        if self._fitted:
+            self._deadline = Deadline.after(float(self._info["time_budget"]))
+        problem = self._problem(_as_matrix(X), np.asarray(y, dtype=float))
+        journal = Journal(self._info.get("event_log"))
+        trials = self._info.get("max_trials")
+        deadline = Deadline(float("inf")) if trials else self._deadline
+        model = fit(problem, self._settings(problem), deadline, journal)
+        self._fitted = FittedEntry(model, problem.columns, problem.is_sparse)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Probabilities or values in the solution's shape; one column comes as a vector."""
+        fitted, features = self._require_fit(), _as_matrix(X)
+        if not features.shape[0]:
+            return np.empty(0)
+        if features.shape[1] != fitted.columns:
+            cause = f"X has {features.shape[1]} columns, but the model has {fitted.columns}"
+            raise InputError(f"{cause}; give the columns that it was fitted on")
+        if fitted.sparse == isinstance(features, np.ndarray):
+            from scipy.sparse import csr_matrix
+
+            features = csr_matrix(features) if fitted.sparse else features.toarray()
+        prediction = fitted.model.predict(features, self._limits.cores)
+        return prediction[:, 0] if prediction.shape[1] == 1 else prediction
+
+    def save(self, prefix: str | Path) -> bool:
+        """Write `PREFIX_model.pickle`, and say whether that was possible.
+
+        The kits call this unguarded on a folder that may be read-only, so it does not raise.
+        """
+        with suppress(OSError):
+            save_model(self._require_fit(), Path(f"{prefix}_model.pickle"))
+            return True
+        return False
+
+    def load(self, prefix: str | Path) -> Entry:
+        """Read `PREFIX_model.pickle` if there is one. Load only files that you trust."""
+        path = Path(f"{prefix}_model.pickle")
+        if path.exists():
+            self._fitted = load_model(path, FittedEntry)
+        return self
+
+    def _require_fit(self) -> FittedEntry:
+        if self._fitted is None:
+            raise InputError("the model is not fitted; call fit, or load a saved one")
+        return self._fitted
+
+    def _problem(self, features: Matrix, labels: Array) -> Problem:
+        info = self._info
+        if features.shape[0] != len(labels) or not len(labels):
+            cause = f"X has {features.shape[0]} rows and y has {len(labels)}"
+            raise InputError(f"{cause}; give some rows, with one label each")
+        solution = labels.reshape(len(labels), -1)
+        task = Task(info["task"]) if "task" in info else infer_task(solution)
+        target = Target.from_solution(solution, task, int(info.get("label_num", 0)))
+        types = info.get("feat_types") or [info.get("feat_type")] * features.shape[1]
+        dense = isinstance(features, np.ndarray)
+        return Problem(
+            features,
+            target,
+            tuple(i for i, name in enumerate(types) if name == "Categorical") if dense else (),
+            self._objective(task),
+            chronological=bool(int(info.get("is_chronological_order", 0))),
+            seed=int(info.get("seed", 0)),
+        )
+
+    def _objective(self, task: Task) -> Objective:
+        if self._info.get("fitness") == "f1_weighted":
+            return ScorerObjective.named("f1_weighted", task)
+        name = self._info.get("metric", task.default_metric)
+        return ChallengeObjective(task_metric(name, task is Task.REGRESSION))
+
+    def _settings(self, problem: Problem) -> Settings:
+        info = self._info
+        unlabelled = info.get("test_num", UNKNOWN_PREDICT_FACTOR * problem.rows)
+        return Settings(
+            self._limits,
+            info["strategy"],
+            predict_rows=int(unlabelled) + int(info.get("valid_num", 0)),
+            max_trials=info.get("max_trials"),
+            grammar=info.get("grammar"),
+            components=import_components(info.get("components", {})),
+            plain_evolution=bool(info.get("plain_evolution")),
+            without=frozenset(info.get("_without", ())),
+        )
+
+
+def _as_matrix(table: Any) -> Matrix:
+    matrix = table.tocsr() if hasattr(table, "tocsr") else np.asarray(table)
+    if matrix.ndim != 2 and matrix.shape[0]:
+        raise InputError(f"X has {matrix.ndim} dimensions; give a table of rows and columns")
+    return matrix if matrix.dtype in (np.float32, np.float64) else matrix.astype(float)

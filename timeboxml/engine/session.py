@@ -1,0 +1,52 @@
+"""What every strategy works with: the workers, the clock and the journal."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from timeboxml.engine.settings import Settings
+from timeboxml.runtime.clock import Deadline
+from timeboxml.runtime.journal import Journal
+from timeboxml.runtime.pool import WorkerPool
+
+#: A measured prediction time is trusted only this far: the load on the machine may change.
+PREDICT_SAFETY = 1.3
+#: A model exists up to four times over on its way from a worker, and several are kept.
+MODEL_MEMORY_SHARE = 1 / 16
+CACHE_MEMORY_SHARE = 1 / 8
+
+
+@dataclass
+class Session:
+    settings: Settings
+    pool: WorkerPool
+    journal: Journal
+    #: By then the model is fitted and `settings.predict_rows` rows are predicted.
+    deadline: Deadline
+    trials: int = 0
+    interrupted: bool = False
+
+    @property
+    def cores(self) -> int:
+        return self.settings.limits.cores
+
+    @property
+    def timed(self) -> bool:
+        """Without a deadline no measured time may steer anything, so a seed fixes the result."""
+        return math.isfinite(self.deadline.at)
+
+    @property
+    def model_bytes(self) -> float:
+        return self.settings.limits.memory_bytes * MODEL_MEMORY_SHARE
+
+    @property
+    def cache_bytes(self) -> int:
+        return int(self.settings.limits.memory_bytes * CACHE_MEMORY_SHARE / self.cores)
+
+    def predict_seconds(self, row_seconds: float) -> float:
+        return PREDICT_SAFETY * row_seconds * self.settings.predict_rows
+
+    def row_seconds_within(self, seconds: float) -> float:
+        rows = self.settings.predict_rows
+        return seconds / (PREDICT_SAFETY * rows) if rows else math.inf

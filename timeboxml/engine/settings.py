@@ -1,0 +1,33 @@
+"""The choices that a caller makes about a fit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from timeboxml.errors import InputError
+from timeboxml.options import DEFAULT_STRATEGY, STRATEGIES
+from timeboxml.runtime.limits import Limits
+
+
+@dataclass(frozen=True)
+class Settings:
+    limits: Limits
+    strategy: str = DEFAULT_STRATEGY
+    #: Rows that must still be predicted within the budget.
+    predict_rows: int = 0
+    max_trials: int | None = None
+    #: Whether Ctrl-C ends the search with the best model so far, instead of raising.
+    keep_on_interrupt: bool = False
+    grammar: str | None = None
+    components: Mapping[str, type] = field(default_factory=dict)
+    plain_evolution: bool = False
+    #: Parts of `auto` to leave out, for the ablation benchmark.
+    without: frozenset[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        if self.strategy not in STRATEGIES:
+            choices = ", ".join(STRATEGIES)
+            raise InputError(f"unknown strategy {self.strategy!r}; use one of {choices}")
+        if self.strategy != "dsge" and (self.grammar or self.components or self.plain_evolution):
+            raise InputError("a grammar and its options are for the strategy dsge; choose it")

@@ -1,0 +1,1 @@
+"""Encoders, model families, validation splits and blends."""

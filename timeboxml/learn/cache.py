@@ -1,0 +1,40 @@
+"""A cache of transformed data that forgets the least recently used entries."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import Any, Callable, TypeVar
+
+import numpy as np
+
+Value = TypeVar("Value")
+
+
+class ByteCache:
+    def __init__(self, limit_bytes: int = 0) -> None:
+        self._limit = limit_bytes
+        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._size = 0
+
+    def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        if key in self._entries:
+            self._entries.move_to_end(key)
+            found: Value = self._entries[key][0]
+            return found
+        value = make()
+        size = array_bytes(value)
+        if size <= self._limit:
+            self._entries[key] = value, size
+            self._size += size
+        while self._size > self._limit:
+            self._size -= self._entries.popitem(last=False)[1][1]
+        return value
+
+
+def array_bytes(value: Any) -> int:
+    if isinstance(value, tuple):
+        return sum(map(array_bytes, value))
+    if hasattr(value, "indptr"):
+        return array_bytes((value.data, value.indices, value.indptr))
+    return value.nbytes if isinstance(value, np.ndarray) else 0

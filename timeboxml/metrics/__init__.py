@@ -1,0 +1,1 @@
+"""The challenge metrics and ranks."""

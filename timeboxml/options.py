@@ -1,0 +1,8 @@
+"""Names and defaults that the command line, the harness and the engine share."""
+
+STRATEGIES = ("auto", "voting", "dsge")
+DEFAULT_STRATEGY = "auto"
+CHALLENGE_CORES = 2
+CHALLENGE_MEMORY_GB = 8.0
+#: Seconds for a fit that is told no budget.
+DEFAULT_FIT_BUDGET = 60.0

@@ -1,0 +1,1 @@
+"""Clocks, limits and child processes."""

@@ -1,0 +1,36 @@
+"""What is sent to a worker, and what comes back. Failure is an outcome, not an exception."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Callable
+
+
+class Status(str, Enum):
+    OK = "ok"
+    TIMEOUT = "timeout"
+    MEMORY = "memory"
+    ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Job:
+    """A call of `function(shared, *arguments)`, killed after `time_limit` seconds of running."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...] = ()
+    time_limit: float = math.inf
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    value: Any = None
+    seconds: float = 0.0
+    detail: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return self.status is Status.OK

@@ -1,0 +1,89 @@
+"""The account of a run: its trials, phases and facts, logged as they happen.
+
+Each event is also appended to a file, if one is given, so a killed run keeps its account.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from timeboxml.runtime.clock import Stopwatch, now
+
+Event = dict[str, Any]
+
+
+class Journal:
+    def __init__(self, path: Path | str | None = None) -> None:
+        self.events: list[Event] = []
+        self._path = path
+
+    def note(self, **facts: Any) -> None:
+        self._log("note", facts)
+
+    def trial(self, **fields: Any) -> None:
+        self._log("trial", fields)
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        watch = Stopwatch()
+        self._log("begin", {"name": name})
+        try:
+            yield
+        finally:
+            self._log("end", {"name": name, "seconds": watch.seconds})
+
+    def _log(self, kind: str, fields: dict[str, Any]) -> None:
+        event = {"kind": kind, "at": now(), "fields": fields}
+        self.events.append(event)
+        if self._path:
+            # A full disk may cost the account, but not the predictions.
+            with suppress(OSError), open(self._path, "a", encoding="utf-8") as file:
+                file.write(json.dumps(event) + "\n")
+
+
+class Account:
+    """Events folded into facts, time by phase and trials, with times counted from `start`."""
+
+    def __init__(self, start: float, events: Iterable[Event] = ()) -> None:
+        self.facts: dict[str, Any] = {}
+        self.trials: list[dict[str, Any]] = []
+        self.phase = "start"
+        self._start = start
+        self._seconds: dict[str, float] = {}
+        self._open: list[tuple[str, float]] = []
+        for event in events:
+            self.add(event)
+
+    def add(self, event: Event) -> None:
+        kind, at, fields = event["kind"], event["at"], event["fields"]
+        if kind == "note":
+            self.facts.update(fields)
+        elif kind == "trial":
+            self.trials.append({"at": round(at - self._start, 3), **fields})
+        elif kind == "begin":
+            self.phase = fields["name"]
+            self._open.append((fields["name"], at))
+        elif self._open:
+            self._charge(self._open.pop()[0], fields["seconds"])
+
+    @property
+    def best_score(self) -> float | None:
+        return max((t["score"] for t in self.trials if t["score"] is not None), default=None)
+
+    def close(self, total_seconds: float) -> dict[str, float]:
+        """Time by phase, summing to the total. A phase excludes the phases inside it."""
+        while self._open:
+            name, began = self._open.pop()
+            self._charge(name, self._start + total_seconds - began)
+        phases = {"start": total_seconds - sum(self._seconds.values()), **self._seconds}
+        return {name: round(max(0.0, seconds), 3) for name, seconds in phases.items()}
+
+    def _charge(self, name: str, seconds: float) -> None:
+        self._seconds[name] = self._seconds.get(name, 0.0) + seconds
+        if self._open:
+            outer = self._open[-1][0]
+            self._seconds[outer] = self._seconds.get(outer, 0.0) - seconds

@@ -1,0 +1,76 @@
+"""How many cores and how much memory a run may use."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+GIGABYTE = 2**30
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+
+
+@dataclass(frozen=True)
+class Limits:
+    cores: int
+    memory_bytes: int
+
+
+def granted_limits(cores: int, memory_gb: float, root: Path = Path("/")) -> Limits:
+    """The smallest of what is asked, the affinity mask, the control group and the machine."""
+    groups = list(_control_groups(root))
+    quotas = [quota for group in groups for quota in _cpu_quota(group)]
+    caps = [
+        cap
+        for group in groups
+        for name in ("memory.max", "memory.limit_in_bytes")
+        for cap in _integers(group / name)
+    ]
+    return Limits(
+        min(cores, len(usable_cpus()), *quotas),
+        min(int(memory_gb * GIGABYTE), psutil.virtual_memory().total, *caps),
+    )
+
+
+def usable_cpus() -> list[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
+
+
+def thread_environment(threads: int) -> dict[str, str]:
+    return dict.fromkeys(_THREAD_VARIABLES, str(threads))
+
+
+def _control_groups(root: Path) -> Iterator[Path]:
+    """This process's groups and their ancestors, whose limits bind it too."""
+    membership = root / "proc/self/cgroup"
+    for line in membership.read_text().splitlines() if membership.exists() else []:
+        _, controllers, name = line.split(":", 2)
+        group = Path(name.lstrip("/"))
+        for part in (group, *group.parents):
+            yield root / "sys/fs/cgroup" / controllers / part
+
+
+def _cpu_quota(group: Path) -> list[int]:
+    numbers = _integers(group / "cpu.max") or [
+        *_integers(group / "cpu.cfs_quota_us"),
+        *_integers(group / "cpu.cfs_period_us"),
+    ]
+    return [max(1, numbers[0] // numbers[1])] if len(numbers) == 2 else []
+
+
+def _integers(path: Path) -> list[int]:
+    """An absent file, `max` and -1 all mean no limit."""
+    try:
+        return [int(word) for word in path.read_text().split() if word.isdigit()]
+    except OSError:
+        return []

@@ -1,0 +1,206 @@
+"""Workers that can be killed: for running over time or memory, or because the search is over."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+from collections import deque
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection, wait
+
+from timeboxml.runtime.clock import Deadline, Stopwatch
+from timeboxml.runtime.jobs import Job, Outcome, Status
+from timeboxml.runtime.launch import python_command
+from timeboxml.runtime.limits import Limits, thread_environment
+from timeboxml.runtime.memory import MemoryGauge, resident_bytes
+from timeboxml.runtime.shared import write_shared
+
+POLL_SECONDS = 0.04
+#: A worker is killed at this share of the limit, to leave room for what it adds between polls.
+MEMORY_CEILING = 0.85
+
+
+@dataclass
+class _Worker:
+    connection: Connection
+    #: Known once the worker has started.
+    pid: int | None = None
+    ticket: int | None = None
+    time_limit: float = 0.0
+    watch: Stopwatch = field(default_factory=Stopwatch)
+
+
+class WorkerPool:
+    """One single-threaded worker per core. Call `share` once, then submit jobs."""
+
+    def __init__(self, limits: Limits, preload: Sequence[str] = ()) -> None:
+        self.limits = limits
+        self.busy_seconds = 0.0
+        self._preload = list(preload)
+        self._workers: list[_Worker] = []
+        self._queue: deque[tuple[int, Job]] = deque()
+        self._finished: dict[int, Outcome] = {}
+        self._tickets = itertools.count()
+        self._gauge = MemoryGauge()
+        self._next_memory_check = Deadline.after(0)
+        # A file without a name cannot be left behind, however this process ends.
+        self._data = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._start_nursery()
+
+    def __enter__(self) -> WorkerPool:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop_nursery()
+        self._data.close()
+
+    def share(self, value: object) -> None:
+        """Set the first argument of every job."""
+        try:
+            with open(self._data.fileno(), "wb", closefd=False) as file:
+                write_shared(value, file)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, tempfile.gettempdir()) from None
+        self._workers = [self._new_worker() for _ in range(self.limits.cores)]
+
+    def await_workers(self, deadline: Deadline) -> None:
+        """Wait out the imports, so that they are not charged to the first job."""
+        while not deadline.passed and any(worker.pid is None for worker in self._workers):
+            self._step(deadline)
+
+    @property
+    def backlog(self) -> int:
+        """Jobs that are running or waiting."""
+        return len(self._queue) + sum(worker.ticket is not None for worker in self._workers)
+
+    def memory_bytes(self) -> int:
+        workers = [worker.pid for worker in self._workers if worker.pid]
+        return self._gauge.measure([os.getpid(), self._nursery.pid, *workers])
+
+    def submit(self, job: Job) -> int:
+        ticket = next(self._tickets)
+        self._queue.append((ticket, job))
+        self._dispatch()
+        return ticket
+
+    def collect(self, deadline: Deadline) -> dict[int, Outcome]:
+        """Wait until a job ends or the deadline passes. Outcomes are keyed by ticket."""
+        while not self._finished and self.backlog and not deadline.passed:
+            self._step(deadline)
+        finished, self._finished = self._finished, {}
+        return finished
+
+    def cancel(self) -> dict[int, Outcome]:
+        """End every job now, and return the outcomes that were not yet collected."""
+        while self._queue:
+            self._finished[self._queue.pop()[0]] = Outcome(Status.TIMEOUT, detail="never started")
+        for worker in self._workers:
+            if worker.ticket is not None:
+                self._replace(worker, Status.TIMEOUT, "stopped for the deadline")
+        finished, self._finished = self._finished, {}
+        return finished
+
+    def restart_workers(self) -> None:
+        """Drop all work. An interrupt may have left half a message on any connection."""
+        self._queue.clear()
+        for worker in self._workers:
+            self._replace(worker, Status.TIMEOUT, "interrupted")
+        self._finished.clear()
+
+    def run(self, jobs: Iterable[Job], deadline: Deadline) -> list[Outcome]:
+        tickets = [self.submit(job) for job in jobs]
+        outcomes: dict[int, Outcome] = {}
+        while self.backlog and not deadline.passed:
+            outcomes.update(self.collect(deadline))
+        outcomes.update(self.cancel())
+        return [outcomes[ticket] for ticket in tickets]
+
+    def _start_nursery(self) -> None:
+        self._control, theirs = socket.socketpair()
+        with theirs:
+            descriptors = (theirs.fileno(), self._data.fileno())
+            self._nursery = subprocess.Popen(
+                python_command("timeboxml.runtime.nursery", "serve", *descriptors, self._preload),
+                pass_fds=descriptors,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                env={**os.environ, **thread_environment(1)},
+                start_new_session=True,
+            )
+
+    def _stop_nursery(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._nursery.pid, signal.SIGKILL)
+        self._nursery.wait()
+        self._control.close()
+
+    def _new_worker(self) -> _Worker:
+        if self._nursery.poll() is not None:
+            self._stop_nursery()
+            self._start_nursery()
+        ours, theirs = socket.socketpair()
+        # If the nursery has just died, the connection closes and this worker is replaced in turn.
+        with theirs, suppress(ConnectionError):
+            socket.send_fds(self._control, [b"w"], [theirs.fileno()])
+        return _Worker(Connection(ours.detach()))
+
+    def _step(self, deadline: Deadline) -> None:
+        connections = [worker.connection for worker in self._workers]
+        ready = wait(connections, min(POLL_SECONDS, deadline.remaining))
+        for worker in list(self._workers):
+            if worker.connection in ready:
+                self._receive(worker)
+            elif worker.ticket is not None and worker.watch.seconds > worker.time_limit:
+                self._replace(worker, Status.TIMEOUT, f"over {worker.time_limit:.1f} s")
+        self._enforce_memory()
+        self._dispatch()
+
+    def _receive(self, worker: _Worker) -> None:
+        try:
+            message = worker.connection.recv()
+        except (EOFError, OSError):
+            self._replace(worker, Status.ERROR, "the worker died")
+            return
+        if worker.ticket is None:
+            worker.pid = message
+        else:
+            self._finish(worker.ticket, message)
+            worker.ticket = None
+
+    def _enforce_memory(self) -> None:
+        if not self._next_memory_check.passed:
+            return
+        self._next_memory_check = Deadline.after(POLL_SECONDS)
+        busy = [worker for worker in self._workers if worker.ticket is not None]
+        if busy and self.memory_bytes() > MEMORY_CEILING * self.limits.memory_bytes:
+            largest = max(self._workers, key=lambda worker: resident_bytes(worker.pid or 0))
+            self._replace(largest, Status.MEMORY, "over the memory limit")
+
+    def _dispatch(self) -> None:
+        for worker in list(self._workers):
+            if self._queue and worker.pid and worker.ticket is None:
+                ticket, job = self._queue.popleft()
+                worker.ticket, worker.time_limit, worker.watch = ticket, job.time_limit, Stopwatch()
+                try:
+                    worker.connection.send(job)
+                except OSError:
+                    self._replace(worker, Status.ERROR, "the worker died")
+
+    def _replace(self, worker: _Worker, status: Status, detail: str) -> None:
+        if worker.pid:
+            with suppress(ProcessLookupError):
+                os.kill(worker.pid, signal.SIGKILL)
+        worker.connection.close()
+        if worker.ticket is not None:
+            self._finish(worker.ticket, Outcome(status, None, worker.watch.seconds, detail))
+        self._workers[self._workers.index(worker)] = self._new_worker()
+
+    def _finish(self, ticket: int, outcome: Outcome) -> None:
+        self.busy_seconds += outcome.seconds
+        self._finished[ticket] = outcome

@@ -1,0 +1,97 @@
+"""Holding any command's whole process tree to a deadline, a number of cores and a memory limit."""
+
+from __future__ import annotations
+
+import os
+import select
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Callable
+
+from timeboxml.runtime.clock import Deadline
+from timeboxml.runtime.jobs import Status
+from timeboxml.runtime.launch import python_command
+from timeboxml.runtime.limits import GIGABYTE, Limits, thread_environment, usable_cpus
+from timeboxml.runtime.memory import MemoryGauge, descendants
+from timeboxml.runtime.warden import SIGNAL_EXIT_BASE
+
+POLL_SECONDS = 0.05
+#: Only the end of the output is kept, so a flood fills neither memory nor disk.
+KEPT_OUTPUT_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: Status
+    detail: str
+    peak_memory_bytes: int
+    output: str
+
+
+def supervise(
+    command: Sequence[str],
+    deadline: Deadline,
+    limits: Limits,
+    scratch: Path,
+    on_tick: Callable[[int], None] = lambda memory_bytes: None,
+    environment: Mapping[str, str] | None = None,
+) -> Ending:
+    """Run a command in the folder `scratch`, which is gone afterwards."""
+    warden = subprocess.Popen(
+        python_command("timeboxml.runtime.warden", "watch", command, _cpus(limits), str(scratch)),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        bufsize=0,
+        cwd=scratch,
+        env={
+            **os.environ,
+            **thread_environment(limits.cores),
+            "TMPDIR": str(scratch),
+            "PYTHONUNBUFFERED": "1",
+            **(environment or {}),
+        },
+        start_new_session=True,
+    )
+    gauge, output, peak = MemoryGauge(), bytearray(), 0
+    verdict: tuple[Status, str] | None = None
+    with warden:  # Leaving closes the warden's input, whereupon it kills the tree.
+        while verdict is None:
+            _drain(warden.stdout, output, min(deadline, Deadline.after(POLL_SECONDS)))
+            memory = gauge.measure(descendants(warden.pid))
+            peak = max(peak, memory)
+            on_tick(memory)
+            if warden.poll() is not None:
+                _drain(warden.stdout, output, Deadline.after(POLL_SECONDS))
+                verdict = _judge_exit(warden.returncode)
+            elif memory > limits.memory_bytes:
+                verdict = Status.MEMORY, f"killed at over {limits.memory_bytes / GIGABYTE:.3g} GB"
+            elif deadline.passed:
+                verdict = Status.TIMEOUT, "killed at the deadline"
+    return Ending(*verdict, peak, output.decode(errors="replace"))
+
+
+def _cpus(limits: Limits) -> list[int]:
+    """Start at a place that depends on the process, so that parallel runs spread out."""
+    cpus = usable_cpus()
+    return [cpus[(os.getpid() * limits.cores + step) % len(cpus)] for step in range(limits.cores)]
+
+
+def _drain(pipe: IO[bytes] | None, output: bytearray, until: Deadline) -> None:
+    while pipe and not until.passed and select.select([pipe], [], [], until.remaining)[0]:
+        chunk = pipe.read(KEPT_OUTPUT_BYTES)
+        if not chunk:
+            return
+        output += chunk
+        del output[:-KEPT_OUTPUT_BYTES]
+
+
+def _judge_exit(code: int) -> tuple[Status, str]:
+    if code == 0:
+        return Status.OK, ""
+    names = {member.value: member.name for member in signal.Signals}
+    name = names.get(-code if code < 0 else code - SIGNAL_EXIT_BASE)
+    return Status.ERROR, f"ended by {name}" if name else f"exit code {code}"

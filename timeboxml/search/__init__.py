@@ -1,0 +1,1 @@
+"""Proposers: they choose candidates and know nothing of processes or clocks."""
