@@ -1,7 +1,5 @@
 """The submission. Edit it, try it with `make run`, and zip it with `make submit`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from timeboxml import Entry
@@ -13,10 +11,10 @@ DEFAULT_BUDGET = 60  # seconds per data set, when the ingestion program gives no
 class Model:
     """Fits and predicts within the time budget, counted from the moment it is made."""
 
-    def __init__(self, info: dict[str, Any] | None = None) -> None:
+    def __init__(self, info: "dict[str, Any] | None" = None) -> None:
         self.entry = Entry(info, strategy=STRATEGY, default_budget=DEFAULT_BUDGET)
 
-    def fit(self, X: Any, y: Any) -> Model:
+    def fit(self, X: Any, y: Any) -> "Model":
         self.entry.fit(X, y)
         return self
 
@@ -26,7 +24,7 @@ class Model:
     def save(self, path: str = "./") -> None:
         self.entry.save(path)
 
-    def load(self, path: str = "./") -> Model:
+    def load(self, path: str = "./") -> "Model":
         self.entry.load(path)
         return self
 

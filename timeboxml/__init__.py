@@ -3,19 +3,25 @@
 The names in `__all__` are the public interface. Every submodule is private.
 """
 
-from __future__ import annotations
-
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
+
+# This file must parse on the platforms' older images, to be able to say so.
+if sys.version_info < (3, 9):  # noqa: UP036
+    sys.exit("timeboxml needs Python 3.9 or newer; use the image codalab/codalab-legacy:py312")
 
 if TYPE_CHECKING:
     from timeboxml.engine.entry import Entry
+    from timeboxml.engine.estimators import AutoClassifier, AutoRegressor
     from timeboxml.errors import InputError
 
 __version__ = "0.1.0"
-__all__ = ["Entry", "InputError"]
+__all__ = ["AutoClassifier", "AutoRegressor", "Entry", "InputError"]
 
 _HOMES = {
+    "AutoClassifier": "timeboxml.engine.estimators",
+    "AutoRegressor": "timeboxml.engine.estimators",
     "Entry": "timeboxml.engine.entry",
     "InputError": "timeboxml.errors",
 }

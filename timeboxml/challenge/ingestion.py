@@ -45,6 +45,8 @@ class Options:
     cores: int = CHALLENGE_CORES
     memory_gb: float = CHALLENGE_MEMORY_GB
     only: Sequence[str] = ()
+    #: False when this program is itself the submission's command.
+    run_commands: bool = True
     #: Added to the info that the model gets: strategy, seed and the like.
     extras: Info = field(default_factory=dict)
 
@@ -60,7 +62,8 @@ def ingest(
     end = start + total * (1 - TOTAL_MARGIN_SHARE) - TOTAL_MARGIN_SECONDS if total else math.inf
     wanted = [options.budget or _own_budget(source) for source in sources]
     records = []
-    with open_submission(options.submission) as submission:
+    with open_submission(options.submission) as opened:
+        submission = opened if options.run_commands else Submission(opened.folder)
         output.mkdir(parents=True, exist_ok=True)
         for index, source in enumerate(sources):
             budget = wanted[index] * min(1, max(0, end - start) / sum(wanted[index:]))
@@ -100,24 +103,40 @@ class _Run:
         self.progress.begin(name, self.budget)
         info: Info = {}
         try:
+            for split in SPLITS:  # An earlier run's answer must not be scored for this one.
+                prediction_path(self.output, name, split).unlink(missing_ok=True)
             outline = read_outline(self.source)
             write_prior(outline, self.output)
             info = outline.info
+            # If this process is killed, no earlier run's record must pass for this one's.
+            self._write_unended(info, "unfinished", Account(self.start))
             ending = self._supervise(outline, extras, account)
+        except KeyboardInterrupt:
+            self._write_unended(info, "interrupted", account)
+            raise
         except (InputError, OSError) as error:
             ending = Ending(Status.ERROR, one_line(error), 0, "")
         finally:
             for split in SPLITS:
                 partial_path(prediction_path(self.output, name, split)).unlink(missing_ok=True)
+        script = str(account.facts.pop("script", ""))
         record = self._record(info, ending, account)
         try:
             write_versioned(self.output / f"{name}{RECORD_SUFFIX}", record)
-            if ending.output:
-                write_text(self.output / f"{name}.log", ending.output)
+            for suffix, text in {".log": ending.output, "_pipeline.py": script}.items():
+                path = self.output / f"{name}{suffix}"
+                path.unlink(missing_ok=True)
+                if text:
+                    write_text(path, text)
         except OSError as error:
             record.update(status=Status.ERROR.value, detail=one_line(error))
         self.progress.end(record)
         return record
+
+    def _write_unended(self, info: Info, status: str, account: Account) -> None:
+        record = self._record(info, Ending(Status.ERROR, "ingestion was stopped", 0, ""), account)
+        path = self.output / f"{self.source.name}{RECORD_SUFFIX}"
+        write_versioned(path, {**record, "status": status})
 
     def _supervise(self, outline: Outline, extras: Info, account: Account) -> Ending:
         deadline = Deadline(self.start + self.budget - CLOSING_SECONDS)

@@ -13,19 +13,16 @@ import numpy as np
 from timeboxml.challenge.predictions import prediction_path
 from timeboxml.challenge.submission import Submission
 from timeboxml.data.atomic import replacing
-from timeboxml.data.automl import Outline
+from timeboxml.data.automl import PUBLIC_SUFFIXES, Outline
 from timeboxml.data.dense import read_dense
 from timeboxml.data.info import format_info
 from timeboxml.errors import InputError
 from timeboxml.runtime.clock import Deadline
 from timeboxml.runtime.jobs import Status
 from timeboxml.runtime.limits import Limits
+from timeboxml.runtime.scratch import scratch_folder
 from timeboxml.runtime.supervisor import Ending, supervise
 
-_PUBLIC_FILES = (
-    *("train.data", "train.solution", "valid.data", "test.data"),
-    *("feat.type", "feat.name", "label.name"),
-)
 #: Checking and copying one predicted value.
 _COLLECT_SECONDS_PER_VALUE = 5e-7
 #: The command's own clock starts only once its interpreter has.
@@ -43,8 +40,7 @@ def run_own_commands(
     """Show the commands one data set, without its answers. Also returns the splits they wrote."""
     values = sum(outline.rows.values()) * outline.solution.shape[1]
     deadline = deadline.earlier(_COLLECT_SECONDS_PER_VALUE * values)
-    with tempfile.TemporaryDirectory(prefix="timeboxml-") as name:
-        stage = Path(name)
+    with scratch_folder() as stage:
         _stage_input(outline, stage / "input", deadline.remaining - _START_SECONDS)
         (stage / "output").mkdir()
         for text in submission.commands:
@@ -77,7 +73,7 @@ def _stage_input(outline: Outline, folder: Path, seconds: float) -> None:
     source = outline.source
     own = folder / source.name
     own.mkdir(parents=True)
-    for path in map(source.file, _PUBLIC_FILES):
+    for path in map(source.file, PUBLIC_SUFFIXES):
         if path.exists():
             (own / path.name).symlink_to(path.resolve())
     # The kits read only whole numbers as numbers.
@@ -86,7 +82,7 @@ def _stage_input(outline: Outline, folder: Path, seconds: float) -> None:
 
 
 def _collect(outline: Outline, written_to: Path, output: Path) -> tuple[list[str], str]:
-    """Take each split's last sound file: a killed command may have left its very last unfinished."""
+    """Take each split's last sound file: a killed command may leave its very last unfinished."""
     name, written, fault = outline.source.name, [], ""
     for split, rows in outline.rows.items():
         shape = (rows, outline.solution.shape[1])

@@ -66,7 +66,7 @@ def _in_solution_terms(outline: Outline, values: Array) -> Array:
     """The scorer reads a prediction on its solution's scale, such as -1 to 1."""
     solution = outline.solution
     if holds_class_numbers(outline.task, solution):
-        return np.unique(solution)[values.argmax(axis=1)].reshape(-1, 1)
+        return np.asarray(np.unique(solution)[values.argmax(axis=1)]).reshape(-1, 1)
     low, high = solution.min(), solution.max()
     if outline.task is Task.REGRESSION or low == high:
         return values

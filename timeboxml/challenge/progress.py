@@ -39,4 +39,6 @@ def summary_line(record: Record) -> str:
     line = f"{record['name']}: ok in {record['seconds']:.1f} s, {record['peak_memory_mb']} MB"
     if reason := record["search"].get("prior_reason"):
         return f"{line}, prior predictions: {reason}"
+    if fallback := record["search"].get("fallback"):
+        return f"{line}; {fallback}"
     return f"{line}, {len(record['trials'])} trials" if record["trials"] else line

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,10 +10,11 @@ from pathlib import Path
 from timeboxml.challenge.archives import files_under, unpack
 from timeboxml.challenge.metadata import read_metadata
 from timeboxml.errors import error_at
+from timeboxml.runtime.scratch import scratch_folder
 
 PACKAGE = Path(__file__).resolve().parents[1]
 #: These import libraries that no platform image has.
-_DESKTOP_ONLY = ("cli", "report", "tables")
+_DESKTOP_ONLY = ("cli", "report", "_kit")
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,9 @@ def open_submission(path: Path | None) -> Iterator[Submission]:
     elif not path.exists():
         raise error_at(path, None, "no such submission; give a folder or a zip that holds model.py")
     else:
-        with tempfile.TemporaryDirectory(prefix="timeboxml-") as folder:
-            unpack(path, Path(folder))
-            yield _inspect(Path(folder), path)
+        with scratch_folder() as folder:
+            unpack(path, folder)
+            yield _inspect(folder, path)
 
 
 def _inspect(folder: Path, shown: Path) -> Submission:

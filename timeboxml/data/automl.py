@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from timeboxml.arrays import Array, Matrix
-from timeboxml.data.dense import read_dense
+from timeboxml.data.features import read_features
 from timeboxml.data.info import Info, read_feature_types, read_info
 from timeboxml.data.lines import filled_lines
 from timeboxml.data.solution import read_solution
@@ -18,6 +18,11 @@ from timeboxml.errors import error_at
 DEFAULT_BUDGET = 600
 #: Dense training files above this size are held as float32.
 COMPACT_FILE_BYTES = 100_000_000
+#: What a submission may see, beside the info file.
+PUBLIC_SUFFIXES = (
+    *("train.data", "train.solution", "valid.data", "test.data"),
+    *("feat.type", "feat.name", "label.name"),
+)
 _TRAIN_SUFFIX = "_train.data"
 _FORMAT_SAMPLE_ROWS = 1000
 
@@ -153,13 +158,13 @@ def _count_rows(path: Path, layout: str, expected: int | None) -> int:
 def _load_dense(outline: Outline) -> dict[str, Matrix]:
     train_path = outline.source.file("train.data")
     compact = train_path.stat().st_size > COMPACT_FILE_BYTES
-    matrices = {"train": read_dense(train_path, compact=compact)}
+    matrices = {"train": read_features(train_path, compact=compact)}
     width = matrices["train"].shape[1]
     if not width:
         raise error_at(train_path, None, "holds no rows; write one per sample")
     for split in outline.rows:
         path = outline.source.file(f"{split}.data")
-        matrices[split] = read_dense(path, compact=compact)
+        matrices[split] = read_features(path, compact=compact)
         if matrices[split].shape[1] != width:
             cause = f"{matrices[split].shape[1]} columns where {train_path.name} has {width}"
             raise error_at(path, 1, f"{cause}; give every split the same columns")

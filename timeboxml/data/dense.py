@@ -19,18 +19,17 @@ Block = list[tuple[int, str]]
 
 
 def read_dense(path: Path, *, compact: bool = False) -> Array:
-    """Read a matrix. `compact` halves its memory with float32 where that merges no integers.
-
-    NumPy parses here because it rounds correctly. pandas' default parser does not, and so splits
-    an 18-digit category into several levels.
-    """
+    """Read a matrix. `compact` halves its memory with float32 where that merges no integers."""
     parts: list[Array] = []
     for block in _blocks(path):
         width = parts[0].shape[1] if parts else len(block[0][1].split())
-        values = _parse(path, block, width)
-        narrow = compact and not (np.abs(values) > FLOAT32_EXACT).any()
-        parts.append(values.astype(np.float32) if narrow else values)
-    return _join(parts) if parts else np.empty((0, 0))
+        parts.append(narrowed(_parse(path, block, width), compact))
+    return join_rows(parts) if parts else np.empty((0, 0))
+
+
+def narrowed(values: Array, compact: bool) -> Array:
+    lossless = compact and not (np.abs(values) > FLOAT32_EXACT).any()
+    return values.astype(np.float32) if lossless else values
 
 
 def _blocks(path: Path) -> Iterator[Block]:
@@ -46,8 +45,10 @@ def _blocks(path: Path) -> Iterator[Block]:
         yield block
 
 
-def _join(parts: list[Array]) -> Array:
+def join_rows(parts: list[Array]) -> Array:
     """Concatenate while freeing each part, so that the peak is one copy and not two."""
+    if len(parts) == 1:
+        return parts[0]
     dtype = np.result_type(*{part.dtype for part in parts})
     end = sum(map(len, parts))
     matrix = np.empty((end, parts[0].shape[1]), dtype)

@@ -28,6 +28,7 @@ _CHOICES = {
     "task": tuple(task.value for task in Task),
     "format": ("dense", "sparse", "sparse_binary"),
 }
+_QUOTES = "'\"\u2018\u2019\u201c\u201d"
 _ENTRY = re.compile(r"\s*(\w+)\s*=(.*)", re.DOTALL)
 
 
@@ -39,7 +40,7 @@ def read_info(path: Path) -> Info:
         entry = _ENTRY.match(line)
         if not entry:
             raise error_at(path, number, f"{quoted(line.strip())} is no entry; write key = value")
-        key, text = entry[1].lower(), entry[2].strip().strip("'\"‘’“”").strip()
+        key, text = entry[1].lower(), entry[2].strip().strip(_QUOTES).strip()
         if text.upper() in ("", "NA"):
             continue
         try:

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Callable
 
+from timeboxml.errors import one_line
+from timeboxml.runtime.clock import Stopwatch
+
 
 class Status(str, Enum):
     OK = "ok"
@@ -34,3 +37,17 @@ class Outcome:
     @property
     def ok(self) -> bool:
         return self.status is Status.OK
+
+
+def run_job(job: Job, shared: object) -> Outcome:
+    watch = Stopwatch()
+    try:
+        value = job.function(shared, *job.arguments)
+    except Exception as error:  # Whatever a learner raises is a failed trial.
+        return failure(error, watch.seconds)
+    return Outcome(Status.OK, value, watch.seconds)
+
+
+def failure(error: Exception, seconds: float) -> Outcome:
+    status = Status.MEMORY if isinstance(error, MemoryError) else Status.ERROR
+    return Outcome(status, None, seconds, one_line(error))

@@ -12,20 +12,22 @@ import os
 import pickle
 import signal
 import socket
+import sys
 import warnings
 from multiprocessing.connection import Connection
+from typing import Any
 
-from timeboxml.errors import one_line
-from timeboxml.runtime.clock import Stopwatch
-from timeboxml.runtime.jobs import Job, Outcome, Status
+from timeboxml.runtime.jobs import failure, run_job
 from timeboxml.runtime.shared import map_shared
+
+#: Libraries import these whenever they are installed. No job needs them, and they cost seconds.
+_NOT_PRELOADED = ("pandas", "pyarrow", "polars", "dask", "distributed", "matplotlib", "graphviz")
 
 
 def serve(control_descriptor: int, data_descriptor: int, modules: list[str]) -> None:
     try:
         warnings.simplefilter("ignore")
-        for module in modules:
-            importlib.import_module(module)
+        _preload(modules)
         gc.freeze()  # Otherwise each worker's collector copies the libraries' pages.
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         control = socket.socket(fileno=control_descriptor)
@@ -42,6 +44,15 @@ def serve(control_descriptor: int, data_descriptor: int, modules: list[str]) -> 
         os.killpg(0, signal.SIGKILL)
 
 
+def _preload(modules: list[str]) -> None:
+    hidden: dict[str, Any] = {name: None for name in _NOT_PRELOADED if name not in sys.modules}
+    sys.modules.update(hidden)
+    for module in modules:
+        importlib.import_module(module)
+    for name in hidden:
+        del sys.modules[name]
+
+
 def _work(connection: Connection, data_descriptor: int) -> None:
     shared = map_shared(data_descriptor)
     connection.send(os.getpid())
@@ -50,11 +61,7 @@ def _work(connection: Connection, data_descriptor: int) -> None:
 
 
 def _run(request: bytes, shared: object) -> bytes:
-    watch = Stopwatch()
     try:
-        job: Job = pickle.loads(request)
-        value = job.function(shared, *job.arguments)
-        return pickle.dumps(Outcome(Status.OK, value, watch.seconds), protocol=5)
-    except Exception as error:  # Whatever a learner raises is a failed trial.
-        status = Status.MEMORY if isinstance(error, MemoryError) else Status.ERROR
-        return pickle.dumps(Outcome(status, None, watch.seconds, one_line(error)))
+        return pickle.dumps(run_job(pickle.loads(request), shared), protocol=5)
+    except Exception as error:  # A user's component may not survive pickling.
+        return pickle.dumps(failure(error, 0.0))

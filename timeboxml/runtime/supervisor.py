@@ -38,15 +38,16 @@ def supervise(
     scratch: Path,
     on_tick: Callable[[int], None] = lambda memory_bytes: None,
     environment: Mapping[str, str] | None = None,
+    folder: Path | None = None,
 ) -> Ending:
-    """Run a command in the folder `scratch`, which is gone afterwards."""
+    """Run a command in `folder` or else `scratch`, its temporary folder, which is then removed."""
     warden = subprocess.Popen(
         python_command("timeboxml.runtime.warden", "watch", command, _cpus(limits), str(scratch)),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         bufsize=0,
-        cwd=scratch,
+        cwd=folder or scratch,
         env={
             **os.environ,
             **thread_environment(limits.cores),

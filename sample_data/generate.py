@@ -1,0 +1,8 @@
+"""Write the sample data sets into this folder. `make sample-data` runs it."""
+
+from pathlib import Path
+
+from timeboxml.data.samples import write_samples
+
+if __name__ == "__main__":
+    write_samples(Path(__file__).parent)

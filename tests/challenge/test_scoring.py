@@ -1,0 +1,62 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from support import ROOT, cli, write_files
+
+
+def scored(folder, files):
+    write_files(
+        folder,
+        {"ref/a_test.solution": "1\n0\n1\n0\n", "res/metadata": "elapsedTime: 12.5", **files},
+    )
+    subprocess.run([sys.executable, ROOT / "scoring/score.py", folder, folder / "out"], check=True)
+    return json.loads((folder / "out/scores.json").read_text()), (
+        folder / "out/detailed_results.html"
+    ).read_text()
+
+
+def test_the_three_files(tmp_path):
+    files = {
+        "res/a_test.predict": "0.9\n0.1\n0.2\n0.3\n",
+        "ref/b_test.solution": "1\n2\n3\n",
+        "ref/b_public.info": "task = 'regression'\nmetric = 'a_metric'",
+        "res/b_test_000.predict": "0\n0\n0\n",
+        "res/b_test_001.predict": "1\n2\n4\n",
+    }
+    scores, page = scored(tmp_path, files)
+    assert scores == {"set1_score": 0.5, "set2_score": 0.5, "Duration": 12.5}
+    assert (
+        tmp_path / "out/scores.txt"
+    ).read_text() == "set1_score: 0.500000000000\nset2_score: 0.500000000000\nDuration: 12.500000\n"
+    assert all(f"{name}_metric" in page for name in ("auc", "bac", "f1", "pac", "r2", "a"))
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        ({}, "no a_test.predict"),
+        ({"res/res/a_test.predict": "1\n0\n1\n0\n"}, "inside the folder res"),
+        ({"res/a_test.predict": "1 0\n0 1\n"}, "has 2 x 2 values; write 4 x 1"),
+        ({"res/a_test.predict": "<script>\n"}, "&lt;script&gt;"),
+        ({"res/a_test.predict": "NaN\n" * 4}, "only NaN"),
+    ],
+)
+def test_a_bad_prediction_gets_the_failure_score_and_a_reason(tmp_path, files, reason):
+    scores, page = scored(tmp_path, files)
+    assert scores["set1_score"] == -0.999999 and reason in page
+
+
+def test_rank(tmp_path):
+    files = {
+        "x/scores.txt": "set1_score: 0.9\nset2_score: 0.1\n",
+        "y/scores.json": '{"set1_score": 0.5, "set2_score": 0.5, "Duration": 1}',
+        "z/scores.txt": "set1_score: 0.1\r\nset2_score: 0.1\r\n",
+    }
+    lines = cli("rank", *"zxy", cwd=write_files(tmp_path, files)).stdout.splitlines()
+    assert [line.split()[:3] for line in lines[1:]] == [
+        ["1", "y", "1.50"],
+        ["2", "x", "1.75"],
+        ["3", "z", "2.75"],
+    ]

@@ -1,0 +1,29 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from timeboxml.data.samples import write_samples
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def samples(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("samples")
+    write_samples(folder)
+    return folder
+
+
+@pytest.fixture
+def one_fold(monkeypatch):
+    """Tiny data gets fifteen folds, which tests of other things need not wait for."""
+    monkeypatch.setattr(
+        "timeboxml.search.rules._VALIDATION_RULES", (("one", 1, lambda shape: True),)
+    )

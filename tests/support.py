@@ -1,0 +1,120 @@
+"""Small data sets, submissions and processes that several test files use."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from timeboxml.data.automl import Source, load_dataset, read_outline
+from timeboxml.data.task import Task
+from timeboxml.learn.problem import ChallengeObjective, Problem
+from timeboxml.learn.target import Target
+
+ROOT = Path(__file__).resolve().parents[1]
+SAMPLE_NAMES = ("cancer", "diabetes", "digits", "drift", "topics")
+#: Fits in the test's own process, with no clock.
+QUICK = {"max_trials": 2, "n_jobs": 1}
+#: Perfect on `write_tiny`, whose label is its first column.
+PERFECT = """
+class Model:
+    def fit(self, X, y): pass
+    def predict(self, X): return X[:, 0]
+"""
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(
+            content if isinstance(content, bytes) else textwrap.dedent(content).encode()
+        )
+    return folder
+
+
+def write_tiny(folder, name="tiny", **replaced):
+    files = {
+        "train.data": "1 5\n0 6\n1 7\n0 8\n",
+        "train.solution": "1\n0\n1\n0\n",
+        "test.data": "1 1\n0 2\n0 3\n",
+        "public.info": "task = 'binary.classification'\nmetric = 'auc_metric'\ntime_budget = 60\n",
+        **{key.replace("_", "."): value for key, value in replaced.items()},
+    }
+    own = {f"input/{name}/{name}_{key}": text for key, text in files.items() if text is not None}
+    write_files(folder, {**own, f"reference/{name}_test.solution": "1\n0\n0\n"})
+    return Source(folder / "input" / name, name)
+
+
+def sample_problem(samples, name, rows=None):
+    outline = read_outline(Source(samples / "input" / name, name))
+    data = load_dataset(outline)
+    categorical = tuple(
+        i for i, kind in enumerate(data.info["feat_types"]) if kind == "Categorical"
+    )
+    target = Target.from_solution(outline.solution[:rows], outline.task)
+    return Problem(data.train[:rows], target, categorical, ChallengeObjective(data.info["metric"]))
+
+
+def toy(rows=120, columns=4, seed=0):
+    X = np.random.default_rng(seed).normal(size=(rows, columns))
+    return X, (X[:, 0] + X[:, 1] > 0).astype(int)
+
+
+def toy_problem(X, y, **options):
+    return Problem(X, Target(Task.BINARY, y, 1), (), ChallengeObjective("auc_metric"), **options)
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "timeboxml", *map(str, arguments)]
+
+
+def cli(*arguments, code=0, **options):
+    done = subprocess.run(
+        command(*arguments), capture_output=True, text=True, timeout=240, **options
+    )
+    assert done.returncode == code, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def script(folder, text, **options):
+    path = write_files(folder, {"script.py": text}) / "script.py"
+    return subprocess.run(
+        [sys.executable, path], capture_output=True, text=True, timeout=240, **options
+    )
+
+
+def record(output, name="tiny"):
+    return json.loads((output / f"{name}_run.json").read_text())
+
+
+def marked_environment(folder):
+    """An environment by which a run's processes and temporary files can be found afterwards."""
+    (folder / "tmp").mkdir(exist_ok=True)
+    return {**os.environ, "TMPDIR": str(folder / "tmp"), "TIMEBOXML_TEST_MARK": str(folder)}
+
+
+def marked_processes(folder):
+    everyone = psutil.process_iter(["environ"])
+    return [
+        p for p in everyone if (p.info["environ"] or {}).get("TIMEBOXML_TEST_MARK") == str(folder)
+    ]
+
+
+def wait_for(condition, seconds=60):
+    limit = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < limit, "waited in vain"
+        time.sleep(0.05)
+    return value
+
+
+def assert_nothing_left(folder):
+    wait_for(lambda: not marked_processes(folder), 15)
+    assert list((folder / "tmp").iterdir()) == []

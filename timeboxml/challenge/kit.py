@@ -1,0 +1,75 @@
+"""The files around the package: the programs and the model that go into zips and new folders."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from timeboxml.challenge.archives import Files
+from timeboxml.challenge.submission import PACKAGE, package_files, submission_files
+from timeboxml.errors import error_at
+
+_MAKEFILE = """\
+# make run DATA=folder BUDGET=seconds; make submit
+DATA ?= sample_data
+
+.PHONY: run submit
+run:
+\ttimeboxml run "$(DATA)" results --submission . $(if $(BUDGET),--budget $(BUDGET))
+
+submit:
+\ttimeboxml submit
+\ttimeboxml check dist/submission.zip
+"""
+
+
+def kit_file(name: str) -> Path:
+    """A wheel carries these files inside the package; a checkout has them at its root."""
+    return (PACKAGE / "_kit" if (PACKAGE / "_kit").is_dir() else PACKAGE.parent) / name
+
+
+def starter_files() -> Files:
+    return {
+        "model.py": kit_file("model.py"),
+        "metadata": kit_file("metadata"),
+        "Makefile": _MAKEFILE.encode(),
+    }
+
+
+def sample_submission_files() -> Files:
+    return {"model.py": kit_file("model.py"), "metadata": kit_file("metadata"), **package_files()}
+
+
+def ingestion_files(total_seconds: int) -> Files:
+    command, rest = kit_file("ingestion/metadata").read_text(encoding="utf-8").split("\n", 1)
+    metadata = f"{command} --total-budget {total_seconds}\n{rest}".encode()
+    return {
+        "ingestion.py": kit_file("ingestion/ingestion.py"),
+        "metadata": metadata,
+        **package_files(),
+    }
+
+
+def scoring_files() -> Files:
+    return {
+        "score.py": kit_file("scoring/score.py"),
+        "metadata": kit_file("scoring/metadata"),
+        **package_files(),
+    }
+
+
+def own_command_files(folder: Path, total_seconds: float | None) -> Files:
+    limit = f" --total-budget {total_seconds:g}" if total_seconds else ""
+    command = f"command: python3 $program/run.py $input $output{limit}\n"
+    metadata = f"{command}description: timeboxml, with its own command\n".encode()
+    return {
+        **submission_files(folder),
+        "run.py": kit_file("ingestion/own_command.py"),
+        "metadata": metadata,
+    }
+
+
+def result_files(folder: Path) -> Files:
+    files = {path.name: path for path in folder.glob("*.predict")}
+    if not files:
+        raise error_at(folder, None, "no .predict files here; give the output of timeboxml ingest")
+    return files
