@@ -1,0 +1,117 @@
+"""The contract that every proposer keeps."""
+
+from random import Random
+
+import pytest
+from support import toy, toy_problem
+
+from timeboxml.learn.traits import Traits
+from timeboxml.runtime.jobs import Status
+from timeboxml.search.conditions import condition_for
+from timeboxml.search.dsge.evolution import Evolution, Parameters
+from timeboxml.search.dsge.pipeline_grammar import OWN_GRAMMAR, load_grammar
+from timeboxml.search.gp_ucb import GpUcb
+from timeboxml.search.mixture import Mixture
+from timeboxml.search.portfolio import Portfolio, portfolio_candidates
+from timeboxml.search.proposer import Result
+from timeboxml.search.space import Range
+
+TRAITS = Traits.of(toy_problem(*toy()))
+
+
+def evolution(parameters):
+    return Evolution(load_grammar(OWN_GRAMMAR, TRAITS, {}), parameters, 0)
+
+
+def portfolio():
+    return Portfolio(portfolio_candidates("otherwise", TRAITS, has_lightgbm=True))
+
+
+PROPOSERS = {
+    "gp_ucb": lambda: GpUcb("vote", condition_for(1, 1, False).space(), 0, limit=15),
+    "plain evolution": lambda: evolution(Parameters(population=8, generations=4, elite=1)),
+    "eager evolution": lambda: evolution(Parameters(8, generations=4, elite=1, eager=True)),
+    "portfolio": portfolio,
+    "mixture": lambda: Mixture(
+        portfolio(),
+        evolution(Parameters(8, elite=1)),
+        columns=4,
+        seed=0,
+        tune=True,
+        by_seconds=True,
+    ),
+}
+each_proposer = pytest.mark.parametrize("make", PROPOSERS.values(), ids=PROPOSERS)
+
+
+def drive(proposer, at_once=1, failing=0.0, most=40):
+    random, asked, out = Random(0), [], []
+    while len(asked) < most:
+        if len(out) < at_once and (candidate := proposer.ask()):
+            asked.append(candidate)
+            out.append(candidate)
+        elif not out:
+            break
+        else:
+            told, failed = out.pop(random.randrange(len(out))), random.random() < failing
+            proposer.tell(
+                Result(told, Status.ERROR)
+                if failed
+                else Result(told, Status.OK, random.random(), 1)
+            )
+    return asked
+
+
+@each_proposer
+@pytest.mark.parametrize(("at_once", "failing"), [(1, 0), (4, 0.3), (2, 1)])
+def test_never_repeats_in_any_order_and_under_any_failures(make, at_once, failing):
+    asked = drive(make(), at_once, failing)
+    assert len(set(asked)) == len(asked) >= 8
+
+
+@each_proposer
+def test_the_same_results_give_the_same_candidates(make):
+    assert drive(make(), 3) == drive(make(), 3)
+
+
+def test_gp_ucb_ends_when_its_space_is_exhausted():
+    assert len(drive(GpUcb("f", {"n": Range(1, 5, integer=True)}, 0))) == 5
+
+
+def test_gp_ucb_closes_in_on_a_peak():
+    proposer, scores = GpUcb("f", {"x": Range(0, 1), "y": Range(0, 1)}, 0), []
+    for _ in range(20):
+        candidate = proposer.ask()
+        scores.append(-((candidate.values["x"] - 0.3) ** 2) - (candidate.values["y"] - 0.8) ** 2)
+        proposer.tell(Result(candidate, Status.OK, scores[-1]))
+    assert max(scores) > -1e-3
+
+
+def test_evolution_stops_after_five_generations_without_improvement():
+    proposer = evolution(Parameters(population=10))
+    while candidate := proposer.ask():
+        proposer.tell(Result(candidate, Status.OK, 0.5))
+    assert len(proposer.history()) == 6
+
+
+@pytest.mark.parametrize(("eager", "breeds"), [(True, True), (False, False)])
+def test_only_eager_evolution_breeds_while_a_straggler_runs(eager, breeds):
+    proposer = evolution(Parameters(population=8, elite=1, eager=eager))
+    for candidate in [proposer.ask() for _ in range(8)][1:]:
+        proposer.tell(Result(candidate, Status.OK, 0.5))
+    assert (proposer.ask() is not None) == breeds
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "chronological", "name", "trees"),
+    [
+        (46_033, 48, False, "otherwise", 800),
+        (900, 10_000, False, "small and wide", 300),
+        (35_000, 970, False, "otherwise", 800),
+        (30_000, 4296, True, "large and wide", 90),
+        (81_012, 22, True, "chronological", 400),
+    ],
+)
+def test_the_published_conditions(rows, columns, chronological, name, trees):
+    condition = condition_for(rows, columns, chronological)
+    assert (condition.name, condition.first_point()["boosting_trees"]) == (name, trees)

@@ -1,0 +1,110 @@
+"""The best pipelines of an evolution, and the choice of those that give the answer."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.engine.session import Session, parallel_seconds
+from timeboxml.learn.pipelines.fitting import CrossValidation
+from timeboxml.learn.pipelines.phenotype import learner_name
+from timeboxml.learn.problem import Problem
+from timeboxml.learn.splits import Split
+
+#: A fit on all rows against one on two thirds. Kernel methods are quadratic, and it must not fail.
+REFIT_FACTOR = 2.6
+#: Neighbours and kernels predict more slowly once they hold all rows.
+PREDICT_FACTOR = 1.5
+VOTERS, VOTERS_PER_LEARNER = 7, 2
+#: The pipelines that a newcomer's first fold is compared with.
+FRONT = 5
+#: A score's standard error is about this over the root of the rows scored.
+NOISE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Finalist:
+    phenotype: str
+    scores: tuple[float, ...]
+    predictions: tuple[Array, ...]
+    refit_seconds: float
+    predict_seconds: float
+
+    @classmethod
+    def of(cls, phenotype: str, validation: CrossValidation, session: Session) -> Finalist:
+        return cls(
+            phenotype,
+            validation.scores,
+            validation.predictions,
+            REFIT_FACTOR * validation.fit_seconds,
+            session.predict_seconds(PREDICT_FACTOR * validation.row_seconds),
+        )
+
+    @property
+    def fitness(self) -> float:
+        return fmean(self.scores)
+
+
+class Shortlist:
+    """Keeps the best few pipelines of each learner."""
+
+    def __init__(self, problem: Problem, session: Session, vote: bool) -> None:
+        self._problem, self._session, self._vote = problem, session, vote
+        self._ranked: list[Finalist] = []
+
+    def add(self, finalist: Finalist) -> bool:
+        """Say whether it was good enough to keep."""
+        seen: Counter[str] = Counter()
+        ranked = sorted([*self._ranked, finalist], key=lambda one: -one.fitness)
+        self._ranked = []
+        for one in ranked:
+            learner = learner_name(one.phenotype)
+            seen[learner] += 1
+            if seen[learner] <= VOTERS_PER_LEARNER and len(self._ranked) < 2 * VOTERS:
+                self._ranked.append(one)
+        return finalist in self._ranked
+
+    def hopeless_below(self, splits: list[Split]) -> float:
+        if len(self._ranked) < FRONT or len(splits) == 1:
+            return -math.inf
+        weakest = min(one.scores[0] for one in self._ranked[:FRONT])
+        return weakest - NOISE / math.sqrt(len(splits[0].score))
+
+    def estimate_from_first_fold(self, score: float) -> float:
+        """Allow for the first fold being easy or hard, but stay below the front."""
+        front = self._ranked[:FRONT]
+        offset = fmean(one.fitness - one.scores[0] for one in front)
+        return min(score + offset, math.nextafter(front[-1].fitness, -math.inf))
+
+    def seconds_for(self, chosen: list[Finalist]) -> float:
+        refits = sorted((one.refit_seconds for one in chosen), reverse=True)
+        predicting = sum(one.predict_seconds for one in chosen)
+        return parallel_seconds(refits, self._session.cores) + predicting
+
+    def fitness_of(self, voters: list[Finalist], splits: list[Split]) -> float:
+        by_fold = zip(splits, zip(*(one.predictions for one in voters)))
+        return fmean(self._problem.score(s.score, np.mean(parts, axis=0)) for s, parts in by_fold)
+
+    def choose(self, splits: list[Split], seconds: float) -> list[Finalist]:
+        """The widest vote that is within the noise of the best one, and that there is time for.
+
+        The best of hundreds of fitnesses is partly luck, which a vote averages away.
+        """
+        voters: list[Finalist] = []
+        for one in self._ranked:
+            if len(voters) < VOTERS and self.seconds_for([*voters, one]) <= seconds:
+                voters.append(one)
+        if not voters or not self._vote:
+            return voters[:1] or self._ranked[:1]
+        fitness = [self.fitness_of(voters[:size], splits) for size in range(1, len(voters) + 1)]
+        # Scores near the ceiling vary less, as a binomial share does.
+        spread = math.sqrt(min(1.0, 4 * abs(1 - max(fitness))))
+        noise = NOISE * spread / math.sqrt(sum(len(split.score) for split in splits))
+        return voters[
+            : max(n for n, value in enumerate(fitness, 1) if value >= max(fitness) - noise)
+        ]

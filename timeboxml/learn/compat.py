@@ -1,0 +1,98 @@
+"""Every difference between scikit-learn releases, from 1.1 on, and from the paper's 0.21."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import re
+from functools import cache
+from typing import Any
+
+import sklearn
+
+VERSION = tuple(map(int, re.findall(r"\d+", sklearn.__version__)[:2]))
+ALLOW_NON_FINITE = {"ensure_all_finite" if VERSION >= (1, 6) else "force_all_finite": False}
+
+#: Parameters that grammars may name though some or all releases lack them, by class.
+_RETIRED = {
+    "AdaBoostClassifier": {"algorithm"},
+    "DecisionTreeClassifier": {"presort"},
+    "FeatureAgglomeration": {"affinity", "metric"},
+    "GradientBoostingClassifier": {"presort"},
+    "LogisticRegression": {"penalty"},
+    "NuSVC": {"probability"},
+    "RidgeClassifier": {"normalize"},
+    "RidgeClassifierCV": {"normalize", "alpha"},
+    "SGDClassifier": {"C"},
+    "SVC": {"probability"},
+}
+_RENAMED_VALUES: dict[tuple[str, Any], Any] = {
+    ("loss", "deviance"): "log_loss",
+    ("loss", "log"): "log_loss",
+    ("loss", "squared_loss"): "squared_error",
+    ("max_features", "auto"): "sqrt",
+    ("scoring", "mean_absolute_error"): "neg_mean_absolute_error",
+    ("scoring", "mean_squared_error"): "neg_mean_squared_error",
+    ("scoring", "median_absolute_error"): "neg_median_absolute_error",
+}
+
+
+def sklearn_class(path: str) -> type:
+    if path == "linear_model.PassiveAggressiveClassifier" and VERSION >= (1, 8):
+        path = "linear_model.SGDClassifier"
+    module, name = path.rsplit(".", 1)
+    found: type = getattr(importlib.import_module(f"sklearn.{module}"), name)
+    return found
+
+
+@cache
+def parameters(estimator: type) -> frozenset[str]:
+    return frozenset(inspect.signature(estimator).parameters)
+
+
+def accepted_parameters(estimator: type) -> frozenset[str]:
+    return parameters(estimator) | _RETIRED.get(estimator.__name__, set())
+
+
+def modernise(estimator: type, given: dict[str, Any]) -> dict[str, Any]:
+    """Rewrite parameters for the installed release."""
+    name = estimator.__name__
+    values = {
+        key: _RENAMED_VALUES.get((key, value), value) if isinstance(value, str) else value
+        for key, value in given.items()
+    }
+    if name == "FeatureAgglomeration":
+        metric = values.pop("affinity", values.pop("metric", "euclidean"))
+        values["metric" if "metric" in parameters(estimator) else "affinity"] = metric
+    elif name == "FastICA":
+        values["whiten"] = "unit-variance" if values.get("whiten", True) else False
+    elif name == "RidgeClassifierCV" and "alpha" in values:
+        values["alphas"] = [values.pop("alpha")]
+    elif name == "SGDClassifier":  # The successor of PassiveAggressiveClassifier.
+        variant = "pa2" if values.get("loss") == "squared_hinge" else "pa1"
+        values.update(loss="hinge", penalty=None, learning_rate=variant, eta0=values.pop("C", 1.0))
+    elif name.startswith("LogisticRegression"):
+        _modernise_logistic(name, values)
+    for key in _RETIRED.get(name, set()) - {"affinity", "metric", "penalty"}:
+        values.pop(key, None)
+    return values
+
+
+def _modernise_logistic(name: str, values: dict[str, Any]) -> None:
+    if VERSION >= (1, 8) and name == "LogisticRegression" and "penalty" in values:
+        values["l1_ratio"] = float(values.pop("penalty") == "l1")
+    if VERSION >= (1, 8) and values.get("solver") == "liblinear":
+        values["solver"] = "saga"  # liblinear no longer takes more than two classes.
+
+
+def keeping_empty_columns() -> dict[str, bool]:
+    """Imputer options that keep a wholly missing column, where the release can."""
+    return {"keep_empty_features": True} if VERSION >= (1, 2) else {}
+
+
+def lightgbm() -> Any:
+    """The module, or None. It raises OSError where the OpenMP library is absent."""
+    try:
+        return importlib.import_module("lightgbm")
+    except (ImportError, OSError):
+        return None

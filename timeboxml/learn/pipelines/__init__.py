@@ -1,0 +1,1 @@
+"""Turning a phenotype into a scikit-learn pipeline, and into a script."""

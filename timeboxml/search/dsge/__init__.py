@@ -1,0 +1,1 @@
+"""Dynamic structured grammatical evolution (Assunção et al., 2020)."""
