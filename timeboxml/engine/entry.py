@@ -13,7 +13,7 @@ import numpy as np
 from timeboxml.arrays import Array, Matrix
 from timeboxml.data.task import Task, infer_task
 from timeboxml.engine.components import import_components
-from timeboxml.engine.fit import fit
+from timeboxml.engine.fit import fit, warn_of_prior
 from timeboxml.engine.settings import Settings
 from timeboxml.engine.storage import load_model, save_model
 from timeboxml.errors import InputError
@@ -80,6 +80,7 @@ class Entry:
         trials = self._info.get("max_trials")
         deadline = Deadline(float("inf")) if trials else self._deadline
         model = fit(problem, self._settings(problem), deadline, journal)
+        warn_of_prior(journal)
         self._fitted = FittedEntry(model, problem.columns, problem.is_sparse)
         return self
 

@@ -13,8 +13,6 @@ from timeboxml.search.proposer import Candidate, Proposer, Result
 
 #: A trial yields batches of jobs, is sent their outcomes, and returns its result.
 Trial = Generator[list[Job], list[Outcome], Result]
-#: After Ctrl-C, the time left for turning the best candidate into a model.
-INTERRUPT_GRACE_SECONDS = 3.0
 
 
 @dataclass
@@ -35,13 +33,8 @@ def search(
     with session.journal.phase("search"):
         try:
             loop.run(stop)
-        except KeyboardInterrupt:
-            if not session.settings.keep_on_interrupt:
-                raise
-            session.interrupted = True
-            session.deadline = min(session.deadline, Deadline.after(INTERRUPT_GRACE_SECONDS))
-            session.journal.note(interrupted=True)
-            session.pool.restart_workers()
+        except KeyboardInterrupt as interrupt:
+            session.survive_interrupt(interrupt)
         else:
             loop.abandon()
     busy = (session.pool.busy_seconds - busy_before) / (session.cores * watch.seconds)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from timeboxml.engine.settings import Settings
 from timeboxml.runtime.clock import Deadline
+from timeboxml.runtime.inline import InlinePool
+from timeboxml.runtime.jobs import Job, Outcome, Status
 from timeboxml.runtime.journal import Journal
 from timeboxml.runtime.pool import WorkerPool
 
@@ -15,17 +18,18 @@ PREDICT_SAFETY = 1.3
 #: A model exists up to four times over on its way from a worker, and several are kept.
 MODEL_MEMORY_SHARE = 1 / 16
 CACHE_MEMORY_SHARE = 1 / 8
+#: After Ctrl-C, the time left for turning the best candidate into a model.
+INTERRUPT_GRACE_SECONDS = 3.0
 
 
 @dataclass
 class Session:
     settings: Settings
-    pool: WorkerPool
+    pool: WorkerPool | InlinePool
     journal: Journal
     #: By then the model is fitted and `settings.predict_rows` rows are predicted.
     deadline: Deadline
     trials: int = 0
-    interrupted: bool = False
 
     @property
     def cores(self) -> int:
@@ -44,9 +48,32 @@ class Session:
     def cache_bytes(self) -> int:
         return int(self.settings.limits.memory_bytes * CACHE_MEMORY_SHARE / self.cores)
 
+    def survive_interrupt(self, interrupt: KeyboardInterrupt) -> None:
+        """Drop the work in hand and leave a moment to finish, if the best so far is wanted."""
+        if not self.settings.keep_on_interrupt:
+            raise interrupt
+        self.deadline = min(self.deadline, Deadline.after(INTERRUPT_GRACE_SECONDS))
+        self.journal.note(interrupted=True)
+        self.pool.restart_workers()
+
+    def refit(self, jobs: list[Job], until: Deadline) -> list[Outcome]:
+        try:
+            return self.pool.run(jobs, until)
+        except KeyboardInterrupt as interrupt:
+            self.survive_interrupt(interrupt)
+            return [Outcome(Status.TIMEOUT, detail="interrupted")] * len(jobs)
+
     def predict_seconds(self, row_seconds: float) -> float:
         return PREDICT_SAFETY * row_seconds * self.settings.predict_rows
 
     def row_seconds_within(self, seconds: float) -> float:
         rows = self.settings.predict_rows
         return seconds / (PREDICT_SAFETY * rows) if rows else math.inf
+
+
+def parallel_seconds(costs: Iterable[float], cores: int) -> float:
+    """How long jobs of these costs take when each goes, in order, to the first free worker."""
+    lanes = [0.0] * cores
+    for cost in costs:
+        lanes[lanes.index(min(lanes))] += cost
+    return max(lanes)

@@ -5,10 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from timeboxml.arrays import Array
 from timeboxml.engine.loop import Trial, search
-from timeboxml.engine.session import Session
+from timeboxml.engine.session import Session, parallel_seconds
 from timeboxml.learn.codes import Codes, FillLow
+from timeboxml.learn.diagnostics import diagnostics
 from timeboxml.learn.growth import Allowance
 from timeboxml.learn.predictors import Blend, FinalModel, Viewed
 from timeboxml.learn.problem import Problem
@@ -74,6 +77,7 @@ def run(problem: Problem, session: Session) -> FinalModel | None:
         proposer = GpUcb("vote", condition.space(), problem.seed, first=[condition.first_point()])
         search(session, proposer, bank.evaluate, bank.stop)
         vote = bank.best
+        bank.note_diagnostics()
     if vote is None:
         members = tuple(
             Member(k, int(condition.trees.high), int(condition.depth.low)) for k in KINDS
@@ -95,6 +99,7 @@ class Bank:
     ) -> None:
         self.best: _Vote | None = None
         self._best_score = -float("inf")
+        self._best_prediction: Array | None = None
         self._problem, self._condition, self._session = problem, condition, session
         self._ceiling = ceiling
         self._split = holdout(problem, SCORED_SHARE)
@@ -107,7 +112,7 @@ class Bank:
     def stop(self) -> Deadline:
         if self.best is None:
             return self._fill_by
-        refit = _parallel_seconds(self.best.costs, self._session.cores) / (1 - 2 * REFIT_SLACK)
+        refit = parallel_seconds(self.best.costs, self._session.cores) / (1 - 2 * REFIT_SLACK)
         latest = self._session.deadline.earlier(refit + self.best.predict_seconds)
         return max(latest, self._search_at_least_until)
 
@@ -120,9 +125,14 @@ class Bank:
         vote, prediction = self.answer(candidate.values)
         score = self._problem.score(self._split.score, prediction)
         if score > self._best_score:
-            self.best, self._best_score = vote, score
+            self.best, self._best_score, self._best_prediction = vote, score, prediction
         yield []  # The bank has every fit already, so a point needs no job.
         return Result(candidate, Status.OK, score, watch.seconds)
+
+    def note_diagnostics(self) -> None:
+        if self._best_prediction is not None:
+            truth = self._problem.target.take(self._split.score)
+            self._session.journal.note(diagnostics=diagnostics(truth, self._best_prediction))
 
     def answer(self, point: dict[str, Any]) -> tuple[_Vote, Array]:
         members, weights, costs, parts, row_seconds = [], [], [], [], 0.0
@@ -141,7 +151,7 @@ class Bank:
             parts.append(weights[-1] * part)
         predict_seconds = self._session.predict_seconds(row_seconds)
         vote = _Vote(tuple(members), tuple(weights), tuple(costs), predict_seconds)
-        return vote, sum(parts) / sum(weights)
+        return vote, np.sum(parts, axis=0) / sum(weights)
 
     def _fill(self) -> None:
         self._filled = True
@@ -171,17 +181,10 @@ class Bank:
                 self._stages[member.kind, member.depth] = outcome.value
 
 
-def _parallel_seconds(costs: tuple[float, ...], cores: int) -> float:
-    lanes = [0.0] * cores
-    for cost in costs:
-        lanes[lanes.index(min(lanes))] += cost
-    return max(lanes)
-
-
 def _refit(problem: Problem, session: Session, vote: _Vote, ceiling: Allowance) -> Blend | None:
     end = session.deadline.earlier(min(vote.predict_seconds, session.deadline.remaining / 2))
     until = end.share(1 - REFIT_SLACK)
-    stretch = until.remaining / _parallel_seconds(vote.costs, session.cores)
+    stretch = until.remaining / parallel_seconds(vote.costs, session.cores)
     jobs = [
         Job(
             fit_member,
@@ -189,7 +192,7 @@ def _refit(problem: Problem, session: Session, vote: _Vote, ceiling: Allowance) 
         )
         for member, cost in zip(vote.members, vote.costs)
     ]
-    outcomes = session.pool.run(jobs, end)
+    outcomes = session.refit(jobs, end)
     fitted = [entry for entry in zip(vote.members, vote.weights, outcomes) if entry[2].ok]
     if not fitted:
         return None

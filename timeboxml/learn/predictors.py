@@ -7,10 +7,11 @@ from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import partial
+from typing import Any, Callable, Protocol
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+import threadpoolctl
 
 from timeboxml.arrays import Array, Matrix
 from timeboxml.data.task import Task
@@ -113,7 +114,8 @@ class FinalModel:
         rows = features.shape[0]
         row_values = max(1, features.size // max(1, rows))
         step = max(1, min(BLOCK_ROWS, BLOCK_VALUES // row_values))
-        with threadpool_limits(1), ThreadPoolExecutor(threads, initializer=_use_one_core) as pool:
+        pool = ThreadPoolExecutor(threads, initializer=_openmp_limiter())
+        with threadpoolctl.threadpool_limits(1), pool:
             blocks = [self._block(features[at : at + step], pool) for at in range(0, rows, step)]
         prediction = np.vstack(blocks)
         return np.asarray(self.finish.transform(prediction)) if self.finish else prediction
@@ -123,5 +125,7 @@ class FinalModel:
         return np.asarray(sum(weight * part for weight, part in zip(self.blend.weights, parts)))
 
 
-def _use_one_core() -> None:
-    threadpool_limits(1, user_api="openmp")  # OpenMP keeps its limit per thread.
+def _openmp_limiter() -> Callable[[], object] | None:
+    """OpenMP keeps its limit per thread. Looking for its library from a thread could deadlock."""
+    controller = getattr(threadpoolctl, "ThreadpoolController", None)
+    return partial(controller().limit, limits=1, user_api="openmp") if controller else None

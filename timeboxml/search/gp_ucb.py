@@ -22,6 +22,8 @@ RANDOM_STARTS = 1000
 FEWEST_RESULTS = 4
 #: Marginal likelihood is the costly step, so it is redone only when the results have grown so.
 RETUNE_GROWTH = 1.2
+#: Where a good point is known, those first few are drawn with this spread around it.
+NEARBY = 0.22
 _STEP = 1e-5
 _REDRAWS = 100
 
@@ -35,12 +37,13 @@ class GpUcb:
         *,
         first: Sequence[Mapping[str, Any]] = (),
         fixed: Mapping[str, Any] | None = None,
+        near: Candidate | None = None,
         limit: int = 300,
         kappa: float = KAPPA,
     ) -> None:
         self._family, self._space, self._fixed = family, dict(space), dict(fixed or {})
         self._random = np.random.default_rng(seed)
-        self._first = list(first)
+        self._first, self._near = list(first), near
         self._limit, self._kappa = limit, kappa
         self._asked: dict[Candidate, None] = {}
         self._scores: dict[Candidate, float | None] = {}
@@ -79,7 +82,9 @@ class GpUcb:
     def _next_point(self) -> Array:
         known = [score for score in self._scores.values() if score is not None]
         if len(known) < FEWEST_RESULTS or min(known) == max(known):
-            return self._random.random(len(self._space))
+            if self._near is None:
+                return self._random.random(len(self._space))
+            return np.clip(self._random.normal(self._point(self._near), NEARBY), 0, 1)
         # A failure counts as the worst score; a pending point as a typical one, so it is avoided.
         scores = [self._scores.get(asked, float(np.median(known))) for asked in self._asked]
         filled = np.array([min(known) if score is None else score for score in scores])

@@ -1,0 +1,140 @@
+"""After the portfolio: GP-UCB on the leading kinds of model, and evolution for different ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from timeboxml.search.gp_ucb import GpUcb
+from timeboxml.search.proposer import Candidate, Proposer, Result
+from timeboxml.search.space import Range
+
+_BOOSTING = {
+    "rate": Range(0.02, 0.15, log=True),
+    "leaves": Range(4, 160, log=True, integer=True),
+    "leaf_rows": Range(2, 100, log=True, integer=True),
+    "columns": Range(0.08, 1, log=True),
+    "l2": Range(0.1, 30, log=True),
+}
+_FOREST = {"columns": Range(0.3, 0.95), "leaf_rows": Range(1, 20, log=True, integer=True)}
+SPACES = {
+    "lightgbm": _BOOSTING,
+    "hist_boosting": _BOOSTING,
+    "extra_trees": _FOREST,
+    "random_forest": _FOREST,
+    "linear": {"l2": Range(0.001, 3000, log=True)},
+    "kernel_ridge": {
+        "length": Range(0.15, 3, log=True),
+        "power": Range(1, 2),
+        "ridge": Range(0.003, 5, log=True),
+    },
+    "network": {
+        "units": Range(32, 256, log=True, integer=True),
+        "l2": Range(0.0001, 3, log=True),
+        "rate": Range(0.001, 0.01, log=True),
+    },
+    "neighbours": {"neighbours": Range(3, 80, log=True, integer=True)},
+    "naive_bayes": {"smoothing": Range(0.001, 3, log=True)},
+}
+TUNED_FAMILIES = 3
+TRIALS_PER_FAMILY = 60
+#: Claims on the time before any gain, as against 1 for the best family; and for each gain.
+RUNNER_UP_CLAIM, EVOLUTION_CLAIM, CLAIM_PER_GAIN = 0.7, 0.25, 0.5
+#: An improvement counts as one gain if it closes this share of the gap to a perfect score.
+GAIN_UNIT = 0.02
+
+
+@dataclass(eq=False)
+class _Arm:
+    proposer: Proposer
+    claim: float
+    best: float
+    #: What a trial is expected to cost, charged when it is asked for and corrected when told.
+    typical: float
+    spent: float = 0.0
+
+
+class Mixture:
+    """Runs the portfolio, then shares the effort out in proportion to what each arm has gained."""
+
+    def __init__(
+        self,
+        portfolio: Proposer,
+        evolution: Proposer | None,
+        *,
+        columns: int,
+        seed: int,
+        tune: bool,
+        by_seconds: bool,
+    ) -> None:
+        self._portfolio, self._evolution = portfolio, evolution
+        self._columns, self._seed, self._tune, self._by_seconds = columns, seed, tune, by_seconds
+        self._results: list[Result] = []
+        self._arms: list[_Arm] | None = None
+        self._out: dict[Candidate, tuple[_Arm, float] | None] = {}
+
+    def ask(self) -> Candidate | None:
+        if candidate := self._portfolio.ask():
+            self._out[candidate] = None
+            return candidate
+        if self._arms is None:
+            if len(self._out) > len(self._results):
+                return None  # Too little is known to say which families lead.
+            self._arms = self._open_arms()
+        for arm in sorted(self._arms, key=lambda arm: (arm.spent + arm.typical) / arm.claim):
+            while candidate := arm.proposer.ask():
+                if candidate not in self._out and all(
+                    r.candidate != candidate for r in self._results
+                ):
+                    arm.spent += arm.typical
+                    self._out[candidate] = arm, arm.typical
+                    return candidate
+        return None
+
+    def tell(self, result: Result) -> None:
+        self._results.append(result)
+        charged = self._out.pop(result.candidate)
+        if charged is None:
+            self._portfolio.tell(result)
+            return
+        arm, charge = charged
+        arm.proposer.tell(result)
+        arm.spent += self._cost(result) - charge
+        arm.typical = (arm.typical + self._cost(result)) / 2
+        if result.score is not None and result.score > arm.best:
+            # Scores are bounded by 1, or by 0 if they are negated losses.
+            gap = min(abs(1 - arm.best), abs(arm.best)) + 1e-9
+            arm.claim += CLAIM_PER_GAIN * min(1.0, (result.score - arm.best) / (GAIN_UNIT * gap))
+            arm.best = result.score
+
+    def _cost(self, result: Result) -> float:
+        return result.seconds if self._by_seconds else 1.0
+
+    def _open_arms(self) -> list[_Arm]:
+        scored = [(result.score, result) for result in self._results if result.score is not None]
+        scored.sort(key=lambda entry: -entry[0])
+        leaders: dict[str, tuple[float, Result]] = {}
+        for score, result in scored:
+            leaders.setdefault(result.candidate.family, (score, result))
+        arms = [
+            _Arm(self._tuner(result), RUNNER_UP_CLAIM**place, score, self._cost(result))
+            for place, (score, result) in enumerate(list(leaders.values())[:TUNED_FAMILIES])
+            if self._tune
+        ]
+        if self._evolution and scored:
+            score, best = scored[0]
+            arms.append(_Arm(self._evolution, EVOLUTION_CLAIM, score, self._cost(best)))
+        return arms
+
+    def _tuner(self, leader: Result) -> GpUcb:
+        family, values = leader.candidate.family, leader.candidate.values
+        space = dict(SPACES[family])
+        if keep := values.get("keep"):
+            space["keep"] = Range(
+                keep // 2, min(2 * keep, self._columns - 1), log=True, integer=True
+            )
+        fixed = {key: value for key, value in values.items() if key not in space}
+        tuner = GpUcb(
+            family, space, self._seed, fixed=fixed, near=leader.candidate, limit=TRIALS_PER_FAMILY
+        )
+        tuner.tell(leader)
+        return tuner

@@ -1,0 +1,45 @@
+"""A fixed list of models, in order of expected gain per second, as a proposer."""
+
+from __future__ import annotations
+
+import json
+from collections import deque
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from timeboxml.learn.traits import Traits
+from timeboxml.search.proposer import Candidate, Result
+
+
+class Portfolio:
+    def __init__(self, candidates: Iterable[Candidate]) -> None:
+        self._waiting = deque(dict.fromkeys(candidates))
+
+    def ask(self) -> Candidate | None:
+        return self._waiting.popleft() if self._waiting else None
+
+    def tell(self, result: Result) -> None:
+        """The order is fixed beforehand."""
+
+
+def portfolio_candidates(name: str, traits: Traits, has_lightgbm: bool) -> list[Candidate]:
+    data = json.loads(Path(__file__).with_name("portfolios.json").read_text(encoding="utf-8"))
+    entries = (dict(data["models"][model]) for model in data["portfolios"][name])
+    candidates = (_suited(entry, traits, has_lightgbm) for entry in entries)
+    return list(dict.fromkeys(candidate for candidate in candidates if candidate))
+
+
+def _suited(entry: dict[str, Any], traits: Traits, has_lightgbm: bool) -> Candidate | None:
+    family = entry.pop("family")
+    if not traits.has(*entry.pop("needs", ())) or (family == "lightgbm" and not has_lightgbm):
+        return None
+    if family == "boosting":
+        family = "lightgbm" if has_lightgbm else "hist_boosting"
+    if entry.get("keep", 0) >= traits.columns:
+        if family == "hist_boosting" and traits.has("sparse"):
+            return None  # It takes sparse data only through screening, which makes it dense.
+        del entry["keep"]
+    if entry.get("view") == "target" and not traits.has("categories"):
+        del entry["view"]
+    return Candidate.of(family, entry)

@@ -1,0 +1,78 @@
+"""The condition table of strategy `auto`: which portfolio, which validation and which blend."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Callable
+
+from timeboxml.learn.problem import Problem
+from timeboxml.learn.splits import Split, folds, holdout
+from timeboxml.learn.traits import Traits
+
+FOLDS = 5
+#: Every row costs as much as this many cells, whatever the width.
+ROW_CELLS = 20
+
+
+@dataclass(frozen=True)
+class Shape:
+    traits: Traits
+    chronological: bool
+    #: Cells to learn from, per second of one core.
+    load: float
+    #: Rows of the rarest class, or all rows where there are no classes.
+    rarest: int
+
+    @classmethod
+    def of(cls, problem: Problem, traits: Traits, core_seconds: float) -> Shape:
+        cells = problem.features.size + ROW_CELLS * problem.rows
+        load = cells * math.sqrt(problem.target.width) / max(core_seconds, 1e-3)
+        return cls(traits, problem.chronological, load, traits.class_rows[0])
+
+
+#: The first row whose test holds names the portfolio, a list in portfolios.json.
+_PORTFOLIO_RULES: tuple[tuple[str, Callable[[Shape], bool]], ...] = (
+    ("sparse", lambda s: s.traits.has("sparse")),
+    ("small and wide", lambda s: s.traits.rows < 1000 and s.traits.columns > s.traits.rows),
+    ("large and wide", lambda s: s.traits.columns > 500),
+    ("chronological", lambda s: s.chronological),
+    ("many levels", lambda s: s.traits.has("many_levels")),
+    ("wide", lambda s: s.traits.has("wide")),
+    ("otherwise", lambda s: True),
+)
+#: Likewise: the name, how many folds of five are run (0: the latest rows), and the test.
+_VALIDATION_RULES: tuple[tuple[str, int, Callable[[Shape], bool]], ...] = (
+    ("latest quarter", 0, lambda s: s.chronological),
+    ("5 folds, 3 times", 15, lambda s: s.traits.rows < 400 and s.load < 12_000),
+    ("5 folds", 5, lambda s: s.load < 12_000),
+    ("5 folds, for few rows of a class", 5, lambda s: s.rarest < 200 and s.load < 200_000),
+    ("2 folds of 5", 2, lambda s: s.traits.rows < 10_000 and s.load < 60_000),
+    ("1 fold of 5", 1, lambda s: True),
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    portfolio: str
+    validation: str
+    splits: list[Split]
+    #: The future may not rank the models as the latest rows do, so blend broadly and tune little.
+    drifts: bool
+
+    @property
+    def covers_all_rows(self) -> bool:
+        return len(self.splits) >= FOLDS
+
+
+def plan_for(problem: Problem, shape: Shape) -> Plan:
+    portfolio = next(name for name, holds in _PORTFOLIO_RULES if holds(shape))
+    validation, count = next(
+        (name, count) for name, count, holds in _VALIDATION_RULES if holds(shape)
+    )
+    if not count:
+        return Plan(portfolio, validation, [holdout(problem, 0.25)], drifts=True)
+    splits = [
+        s for repeat in range(math.ceil(count / FOLDS)) for s in folds(problem, FOLDS, repeat)
+    ]
+    return Plan(portfolio, validation, splits[:count], drifts=False)
