@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from timeboxml.data.automl import COMPACT_FILE_BYTES
-from timeboxml.data.dense import read_dense
+from timeboxml.data.features import read_features
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def main() -> None:
     for path in parser.parse_args().files:
         large = path.stat().st_size > COMPACT_FILE_BYTES
         readers = (
-            partial(read_dense, path, compact=large),
+            partial(read_features, path, compact=large),
             partial(pd.read_csv, path, sep=r"\s+", header=None),
         )
         rounds = [[timeit.timeit(r, number=1) for r in readers] for _ in range(2 if large else 7)]

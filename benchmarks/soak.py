@@ -1,0 +1,80 @@
+"""Many short runs, every second one beside a competing load: is any late, or without a model?
+
+Each is timed from outside, around the whole command. It resumes.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import pandas as pd
+
+from timeboxml.challenge.records import read_records
+from timeboxml.data.automl import find_sources
+from timeboxml.options import STRATEGIES
+from timeboxml.runtime.clock import Stopwatch
+
+SHORTEST, LONGEST = 5, 20
+
+
+def run_once(number: int, folder: Path) -> dict[str, Any]:
+    random = Random(number)
+    name = random.choice(find_sources(folder)).name
+    # Most budgets are short, since that is where a deadline is hardest to keep.
+    budget = round(SHORTEST * (LONGEST / SHORTEST) ** random.random() ** 2, 1)
+    strategy, loaded = STRATEGIES[number % len(STRATEGIES)], bool(number % 2)
+    spin = f"import time\nwhile time.process_time() < {2 * LONGEST}: pass"
+    load = subprocess.Popen([sys.executable, "-c", spin if loaded else ""])
+    with tempfile.TemporaryDirectory() as output:
+        options = [
+            "--only",
+            name,
+            "--budget",
+            str(budget),
+            "--strategy",
+            strategy,
+            "--seed",
+            str(number),
+        ]
+        watch = Stopwatch()
+        subprocess.run(
+            [sys.executable, "-m", "timeboxml", "ingest", folder, output, *options],
+            capture_output=True,
+        )
+        left = budget - watch.seconds
+        load.kill()
+        load.wait()
+        [record] = read_records(Path(output))
+    facts = {key: record[key] for key in ("name", "budget", "status", "answer", "phases")}
+    return {**facts, "strategy": strategy, "loaded": loaded, "left": left}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("input", type=Path)
+    parser.add_argument("results", type=Path, help="a file of JSON lines")
+    parser.add_argument("--runs", type=int, default=200)
+    given = parser.parse_args()
+    given.results.touch()
+    for number in range(len(given.results.read_text().splitlines()), given.runs):
+        result = run_once(number, given.input)
+        with given.results.open("a") as file:
+            file.write(json.dumps(result) + "\n")
+    runs = pd.read_json(given.results, lines=True)
+    print(f"{len(runs)} runs, {(runs['left'] < 0).sum()} late")
+    print(runs.groupby(["loaded", "status", "answer"]).size().to_string())
+    print(
+        "seconds left:",
+        runs["left"].quantile([0, 0.05, 0.25, 0.5, 0.75, 0.95, 1]).round(2).to_dict(),
+    )
+
+
+if __name__ == "__main__":
+    main()

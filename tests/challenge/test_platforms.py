@@ -1,0 +1,193 @@
+import io
+import sys
+import zipfile
+
+import pytest
+from support import PERFECT, ROOT, write_tiny
+
+from timeboxml.challenge import kit
+from timeboxml.challenge.archives import unpack, zip_bytes
+from timeboxml.challenge.platforms.bundle import Competition, build_bundles
+from timeboxml.challenge.platforms.check import check_zip
+from timeboxml.challenge.platforms.rehearsal import rehearse
+from timeboxml.challenge.submission import submission_files
+from timeboxml.errors import InputError
+
+CODE = {"model.py": PERFECT, "metadata": "description: x"}
+RESULTS = {"tiny_test.predict": "1\n0\n0\n"}
+SCORER = "command: python3 $program/score.py $input $output"
+
+
+def encoded(files):
+    return {name: text.encode() if isinstance(text, str) else text for name, text in files.items()}
+
+
+def zipped(path, files):
+    path.write_bytes(zip_bytes(encoded(files)))
+    return path
+
+
+@pytest.fixture(scope="module")
+def bundles(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("competition")
+    write_tiny(folder, test_solution="1\n0\n0\n")
+    return build_bundles(
+        Competition.from_folders("<Cup>", 100, folder / "input", folder / "reference")
+    )
+
+
+def with_scorer(bundle, code, metadata=SCORER):
+    return {
+        **bundle,
+        "scoring_program.zip": zip_bytes(encoded({"metadata": metadata, "score.py": code})),
+    }
+
+
+def findings(tmp_path, files):
+    return " ".join(finding.text for finding in check_zip(zipped(tmp_path / "x.zip", files))[1])
+
+
+def test_our_zip_is_reproducible_and_holds_only_code():
+    content = zip_bytes(submission_files(ROOT))
+    entries = zipfile.ZipFile(io.BytesIO(content)).infolist()
+    assert {entry.filename.split("/")[0] for entry in entries} == {
+        "model.py",
+        "metadata",
+        "timeboxml",
+    }
+    assert {entry.date_time for entry in entries} == {(1980, 1, 1, 0, 0, 0)}
+    assert not any(entry.filename.endswith((".pyc", ".predict", ".data")) for entry in entries)
+
+
+def test_everything_that_we_build_passes_check(tmp_path, bundles):
+    ours = [submission_files(ROOT), kit.own_command_files(ROOT, 60), RESULTS, *bundles.values()]
+    assert [findings(tmp_path, files) for files in ours] == [""] * 5
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({f"entry/{name}": text for name, text in CODE.items()}, "inside the folder entry"),
+        ({"res/a_test.predict": "1"}, "inside the folder res"),
+        ({"model.py": PERFECT, "metadata.yaml": "description: x"}, "rename metadata.yaml"),
+        ({**CODE, "metadata": "author: me"}, "the key 'author'"),
+        ({**CODE, "metadata": "command:python3 x"}, "not a YAML mapping"),
+        (
+            {**CODE, "metadata": "command: python3 $scoring_program/model.py"},
+            "$scoring_program is no variable",
+        ),
+        ({**CODE, "metadata": "command: python3  $program/model.py"}, "double space"),
+        (
+            {**CODE, "metadata": "command: python3 $program/run.py"},
+            "run.py, which is not in the zip",
+        ),
+        (
+            {**CODE, "model.py": "import helper", "helper.py": "\nimport xgboost"},
+            "helper.py, line 2: the images have no xgboost",
+        ),
+        ({**CODE, "model.py": "match x:\n  case 1: pass"}, "not valid in Python 3.9"),
+        ({**CODE, **RESULTS}, "would replace your model's predictions"),
+        ({**RESULTS, "metadata": "description: x"}, "treat results as code"),
+    ],
+)
+def test_check_finds_a_submissions_fault(tmp_path, files, message):
+    assert message in findings(tmp_path, files)
+
+
+def test_check_accepts_a_guarded_import_and_minds_the_size(tmp_path, monkeypatch):
+    files = {
+        **CODE,
+        "model.py": "import json\ntry:\n  import lightgbm\nexcept ImportError:\n  pass",
+    }
+    assert findings(tmp_path, files) == ""
+    monkeypatch.setattr("timeboxml.challenge.platforms.rules.CODALAB_SUBMISSION_BYTES", 100)
+    assert "over Codalab's 300" in findings(tmp_path, files)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("docker_image:", "other:", "not pinned"),
+        ("py312", "py37", "old Python and scikit-learn"),
+        ("execution_time_limit: 100", "execution_time_limit: 3000", "shared queue"),
+        ("- '1'", "- 1", "computation_indexes as numbers"),
+        ("terms.html", "absent.html", "missing or empty"),
+        ("leaderboards:", "boards:", "'leaderboards' is missing"),
+        ("title: <Cup>", "title: [", "not valid YAML"),
+    ],
+)
+def test_check_finds_a_definitions_fault(tmp_path, bundles, old, new, message):
+    bundle = bundles["codabench"]
+    assert message in findings(
+        tmp_path,
+        {**bundle, "competition.yaml": bundle["competition.yaml"].decode().replace(old, new)},
+    )
+
+
+def test_check_finds_a_programs_fault(tmp_path, bundles):
+    wrapped = {
+        **bundles["codabench"],
+        "scoring_program.zip": zip_bytes({"program/metadata": SCORER.encode()}),
+    }
+    assert "scoring_program: the files are inside" in findings(tmp_path, wrapped)
+    assert "uses pip" in findings(
+        tmp_path, with_scorer(bundles["codabench"], "import os\nos.system('pip install x')")
+    )
+
+
+@pytest.mark.parametrize("platform", ["codalab", "codabench", "codabench-old"])
+@pytest.mark.parametrize("files", [CODE, RESULTS], ids=["code", "results"])
+def test_rehearsal_scores_a_sound_submission(tmp_path, bundles, platform, files):
+    bundle = zipped(tmp_path / "b.zip", bundles[platform.split("-")[0]])
+    done = rehearse(bundle, zipped(tmp_path / "s.zip", files), platform, sys.executable)
+    assert (done.failure, done.scores["set1_score"]) == ("", 1)
+
+
+@pytest.mark.parametrize(
+    ("platform", "code", "message"),
+    [
+        ("codabench", "write('set1_score:1')", "a space after each colon"),
+        ("codalab", "write('set1_score: nan')", "cannot be stored"),
+        ("codalab", "write('set1_score: 1:2')", "exactly one colon"),
+        ("codalab", "write('score: 1')", "N/A for set1_score"),
+        ("codabench", "1 / 0", "ZeroDivisionError"),
+        ("codabench", "open(sys.argv[1] + '/metadata')", "FileNotFoundError"),
+        ("codalab", "os.kill(os.getpid(), 9)", "exit code 137"),
+        ("codalab", "time.sleep(600)", "passed the limit"),
+    ],
+)
+def test_rehearsal_fails_where_the_platform_would(tmp_path, bundles, platform, code, message):
+    head = "import os, sys, time\ndef write(text): open(sys.argv[2] + '/scores.txt', 'w').write(text)\n"
+    bundle = with_scorer(bundles[platform], head + code)
+    if "sleep" in code:
+        bundle["competition.yaml"] = bundle["competition.yaml"].replace(b"limit: 100", b"limit: 1")
+    done = rehearse(
+        zipped(tmp_path / "b.zip", bundle),
+        zipped(tmp_path / "s.zip", RESULTS),
+        platform,
+        sys.executable,
+    )
+    assert message in done.failure
+
+
+def test_only_codalab_rescues_a_wrapper_folder(tmp_path, bundles):
+    wrapped = zipped(tmp_path / "s.zip", {f"entry/{name}": text for name, text in CODE.items()})
+    scores = [
+        rehearse(zipped(tmp_path / "b.zip", b), wrapped, None, sys.executable).scores["set1_score"]
+        for b in bundles.values()
+    ]
+    assert scores == [1, -0.999999]
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "message"),
+    [
+        ("../out", 1, "outside its folder"),
+        ("/out", 1, "outside its folder"),
+        ("zeros", 300 * 2**20, "expands to"),
+    ],
+)
+def test_unsafe_zips_are_refused_before_anything_is_written(tmp_path, name, size, message):
+    with pytest.raises(InputError, match=message):
+        unpack(zipped(tmp_path / "x.zip", {name: bytes(size)}), tmp_path / "into")
+    assert not (tmp_path / "into").exists()

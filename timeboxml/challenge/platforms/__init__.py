@@ -1,0 +1,1 @@
+"""Codalab and Codabench: their bundles, their rules, and a local rehearsal of them."""

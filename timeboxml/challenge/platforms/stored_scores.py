@@ -1,0 +1,54 @@
+"""A scoring program's output, read as each platform reads it."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+from timeboxml.challenge.platforms.rules import CODALAB
+from timeboxml.data.lines import filled_lines
+from timeboxml.errors import InputError, error_at
+
+#: The databases keep ten digits before the point.
+LARGEST_SCORE = 1e10
+
+
+def read_stored_scores(output: Path, platform: str) -> dict[str, float]:
+    as_json = platform != CODALAB and (output / "scores.json").exists()
+    path = output / ("scores.json" if as_json else "scores.txt")
+    if not path.exists():
+        raise InputError("the scoring program wrote no scores.txt; write it into $output")
+    entries = _codalab_entries(path) if platform == CODALAB else _codabench_entries(path)
+    return {key: _storable(key, value) for key, value in entries.items()}
+
+
+def _codalab_entries(path: Path) -> dict[str, Any]:
+    entries = {}
+    for number, line in filled_lines(path):
+        if line.count(":") != 1:
+            raise error_at(path.name, number, "Codalab needs exactly one colon; write key: value")
+        key, value = map(str.strip, line.split(":"))
+        entries[key] = value
+    return entries
+
+
+def _codabench_entries(path: Path) -> dict[str, Any]:
+    import yaml  # Only the user's own machine needs it.
+
+    try:
+        entries = (json.loads if path.suffix == ".json" else yaml.safe_load)(path.read_bytes())
+    except (ValueError, yaml.YAMLError):
+        entries = None
+    if not isinstance(entries, dict):
+        raise error_at(path.name, None, "not a mapping; Codabench needs a space after each colon")
+    return entries
+
+
+def _storable(key: str, value: Any) -> float:
+    try:
+        if abs(float(value)) < LARGEST_SCORE:
+            return float(value)
+    except (ValueError, TypeError):
+        pass
+    raise InputError(f"the score {key} is {value}, which cannot be stored; write a finite number")
