@@ -72,7 +72,6 @@ def add_search(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=MODULE:CLASS",
         help="your own estimator, for use in the grammar",
     )
-    add("--plain-evolution", action="store_true", help="search as published, without short cuts")
 
 
 def add_ingestion(parser: argparse.ArgumentParser) -> None:
@@ -83,3 +82,37 @@ def add_ingestion(parser: argparse.ArgumentParser) -> None:
     add("--fitness", choices=["f1_weighted"], help="optimise this instead of the set's own metric")
     add_limits(parser, "for each data set; default: its own time_budget")
     add_search(parser)
+    add("--plain-evolution", action="store_true", help="dsge as published, without short cuts")
+
+
+def add_dialect(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("if the file is ambiguous").add_argument
+    add("--encoding", default="utf-8-sig", metavar="NAME", help="default: UTF-8")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
+    add("--dates", choices=["dmy", "mdy"], help="how to read 01/02/2024")
+
+
+def add_roles(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--target", required=True, metavar="COL", help="the column to predict")
+    add("--task", choices=["classification", "regression"], help="default: inferred")
+    add("--ignore", action="append", default=[], metavar="COL", help="leave out; may be repeated")
+    add("--categorical", action="append", default=[], metavar="COL", help="its numbers are names")
+    add("--time-order", metavar="COL", help="the column that orders the rows in time, or none")
+    add_dialect(parser)
+
+
+def add_dataset_output(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("data"),
+        metavar="DIR",
+        help="default: %(default)s",
+    )
+    add("--budget", type=positive, metavar="SECONDS", help="the data set's time_budget")
+    add("--metric", help="a challenge metric; default: auc_metric or r2_metric")
+    add("--test-share", type=positive, default=1 / 3, metavar="SHARE", help="default: a third")
+    add("--seed", type=whole(0), default=0, metavar="N", help="for the split; default: %(default)s")

@@ -33,6 +33,10 @@ def score_command(given: Namespace) -> int:
 def run_command(given: Namespace) -> int:
     folder, reference = locate_data(given.input, given.reference)
     names = [source.name for source in select_sources(folder, given.only)]
+    if not given.reference and reference == folder and not _has_solutions(folder):
+        code = _exit_code(_ingest(given, folder))
+        print(f"Predictions are in {given.output}. To score them, give --reference.")
+        return code
     references = find_references(reference, names)
     records = _ingest(given, folder)
     print()
@@ -62,10 +66,14 @@ def locate_data(folder: Path, reference: Path | None) -> tuple[Path, Path]:
     """The input data and the reference data, from their parent or from the input folder."""
     if (folder / "input").is_dir():
         folder = folder / "input"
-    places = [folder.parent / "reference", folder.parent.parent / "reference"]
-    has_own = any(folder.glob("*_test.solution")) or any(folder.glob("*/*_test.solution"))
-    found = folder if has_own else next((place for place in places if place.is_dir()), folder)
-    return folder, reference or found
+    places = [parent / "reference" for parent in list(folder.absolute().parents)[:2]]
+    found = (place for place in places if place.is_dir() and not _has_solutions(folder))
+    return folder, reference or next(found, folder)
+
+
+def _has_solutions(folder: Path) -> bool:
+    patterns = (f"{depth}*_{split}.solution" for depth in ("", "*/") for split in ("test", "valid"))
+    return any(any(folder.glob(pattern)) for pattern in patterns)
 
 
 def _ingest(given: Namespace, folder: Path) -> list[Record]:
@@ -92,7 +100,7 @@ def _ingest(given: Namespace, folder: Path) -> list[Record]:
         given.cores,
         given.memory_gb,
         given.only,
-        {key: value for key, value in extras.items() if value or key == "seed"},
+        extras={key: value for key, value in extras.items() if value or key == "seed"},
     )
     with progress_display() as progress:
         return ingest(folder, given.output, options, progress, given.started)

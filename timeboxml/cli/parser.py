@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from timeboxml import __version__
-from timeboxml.cli.arguments import add_ingestion
+from timeboxml.cli import arguments
+from timeboxml.cli.arguments import add_ingestion, positive, whole
 
 USAGE_EXIT = 2
 
@@ -31,11 +32,13 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, module: str, summary: str) -> _Parser:
-        added: _Parser = commands.add_parser(name, help=summary, description=summary.capitalize())
+        added: _Parser = commands.add_parser(name, help=summary, description=summary)
         added.set_defaults(handler=(module, f"{name}_command"))
         return added
 
+    _add_table_commands(command)
     _add_harness_commands(command)
+    _add_platform_commands(command)
     return parser
 
 
@@ -59,6 +62,104 @@ def _add_harness_commands(command: Any) -> None:
     rank = command("rank", "harness", "order entrants by their mean rank over data sets")
     rank.path("entrants", nargs="+", metavar="SCORES", help="each entrant's folder of scores")
 
+    tournament = command("tournament", "results", "play entrants over data sets and seeds")
+    tournament.path("input", help="as for run")
+    tournament.add_argument(
+        "entrants", nargs="+", metavar="ENTRANT", help="a strategy, folder or zip"
+    )
+    tournament.path("-o", "--output", default=Path("tournament"), help="default: %(default)s")
+    tournament.path("--reference", help="the folder of .solution files, if it is elsewhere")
+    tournament.add_argument(
+        "--seeds", type=whole(1, 1000), default=1, metavar="N", help="default: 1"
+    )
+    tournament.add_argument(
+        "--only", action="append", default=[], metavar="NAME", help="one data set"
+    )
+    tournament.add_argument("--scheduler", metavar="ADDRESS", help="play on this Dask cluster")
+    arguments.add_limits(tournament, "for each match; default: the data set's own time_budget")
+
+
+def _add_table_commands(command: Any) -> None:
+    fit = command("fit", "tables", "fit a model to a table within a time budget")
+    fit.path("table", help="a CSV, TSV, Parquet, Excel or ARFF file")
+    fit.path(
+        "-o",
+        "--output",
+        metavar="MODEL",
+        default=Path("model.timebox"),
+        help="default: %(default)s",
+    )
+    fit.add_argument("--metric", help="a scikit-learn scorer's name, or a challenge metric")
+    arguments.add_roles(fit)
+    arguments.add_limits(fit, "for the whole command; default: 60")
+    arguments.add_search(fit)
+
+    predict = command("predict", "tables", "predict a table's rows with a saved model")
+    predict.path("model", help="a file that fit wrote, and that you trust")
+    predict.path("table", help="has the columns that the model was fitted on")
+    predict.path("-o", "--output", default=Path("predictions.csv"), help="default: %(default)s")
+    predict.add_argument(
+        "--keep", action="append", default=[], metavar="COL", help="copy this column"
+    )
+    arguments.add_dialect(predict)
+
+    report = command("report", "results", "write an HTML report of a fit, a run or a tournament")
+    report.path("source", help="a saved model, or the output folder of a run or a tournament")
+    report.path("-o", "--output", help="default: beside the source")
+
+    convert = command("convert", "conversion", "turn a table into an AutoML-format data set")
+    convert.path("table", help="a CSV, TSV, Parquet, Excel or ARFF file")
+    convert.add_argument("--name", help="default: the file's")
+    arguments.add_roles(convert)
+    arguments.add_dataset_output(convert)
+
+    fetch = command("fetch", "conversion", "download OpenML data sets into the AutoML format")
+    fetch.add_argument("names", nargs="+", metavar="NAME", help="a name, such as ada, or a number")
+    arguments.add_dataset_output(fetch)
+
+
+def _add_platform_commands(command: Any) -> None:
+    init = command("init", "packaging", "start a competitor's folder")
+    init.path("folder", nargs="?", default=Path(), help="default: here")
+
     submit = command("submit", "packaging", "zip a submission")
-    submit.path("folder", nargs="?", default=Path(), help="holds model.py; default: here")
-    submit.path("-o", "--output", default=Path("dist/submission.zip"), help="default: %(default)s")
+    submit.path(
+        "folder", nargs="?", help="holds model.py, or the predictions; default: here, or results"
+    )
+    submit.path("-o", "--output", help="default: dist/submission.zip")
+    submit.add_argument(
+        "--kind", choices=["model", "2018", "results"], default="model", help="default: model"
+    )
+    submit.add_argument(
+        "--total-budget", type=positive, metavar="SECONDS", help="the platform's limit, for 2018"
+    )
+
+    bundle = command("bundle", "packaging", "build a competition for Codalab and for Codabench")
+    bundle.path("input", help="as for run")
+    bundle.path("-o", "--output", default=Path("dist"), help="default: %(default)s")
+    bundle.path("--reference", help="the folder of .solution files, if it is elsewhere")
+    bundle.add_argument("--title", default="AutoML challenge")
+    bundle.add_argument(
+        "--time-limit",
+        type=whole(1),
+        default=600,
+        metavar="SECONDS",
+        help="for all data sets; default: 600",
+    )
+
+    check = command("check", "packaging", "find what would fail on upload")
+    check.path("zip", help="a submission or a bundle")
+
+    rehearse = command(
+        "rehearse", "packaging", "run a bundle and a submission by a platform's rules"
+    )
+    rehearse.path("bundle", help="a competition's zip")
+    rehearse.path("submission", help="a submission's zip")
+    rehearse.add_argument(
+        "--platform",
+        choices=["codalab", "codabench", "codabench-old"],
+        help="default: the bundle's own",
+    )
+    rehearse.add_argument(
+        "--python", metavar="PATH", help="stands in for the image's; default: this one"
+    )

@@ -1,0 +1,99 @@
+import html.parser
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import cli
+
+from timeboxml.data.automl import Source, load_dataset, read_outline
+
+QUICK = ["--max-trials", 3, "--cores", 1]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder, random = tmp_path_factory.mktemp("tables"), np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"id": [f"c{n}" for n in range(200)], "<script>": random.normal(size=200).round(3)}
+    )
+    frame["town"] = random.choice(["Bern", "Chur"], 200)
+    frame["y"] = np.where(
+        (frame["<script>"] > 0) & (frame["town"] == "Bern"), "=1+1", "<script>$x$"
+    )
+    frame.to_csv(folder / "t.csv", index=False)
+    (folder / "fit.txt").write_text(
+        str(cli("fit", "t.csv", "--target", "Y", "-o", "m", *QUICK, cwd=folder))
+    )
+    return folder
+
+
+def test_fit_says_what_it_inferred(folder):
+    said = (folder / "fit.txt").read_text()
+    assert all(
+        text in said
+        for text in ("binary classification", "Category columns: town", "looks like an id")
+    )
+
+
+def test_predict_matches_columns_by_name_in_any_dialect(folder, tmp_path):
+    frame = pd.read_csv(folder / "t.csv")
+    other = (
+        frame[["town", "id", "<script>"]]
+        .rename(columns=str.upper)
+        .assign(TOWN=frame["town"].str.upper())
+    )
+    other.to_csv(tmp_path / "other.csv", index=False, sep=";", decimal=",")
+    for name, table in (("a", folder / "t.csv"), ("b", tmp_path / "other.csv")):
+        cli("predict", folder / "m", table, "-o", tmp_path / name)
+    assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text()
+    answer = pd.read_csv(tmp_path / "a")
+    assert list(answer) == ["y", "probability_<script>$x$", "probability_=1+1"]
+    assert (answer["y"] == frame["y"].replace("=1+1", "'=1+1")).mean() > 0.95
+
+
+def test_a_missing_column_is_named_and_the_old_output_kept(folder, tmp_path):
+    (tmp_path / "t.csv").write_text("id,town\na,Bern\n")
+    (tmp_path / "out").write_text("earlier")
+    done = cli("predict", folder / "m", tmp_path / "t.csv", "-o", tmp_path / "out", code=1)
+    assert "no column '<script>'" in done.stderr and done.stderr.count("\n") == 1
+    assert (tmp_path / "out").read_text() == "earlier"
+
+
+def test_the_report_is_self_contained_and_names_stay_text(folder):
+    cli("report", folder / "m")
+    tags, links, texts = set(), set(), set()
+
+    class Reader(html.parser.HTMLParser):
+        def handle_starttag(self, tag, attributes):
+            tags.add(tag)
+            links.update(value[:1] for name, value in attributes if name.endswith(("href", "src")))
+
+        def handle_data(self, data):
+            texts.add(data.strip())
+
+    Reader().feed((folder / "m.html").read_text())
+    assert "script" not in tags and links <= {"#", "d"}
+    assert {"<script>", "Score against time", "Column importance", "Blend", "Leaderboard"} <= texts
+    assert any(text.startswith("More time") for text in texts)
+
+
+def test_convert_gives_a_data_set_that_runs(folder, tmp_path):
+    cli("convert", folder / "t.csv", "--target", "y", "-o", tmp_path, "--name", "../my_set")
+    data = load_dataset(read_outline(Source(tmp_path / "input/my-set", "my-set")))
+    assert (data.train.shape, data.info["feat_types"]) == ((134, 2), ["Numerical", "Categorical"])
+    line = cli("run", tmp_path, tmp_path / "out", *QUICK).stdout.splitlines()[4]
+    assert float(line.split()[2]) > 0.9
+    cli("report", tmp_path / "out")
+    assert "deadline" in (tmp_path / "out/report.html").read_text()
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "timeboxml", "--help"],
+        capture_output=True,
+        text=True,
+    )
+    assert "tournament" in done.stdout
+    assert not any(name in done.stderr for name in ("numpy", "sklearn", "pandas", "rich"))

@@ -1,0 +1,1 @@
+"""People's own tables: files in, typed data frames out."""
