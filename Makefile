@@ -1,0 +1,66 @@
+# make run [DATA=folder] [BUDGET=seconds] [STRATEGY=auto|voting|dsge]
+# make submit [KIND=model|2018|results]
+# make bundle [DATA=folder] [TITLE=text] [TIME_LIMIT=seconds]
+PYTHON ?= python3
+DATA ?= sample_data
+RESULTS ?= results
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --constraint requirements.lock
+SAMPLES := sample_data/reference/drift_test.solution
+NEEDED_DATA := $(if $(filter sample_data%,$(DATA)),$(SAMPLES))
+
+.PHONY: run submit bundle test test-images lint sample-data lock clean
+
+run: .venv/.installed $(NEEDED_DATA)
+	$(BIN)/timeboxml run "$(DATA)" "$(RESULTS)" --submission . \
+		$(if $(BUDGET),--budget "$(BUDGET)") $(if $(STRATEGY),--strategy "$(STRATEGY)")
+
+submit: .venv/.installed
+	$(BIN)/timeboxml submit $(if $(filter results,$(KIND)),"$(RESULTS)") $(if $(KIND),--kind "$(KIND)")
+
+bundle: .venv/.installed $(NEEDED_DATA)
+	$(BIN)/timeboxml bundle "$(DATA)" \
+		$(if $(TITLE),--title "$(TITLE)") $(if $(TIME_LIMIT),--time-limit "$(TIME_LIMIT)")
+
+test: .venv/.dev-installed
+	$(BIN)/pytest -q -n 2 $(TESTS)
+
+# The zips, with nothing but the pins of Codalab's images. Needs python3.9 and python3.12.
+test-images: .venv/.dev-installed .venv-py39/.installed .venv-py312/.installed
+	TIMEBOXML_IMAGE_PYTHONS=.venv-py39/bin/python:.venv-py312/bin/python \
+		$(BIN)/pytest -q -n 2 tests/test_images.py
+
+lint: .venv/.dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+sample-data: $(SAMPLES)
+
+$(SAMPLES): timeboxml/data/samples.py | .venv/.installed
+	$(BIN)/python sample_data/generate.py
+
+.venv/.installed: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(PIP) --editable ".[lightgbm]"
+	touch $@
+
+.venv/.dev-installed: .venv/.installed
+	$(PIP) --editable ".[dev]"
+	touch $@
+
+PYTHON_py39 ?= python3.9
+PYTHON_py312 ?= python3.12
+.venv-%/.installed: tests/images/%.txt
+	$(PYTHON_$*) -m venv .venv-$*
+	.venv-$*/bin/pip install --quiet --requirement $<
+	touch $@
+
+# Needs uv.
+lock:
+	uv pip compile --quiet --universal --all-extras --python-version 3.9 --no-header --no-annotate \
+		--output-file requirements.lock pyproject.toml
+
+clean:
+	rm -rf .venv .venv-* dist results sample_data/input sample_data/reference
