@@ -5,7 +5,7 @@ from scipy.special import expit
 from support import toy, toy_problem
 
 from timeboxml.data.task import Task
-from timeboxml.learn.blending import fitted_weights
+from timeboxml.learn.blending import declining_weights, fitted_weights
 from timeboxml.learn.cache import ByteCache
 from timeboxml.learn.calibration import Platt, tuned_tilt
 from timeboxml.learn.categories import TargetEncoding, fit_levels
@@ -82,6 +82,11 @@ def test_blend_weights_follow_the_inverse_variances():
     truth = RANDOM(0).normal(size=(20_000, 1))
     noisy = [truth + RANDOM(n).normal(0, sd, truth.shape) for n, sd in ((1, 1), (2, 2), (3, 50))]
     assert fitted_weights(noisy, truth, None) == pytest.approx([0.8, 0.2, 0], abs=0.02)
+
+
+def test_under_drift_every_kind_keeps_a_weight_that_falls_with_its_rank():
+    weights = declining_weights([0.5, 0.9, 0.8, 0.7, -np.inf], ["a", "b", "b", "c", "d"])
+    assert weights == pytest.approx([1 / 6, 3 / 6, 0, 2 / 6, 0])
 
 
 def test_the_cache_forgets_the_least_recently_used():

@@ -9,7 +9,13 @@ import numpy as np
 
 from timeboxml.arrays import Array
 from timeboxml.engine.session import Session, parallel_seconds
-from timeboxml.learn.blending import LEADERS, SHRINKAGE_ROWS, equal_weights, fitted_weights
+from timeboxml.learn.blending import (
+    LEADERS,
+    SHRINKAGE_ROWS,
+    declining_weights,
+    equal_weights,
+    fitted_weights,
+)
 from timeboxml.learn.calibration import Platt
 from timeboxml.learn.families import FAMILIES, Family
 from timeboxml.learn.problem import Problem
@@ -144,8 +150,7 @@ class Library:
         if self._plan.drifts:
             fair = [error <= DRIFT_ERROR_RATIO * min(errors) for error in errors]
             standing = [score if ok else -math.inf for score, ok in zip(scores, fair)]
-            spread = max(standing) - min(score for score, ok in zip(scores, fair) if ok)
-            return equal_weights(standing, kinds, math.ceil(len(set(kinds)) / 2), spread + 1e-9)
+            return declining_weights(standing, kinds)
         fitted = fitted_weights(predictions, self._matrix, self._problem.weights_at(self.rows))
         share = 0.5 if self.truth.is_regression else float(self._matrix.mean())
         evidence = max(1.0, self._matrix.size * min(share, 1 - share))

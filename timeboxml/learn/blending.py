@@ -45,10 +45,22 @@ def equal_weights(
     scores: Sequence[float], kinds: Sequence[str], leaders: int, noise: float
 ) -> Array:
     """Shared by the best model of each leading kind that is within `noise` of the very best."""
-    best_of_kind: dict[str, int] = {}
-    for index in np.argsort(np.negative(scores), kind="stable"):
-        if scores[index] >= max(scores) - noise:
-            best_of_kind.setdefault(kinds[index], int(index))
+    close = [at for at in _best_of_kinds(scores, kinds) if scores[at] >= max(scores) - noise]
     weights = np.zeros(len(scores))
-    weights[list(best_of_kind.values())[:leaders]] = 1
+    weights[close[:leaders]] = 1
     return np.asarray(weights / weights.sum())
+
+
+def declining_weights(scores: Sequence[float], kinds: Sequence[str]) -> Array:
+    """For the best model of every kind, falling evenly with its rank. -inf gets none."""
+    ranked = [at for at in _best_of_kinds(scores, kinds) if scores[at] > -math.inf]
+    weights = np.zeros(len(scores))
+    weights[ranked] = np.arange(len(ranked), 0, -1)
+    return np.asarray(weights / weights.sum())
+
+
+def _best_of_kinds(scores: Sequence[float], kinds: Sequence[str]) -> list[int]:
+    best: dict[str, int] = {}
+    for index in np.argsort(np.negative(scores), kind="stable"):
+        best.setdefault(kinds[index], int(index))
+    return list(best.values())
