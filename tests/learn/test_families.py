@@ -3,8 +3,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import SAMPLE_NAMES, sample_problem
+from support import SAMPLE_NAMES, sample_problem, toy, toy_problem
 
+from timeboxml.learn.boosters import MOST_ROUNDS
 from timeboxml.learn.codes import Codes
 from timeboxml.learn.fold_fitting import fit_family
 from timeboxml.learn.growth import Allowance
@@ -48,3 +49,13 @@ def test_every_model_of_every_portfolio_learns_and_replays_its_view(samples, nam
             1e9,
         )
         assert refit.rounds <= 2
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("family", ["lightgbm", "hist_boosting"])
+def test_boosting_stops_once_the_classes_are_separated(family):
+    X, y = toy()
+    problem = toy_problem(X + 20 * y[:, None], y)
+    settings = {"rate": 0.1, "leaves": 8, "leaf_rows": 5, "columns": 1.0, "l2": 1}
+    fold = fit_family(problem, family, settings, folds(problem, 3)[0], None, Allowance(), 1e9)
+    assert 10 < fold.rounds < MOST_ROUNDS / 2

@@ -23,7 +23,7 @@ from timeboxml.options import DEFAULT_FIT_BUDGET, DEFAULT_STRATEGY
 from timeboxml.runtime.clock import now
 
 #: Kept back for saving the model and leaving.
-SAVING_SECONDS, SAVING_SHARE = 0.5, 0.02
+SAVING_SECONDS, SAVING_SHARE = 0.5, 0.04
 _LISTED_NAMES = 8
 
 

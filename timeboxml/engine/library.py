@@ -31,6 +31,8 @@ DRIFT_ERROR_RATIO = 1.5
 REFIT_SAFETY = 1.3
 #: A refitted forest stands in for all its fold models, so it gets more trees than any of them.
 REFIT_TREES_FACTOR = 2.0
+#: Unpickling a model here and saving it afterwards, as a multiple of its measured pickling.
+HANDLING_FACTOR = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,7 @@ class Validated:
     rounds: float
     fit_seconds: float
     row_seconds: float
+    pickle_seconds: float
 
     @property
     def family(self) -> Family | None:
@@ -66,6 +69,7 @@ class Pick:
     #: For a refit: its trees, boosting rounds or epochs.
     rounds: int
     refit_seconds: float
+    #: With the time to unpickle and to save it.
     predict_seconds: float
 
 
@@ -109,8 +113,12 @@ class Library:
         return picks
 
     def as_it_is(self, member: Validated, weight: float) -> Pick:
-        predicting = self._session.predict_seconds(member.row_seconds * len(member.models))
+        predicting = self._predict_seconds(member, len(member.models))
         return Pick(member, weight, False, round(member.rounds), 0.0, predicting)
+
+    def _predict_seconds(self, member: Validated, fold_models: float) -> float:
+        predicting = self._session.predict_seconds(member.row_seconds)
+        return fold_models * (predicting + HANDLING_FACTOR * member.pickle_seconds)
 
     def _refitted(self, member: Validated, weight: float) -> Pick:
         family = member.family
@@ -126,7 +134,7 @@ class Library:
             )
         cost = member.fit_seconds * more * self._growth ** (family.cost_power if family else 2)
         safety = 1.0 if family and family.keeps_time else REFIT_SAFETY
-        predicting = self._session.predict_seconds(member.row_seconds * more * self._growth)
+        predicting = self._predict_seconds(member, more * self._growth)
         return Pick(
             member, weight, True, math.ceil(member.rounds * more), safety * cost + 0.03, predicting
         )

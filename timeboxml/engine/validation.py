@@ -182,4 +182,5 @@ class Validator:
             fmean(fold.rounds for fold in folds),
             fmean(fold.fit_seconds for fold in folds),
             fmean(fold.row_seconds for fold in folds),
+            fmean(fold.pickle_seconds for fold in folds),
         )

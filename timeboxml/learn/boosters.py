@@ -19,6 +19,9 @@ from timeboxml.runtime.clock import Stopwatch
 MOST_ROUNDS = 3000
 #: Rounds without progress before stopping, times the learning rate.
 PATIENCE = 2.5
+#: On separable classes the log loss falls for ever, by steps that change no prediction.
+#: Progress is a fall of this much, times the labels' variance so that rare classes still count.
+LEAST_LOG_LOSS_GAIN = 4e-4
 #: Wide data gets coarser histograms, which cost a fraction and lose little.
 WIDE_COLUMNS = 100
 #: A cautious time for one row to pass through one tree.
@@ -37,6 +40,11 @@ class LightGbmModel:
 def _most_rounds(lesson: Lesson) -> int:
     affordable = lesson.allowance.row_seconds / (ROW_SECONDS_PER_TREE * lesson.target.width)
     return max(1, int(min(lesson.settings.get("rounds", MOST_ROUNDS), affordable)))
+
+
+def _least_gain(lesson: Lesson) -> float:
+    target = lesson.target
+    return 0.0 if target.is_regression else LEAST_LOG_LOSS_GAIN * float(target.matrix().var())
 
 
 def _leaf_rows(lesson: Lesson) -> int:
@@ -72,11 +80,11 @@ def teach_lightgbm(lesson: Lesson) -> Taught:
         booster.add_valid(
             data.create_valid(lesson.check_features, lesson.check_target.values), "check"
         )
-    best_loss, best_round = math.inf, 1
+    best_loss, best_round, least_gain = math.inf, 1, _least_gain(lesson)
     for done in range(1, _most_rounds(lesson) + 1):
         booster.update()
         loss = booster.eval_valid()[0][2] if lesson.has_check else -done
-        if loss < best_loss:
+        if loss < best_loss - least_gain:
             best_loss, best_round = loss, done
         if stop.passed or done - best_round > PATIENCE / settings["rate"]:
             break
@@ -105,7 +113,7 @@ def teach_hist_boosting(lesson: Lesson) -> Taught:
         booster.set_params(max_iter=rounds)
         booster.fit(lesson.features, lesson.target.values, sample_weight=lesson.weights)
         loss = lesson.check_loss(lesson.learned(booster)) if lesson.has_check else -rounds
-        if fitted and loss >= best_loss:
+        if fitted and loss >= best_loss - _least_gain(lesson):
             break
         best_loss, best = loss, Taught(lesson.learned(copy.deepcopy(booster)), rounds)
         # Every call bins the data again, so the steps grow, and the first call prices that.

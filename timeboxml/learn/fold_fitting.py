@@ -28,6 +28,7 @@ class FoldResult:
     prediction: Array
     #: Pickled, so that the parent pays to unpack only the few that it uses. None if too large.
     model: bytes | None
+    pickle_seconds: float
     rounds: int
     #: Without screening, which is done once per split.
     fit_seconds: float
@@ -79,18 +80,19 @@ def fit_family(
     row_seconds = (view.score_seconds + watch.seconds - fit_seconds) / max(1, len(check))
     if not np.isfinite(prediction).all():
         raise ValueError("the model predicts NaN or infinity")
-    packed = _packed(Viewed(view.transform, model), send_bytes)
+    packed, pickling = _packed(Viewed(view.transform, model), send_bytes)
     return FoldResult(
-        prediction, packed, rounds, view.fit_seconds + fit_seconds, row_seconds, found
+        prediction, packed, pickling, rounds, view.fit_seconds + fit_seconds, row_seconds, found
     )
 
 
 def fit_evolved(problem: Problem, steps: list[Call], split: Split, send_bytes: float) -> FoldResult:
     fold = fit_pipeline(problem, steps, split)
-    packed = _packed(fold.model, send_bytes)
-    return FoldResult(fold.prediction, packed, 0, fold.fit_seconds, fold.row_seconds)
+    packed, pickling = _packed(fold.model, send_bytes)
+    return FoldResult(fold.prediction, packed, pickling, 0, fold.fit_seconds, fold.row_seconds)
 
 
-def _packed(model: Predictor, limit: float) -> bytes | None:
+def _packed(model: Predictor, limit: float) -> tuple[bytes | None, float]:
+    watch = Stopwatch()
     packed = pickle.dumps(model, protocol=5)
-    return packed if len(packed) <= limit else None
+    return packed if len(packed) <= limit else None, watch.seconds
