@@ -11,7 +11,7 @@ import numpy as np
 
 from timeboxml.engine.loop import Trial, search
 from timeboxml.engine.session import Session
-from timeboxml.engine.shortlist import Finalist, Shortlist
+from timeboxml.engine.shortlist import FEW_ROWS, Finalist, Shortlist
 from timeboxml.learn.cache import ByteCache
 from timeboxml.learn.diagnostics import diagnostics
 from timeboxml.learn.pipelines.assembly import Assembler
@@ -37,7 +37,7 @@ PROBE = "{role}:extra_trees n_estimators:10 max_features:sqrt min_samples_leaf:2
 PROBES_PER_PIPELINE = 6
 #: With fewer trials in prospect, one fold serves the search better than three. On few rows one
 #: fold is mostly noise, so there it is the last resort.
-FEWEST_TRIALS_FOR_FOLDS, FEWEST_ON_FEW_ROWS, FEW_ROWS = 40, 8, 3000
+FEWEST_TRIALS_FOR_FOLDS, FEWEST_ON_FEW_ROWS = 40, 8
 #: Of the budget: the most that refitting and predicting may be planned to take.
 ENDING_SHARE = 0.3
 
@@ -118,15 +118,15 @@ class _Judge:
             return Result(candidate, Status.TIMEOUT, None, outcome.seconds, detail)
         if validation.model and finalist.fitness > self._fallback_score:
             self._keep_fallback(validation, finalist.fitness)
-        if self._shortlist.add(finalist):
+        if self._shortlist.add(finalist, self.splits):
             chosen = self._shortlist.choose(self.splits, ENDING_SHARE * self._budget)
             self._ending_seconds = self._shortlist.seconds_for(chosen)
         return Result(candidate, Status.OK, finalist.fitness, outcome.seconds)
 
     def refit(self) -> FinalModel | None:
         session = self._session
-        chosen = self._shortlist.choose(self.splits, session.deadline.remaining)
-        chosen.sort(key=lambda finalist: -finalist.refit_seconds)
+        votes = self._shortlist.choose(self.splits, session.deadline.remaining)
+        chosen = sorted(dict.fromkeys(votes), key=lambda finalist: -finalist.refit_seconds)
         jobs = [
             Job(fit_pipeline, (self._assembler.steps(finalist.phenotype), all_rows(self._problem)))
             for finalist in chosen
@@ -137,17 +137,19 @@ class _Judge:
         if not fitted:
             session.journal.note(refit="not possible: the best model of one fold answers")
             return FinalModel.of(pickle.loads(self._fallback)) if self._fallback else None
-        phenotype, weight = vote_of([finalist.phenotype for finalist in fitted]), 1 / len(fitted)
+        votes = [finalist for finalist in votes if finalist in fitted]
+        weights = tuple(votes.count(finalist) / len(votes) for finalist in fitted)
+        phenotype = vote_of([finalist.phenotype for finalist in votes])
         rows = np.concatenate([split.score for split in self.splits])
-        validated = np.mean([np.vstack(finalist.predictions) for finalist in fitted], axis=0)
+        validated = np.mean([np.vstack(finalist.predictions) for finalist in votes], axis=0)
         session.journal.note(
             diagnostics=diagnostics(self._problem.target.take(rows), validated),
             pipeline=phenotype,
-            fitness=self._shortlist.fitness_of(list(fitted), self.splits),
-            blend=[{"name": finalist.phenotype, "weight": weight} for finalist in fitted],
+            fitness=self._shortlist.fitness_of(votes, self.splits),
+            blend=[{"name": f.phenotype, "weight": weight} for f, weight in zip(fitted, weights)],
             script=export_script(self._assembler, phenotype),
         )
-        return FinalModel(Blend(tuple(fitted.values()), (weight,) * len(fitted)))
+        return FinalModel(Blend(tuple(fitted.values()), weights))
 
     def _keep_fallback(self, validation: CrossValidation, score: float) -> None:
         self._fallback, self._fallback_score = validation.model, score

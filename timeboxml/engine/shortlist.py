@@ -25,6 +25,11 @@ VOTERS, VOTERS_PER_LEARNER = 7, 2
 FRONT = 5
 #: A score's standard error is about this over the root of the rows scored.
 NOISE = 0.5
+#: The best of hundreds of fitnesses may be this many standard errors too high.
+LUCK = 3
+FEW_ROWS = 3000
+#: The vote on few rows: so many learners, and an untuned one that casts two votes.
+STEADY_VOTERS, ANCHOR, ANCHOR_VOTES = 4, "extra_trees", 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +61,13 @@ class Shortlist:
     def __init__(self, problem: Problem, session: Session, vote: bool) -> None:
         self._problem, self._session, self._vote = problem, session, vote
         self._ranked: list[Finalist] = []
+        self._steady = vote and problem.rows < FEW_ROWS and problem.target.has_classes
+        self._least_error: dict[str, tuple[float, Finalist]] = {}
+        self._anchor: Finalist | None = None
 
-    def add(self, finalist: Finalist) -> bool:
+    def add(self, finalist: Finalist, splits: list[Split]) -> bool:
         """Say whether it was good enough to keep."""
+        steady = self._steady and self._keep_if_steady(finalist, splits)
         seen: Counter[str] = Counter()
         ranked = sorted([*self._ranked, finalist], key=lambda one: -one.fitness)
         self._ranked = []
@@ -67,7 +76,7 @@ class Shortlist:
             seen[learner] += 1
             if seen[learner] <= VOTERS_PER_LEARNER and len(self._ranked) < 2 * VOTERS:
                 self._ranked.append(one)
-        return finalist in self._ranked
+        return steady or finalist in self._ranked
 
     def hopeless_below(self, splits: list[Split]) -> float:
         if len(self._ranked) < FRONT or len(splits) == 1:
@@ -82,8 +91,8 @@ class Shortlist:
         return min(score + offset, math.nextafter(front[-1].fitness, -math.inf))
 
     def seconds_for(self, chosen: list[Finalist]) -> float:
-        refits = sorted((one.refit_seconds for one in chosen), reverse=True)
-        predicting = sum(one.predict_seconds for one in chosen)
+        refits = sorted((one.refit_seconds for one in set(chosen)), reverse=True)
+        predicting = sum(one.predict_seconds for one in set(chosen))
         return parallel_seconds(refits, self._session.cores) + predicting
 
     def fitness_of(self, voters: list[Finalist], splits: list[Split]) -> float:
@@ -91,14 +100,44 @@ class Shortlist:
         return fmean(self._problem.score(s.score, np.mean(parts, axis=0)) for s, parts in by_fold)
 
     def choose(self, splits: list[Split], seconds: float) -> list[Finalist]:
-        """The widest vote that is within the noise of the best one, and that there is time for.
+        """One entry for each vote cast, by the pipelines that there is time for."""
+        leading, steady = self._leading_vote(splits, seconds), self._steady_vote(seconds)
+        if not steady:
+            return leading
+        # Squared error is a poor guide to some metrics, such as bac with a rare class.
+        luck = LUCK * NOISE / math.sqrt(sum(len(split.score) for split in splits))
+        behind = self.fitness_of(leading, splits) - self.fitness_of(steady, splits)
+        return leading if behind > luck else steady
 
-        The best of hundreds of fitnesses is partly luck, which a vote averages away.
+    def _keep_if_steady(self, finalist: Finalist, splits: list[Split]) -> bool:
+        truth = self._problem.target.take(np.concatenate([split.score for split in splits]))
+        error = float(np.mean((np.vstack(finalist.predictions) - truth.matrix()) ** 2))
+        learner = learner_name(finalist.phenotype)
+        if learner == ANCHOR and self._anchor is None:
+            self._anchor = finalist
+        if better := error < self._least_error.get(learner, (math.inf,))[0]:
+            self._least_error[learner] = error, finalist
+        return better
+
+    def _steady_vote(self, seconds: float) -> list[Finalist]:
+        """On few rows the best of hundreds of fitnesses is mostly luck.
+
+        Squared error is less noisy than a count of right answers, and the anchor was not selected.
         """
+        by_error = [one for _, one in sorted(self._least_error.values(), key=lambda kept: kept[0])]
+        anchor = [self._anchor] * ANCHOR_VOTES if self._anchor else []
+        return self._affordable([*by_error[:STEADY_VOTERS], *anchor], seconds)
+
+    def _affordable(self, candidates: list[Finalist], seconds: float) -> list[Finalist]:
         voters: list[Finalist] = []
-        for one in self._ranked:
-            if len(voters) < VOTERS and self.seconds_for([*voters, one]) <= seconds:
+        for one in candidates:
+            if self.seconds_for([*voters, one]) <= seconds:
                 voters.append(one)
+        return voters
+
+    def _leading_vote(self, splits: list[Split], seconds: float) -> list[Finalist]:
+        """The widest vote that is within the noise of the best one: it averages luck away."""
+        voters = self._affordable(self._ranked, seconds)[:VOTERS]
         if not voters or not self._vote:
             return voters[:1] or self._ranked[:1]
         fitness = [self.fitness_of(voters[:size], splits) for size in range(1, len(voters) + 1)]
