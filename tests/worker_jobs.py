@@ -3,6 +3,7 @@
 import mmap
 import os
 import signal
+import sys
 import time
 
 
@@ -37,3 +38,7 @@ def die(shared=None):
 
 def unpicklable(shared):
     return lambda: None
+
+
+def is_imported(shared, name):
+    return name in sys.modules

@@ -62,3 +62,11 @@ def test_workers_end_with_the_pool():
         workers = psutil.Process(pool._nursery.pid).children()
     assert len(workers) == 2
     wait_for(lambda: all(not w.is_running() or w.status() == "zombie" for w in workers), 10)
+
+
+@pytest.mark.parametrize("preload", [["sklearn.impute"], ["sklearn.impute", "pandas"]])
+def test_workers_start_with_pandas_only_when_it_is_asked_for(preload):
+    with WorkerPool(Limits(1, 2**33), preload) as pool:
+        pool.share(None)
+        [outcome] = pool.run([Job(worker_jobs.is_imported, ("pandas",))], Deadline.after(60))
+    assert outcome.value == ("pandas" in preload)

@@ -29,6 +29,8 @@ MARGIN_SECONDS, MARGIN_SHARE, LONGEST_MARGIN_SECONDS = 0.25, 0.015, 10.0
 FIRST_LOOK_SHARE, FIRST_LOOK_SECONDS = 0.005, 0.1
 #: Copies of the data that the parent, with the shared file, and that each worker may hold.
 PARENT_COPIES, WORKER_COPIES = 3, 2
+#: The imputer imports pandas on first use, which would be measured as every pipeline's cost.
+_ALSO_PRELOADED = {"dsge": ["pandas"]}
 
 
 def fit(problem: Problem, settings: Settings, deadline: Deadline, journal: Journal) -> FinalModel:
@@ -67,9 +69,10 @@ def _run_strategy(
     problem: Problem, settings: Settings, deadline: Deadline, journal: Journal
 ) -> FinalModel:
     name = f"timeboxml.engine.{settings.strategy}"
+    preload = [name, *_ALSO_PRELOADED.get(settings.strategy, [])]
     inline = settings.limits.cores == 1 and math.isinf(deadline.at)
     # The pool starts first, so that it and this process import scikit-learn side by side.
-    with InlinePool() if inline else WorkerPool(settings.limits, preload=[name]) as pool:
+    with InlinePool() if inline else WorkerPool(settings.limits, preload) as pool:
         session = Session(settings, pool, journal, deadline)
         from timeboxml.learn.first_look import first_look
 

@@ -20,7 +20,7 @@ from typing import Any
 from timeboxml.runtime.jobs import failure, run_job
 from timeboxml.runtime.shared import map_shared
 
-#: Libraries import these whenever they are installed. No job needs them, and they cost seconds.
+#: Libraries import these whenever they are installed. Few jobs need them; they cost seconds.
 _NOT_PRELOADED = ("pandas", "pyarrow", "polars", "dask", "distributed", "matplotlib", "graphviz")
 
 
@@ -45,7 +45,8 @@ def serve(control_descriptor: int, data_descriptor: int, modules: list[str]) -> 
 
 
 def _preload(modules: list[str]) -> None:
-    hidden: dict[str, Any] = {name: None for name in _NOT_PRELOADED if name not in sys.modules}
+    unwanted = set(_NOT_PRELOADED) - {*sys.modules, *modules}
+    hidden: dict[str, Any] = dict.fromkeys(unwanted)
     sys.modules.update(hidden)
     for module in modules:
         importlib.import_module(module)
