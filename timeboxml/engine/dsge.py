@@ -20,7 +20,7 @@ from timeboxml.learn.pipelines.fitting import CrossValidation, cross_validate, f
 from timeboxml.learn.pipelines.phenotype import vote_of
 from timeboxml.learn.predictors import Blend, FinalModel
 from timeboxml.learn.problem import Problem
-from timeboxml.learn.splits import Split, all_rows, folds, holdout
+from timeboxml.learn.splits import Split, all_rows, folds, holdout, scored_rows
 from timeboxml.learn.traits import Traits
 from timeboxml.runtime.clock import Deadline
 from timeboxml.runtime.jobs import Job, Status
@@ -140,7 +140,7 @@ class _Judge:
         votes = [finalist for finalist in votes if finalist in fitted]
         weights = tuple(votes.count(finalist) / len(votes) for finalist in fitted)
         phenotype = vote_of([finalist.phenotype for finalist in votes])
-        rows = np.concatenate([split.score for split in self.splits])
+        rows = scored_rows(self.splits)
         validated = np.mean([np.vstack(finalist.predictions) for finalist in votes], axis=0)
         session.journal.note(
             diagnostics=diagnostics(self._problem.target.take(rows), validated),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from timeboxml.arrays import Array
+from timeboxml.arrays import Array, squared_error
 from timeboxml.engine.session import Session, parallel_seconds
 from timeboxml.learn.blending import (
     LEADERS,
@@ -19,6 +19,7 @@ from timeboxml.learn.blending import (
 from timeboxml.learn.calibration import Platt
 from timeboxml.learn.families import FAMILIES, Family
 from timeboxml.learn.problem import Problem
+from timeboxml.learn.splits import scored_rows
 from timeboxml.search.proposer import Candidate
 from timeboxml.search.rules import Plan
 
@@ -76,7 +77,7 @@ class Pick:
 class Library:
     def __init__(self, problem: Problem, session: Session, plan: Plan) -> None:
         self.members: list[Validated] = []
-        self.rows = np.unique(np.concatenate([split.score for split in plan.splits]))
+        self.rows = np.unique(scored_rows(plan.splits))
         self.truth = problem.target.take(self.rows)
         self._problem, self._session, self._plan = problem, session, plan
         self._matrix = self.truth.matrix()
@@ -154,7 +155,7 @@ class Library:
         if "blend" in self._session.settings.without:
             return equal_weights(scores, kinds, 1, 0.0)
         predictions = [member.prediction for member in members]
-        errors = [float(np.mean((prediction - self._matrix) ** 2)) for prediction in predictions]
+        errors = [squared_error(prediction, self._matrix) for prediction in predictions]
         if self._plan.drifts:
             fair = [error <= DRIFT_ERROR_RATIO * min(errors) for error in errors]
             standing = [score if ok else -math.inf for score, ok in zip(scores, fair)]

@@ -9,12 +9,12 @@ from statistics import fmean
 
 import numpy as np
 
-from timeboxml.arrays import Array
+from timeboxml.arrays import Array, squared_error
 from timeboxml.engine.session import Session, parallel_seconds
 from timeboxml.learn.pipelines.fitting import CrossValidation
 from timeboxml.learn.pipelines.phenotype import learner_name
 from timeboxml.learn.problem import Problem
-from timeboxml.learn.splits import Split
+from timeboxml.learn.splits import Split, scored_rows
 
 #: A fit on all rows against one on two thirds. Kernel methods are quadratic, and it must not fail.
 REFIT_FACTOR = 2.6
@@ -55,6 +55,10 @@ class Finalist:
         return fmean(self.scores)
 
 
+def _standard_error(splits: list[Split]) -> float:
+    return NOISE / math.sqrt(sum(len(split.score) for split in splits))
+
+
 class Shortlist:
     """Keeps the best few pipelines of each learner."""
 
@@ -82,7 +86,7 @@ class Shortlist:
         if len(self._ranked) < FRONT or len(splits) == 1:
             return -math.inf
         weakest = min(one.scores[0] for one in self._ranked[:FRONT])
-        return weakest - NOISE / math.sqrt(len(splits[0].score))
+        return weakest - _standard_error(splits[:1])
 
     def estimate_from_first_fold(self, score: float) -> float:
         """Allow for the first fold being easy or hard, but stay below the front."""
@@ -105,13 +109,12 @@ class Shortlist:
         if not steady:
             return leading
         # Squared error is a poor guide to some metrics, such as bac with a rare class.
-        luck = LUCK * NOISE / math.sqrt(sum(len(split.score) for split in splits))
         behind = self.fitness_of(leading, splits) - self.fitness_of(steady, splits)
-        return leading if behind > luck else steady
+        return leading if behind > LUCK * _standard_error(splits) else steady
 
     def _keep_if_steady(self, finalist: Finalist, splits: list[Split]) -> bool:
-        truth = self._problem.target.take(np.concatenate([split.score for split in splits]))
-        error = float(np.mean((np.vstack(finalist.predictions) - truth.matrix()) ** 2))
+        truth = self._problem.target.take(scored_rows(splits))
+        error = squared_error(np.vstack(finalist.predictions), truth.matrix())
         learner = learner_name(finalist.phenotype)
         if learner == ANCHOR and self._anchor is None:
             self._anchor = finalist
@@ -143,7 +146,7 @@ class Shortlist:
         fitness = [self.fitness_of(voters[:size], splits) for size in range(1, len(voters) + 1)]
         # Scores near the ceiling vary less, as a binomial share does.
         spread = math.sqrt(min(1.0, 4 * abs(1 - max(fitness))))
-        noise = NOISE * spread / math.sqrt(sum(len(split.score) for split in splits))
+        noise = spread * _standard_error(splits)
         return voters[
             : max(n for n, value in enumerate(fitness, 1) if value >= max(fitness) - noise)
         ]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from timeboxml.arrays import Array
+from timeboxml.arrays import Array, squared_error
 from timeboxml.engine.library import Library, Validated
 from timeboxml.engine.loop import Trial
 from timeboxml.engine.session import Session
@@ -142,7 +142,7 @@ class Validator:
         return replace(job, time_limit=(OVERRUN_FACTOR if family else 1) * allowance.seconds + 0.2)
 
     def _is_hopeless(self, prediction: Array, truth: Target) -> bool:
-        error = float(np.mean((prediction - truth.matrix()) ** 2))
+        error = squared_error(prediction, truth.matrix())
         self._least_first_error = min(error, self._least_first_error)
         # Few rows tell less, and any model may get a row or two wrong.
         ratio = HOPELESS_RATIO + 4 / math.sqrt(len(truth))

@@ -7,7 +7,7 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from timeboxml.arrays import Array, Matrix
+from timeboxml.arrays import Array, Matrix, squared_error
 from timeboxml.data.task import Task
 from timeboxml.learn.growth import Allowance
 from timeboxml.learn.predictors import Learned, PerLabel, Predictor, Prior
@@ -36,7 +36,7 @@ class Lesson:
     def check_loss(self, model: Predictor) -> float:
         truth, guess = self.check_target.matrix(), model.predict(self.check_features)
         if self.target.is_regression:
-            return float(np.mean((truth - guess) ** 2))
+            return squared_error(guess, truth)
         if self.target.task is Task.MULTICLASS:
             return float(-np.log((truth * guess).sum(axis=1) + 1e-6).mean())
         return float(-np.log(np.where(truth == 1, guess, 1 - guess) + 1e-6).mean())

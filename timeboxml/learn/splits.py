@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,10 @@ class Split:
 
 def all_rows(problem: Problem) -> Split:
     return Split.from_mask("all", np.zeros(problem.rows, dtype=bool))
+
+
+def scored_rows(splits: Iterable[Split]) -> Array:
+    return np.concatenate([split.score for split in splits])
 
 
 def holdout(problem: Problem, scored_share: float) -> Split:
