@@ -6,6 +6,7 @@ import math
 import pickle
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from timeboxml.learn.traits import Traits
 from timeboxml.runtime.clock import Deadline
 from timeboxml.runtime.jobs import Job, Status
 from timeboxml.search.dsge.evolution import Evolution, Parameters
+from timeboxml.search.dsge.genotype import express
 from timeboxml.search.dsge.pipeline_grammar import OWN_GRAMMAR, default_genotypes, load_grammar
 from timeboxml.search.proposer import Candidate, Result
 
@@ -48,10 +50,13 @@ def run(problem: Problem, session: Session) -> FinalModel | None:
     grammar = load_grammar(Path(settings.grammar or OWN_GRAMMAR), traits, settings.components)
     session.pool.share(replace(problem, cache=ByteCache(0 if plain else session.cache_bytes)))
     session.pool.await_workers(session.deadline)
-    judge = _Judge(problem, session, Assembler(traits, problem.seed, settings.components))
+    seeds = [] if plain or settings.grammar else default_genotypes(grammar, traits)
+    defaults = {express(grammar, seed, Random(0)).phenotype for seed in seeds}
+    shortlist = Shortlist(problem, session, not plain, defaults)
+    assembler = Assembler(traits, problem.seed, settings.components)
+    judge = _Judge(problem, session, assembler, shortlist)
     trials = judge.probe()
     parameters = Parameters() if plain else Parameters.for_trials(trials)
-    seeds = [] if plain or settings.grammar else default_genotypes(grammar, traits)
     session.journal.note(
         condition=f"population {parameters.population}, {len(judge.splits)} of {FOLDS} folds",
         validation=[split.name for split in judge.splits],
@@ -64,14 +69,16 @@ def run(problem: Problem, session: Session) -> FinalModel | None:
 
 
 class _Judge:
-    def __init__(self, problem: Problem, session: Session, assembler: Assembler) -> None:
+    def __init__(
+        self, problem: Problem, session: Session, assembler: Assembler, shortlist: Shortlist
+    ) -> None:
         self._problem, self._session, self._assembler = problem, session, assembler
         self._plain = session.settings.plain_evolution
         self._budget = session.deadline.remaining
         self.splits: list[Split] = (
             [holdout(problem, 1 / FOLDS)] if problem.chronological else folds(problem, FOLDS)
         )
-        self._shortlist = Shortlist(problem, session, vote=not self._plain)
+        self._shortlist = shortlist
         self._fallback: bytes | None = None
         self._fallback_score = -math.inf
         self._fallback_seconds = self._ending_seconds = 0.0

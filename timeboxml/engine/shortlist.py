@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -28,8 +29,8 @@ NOISE = 0.5
 #: The best of hundreds of fitnesses may be this many standard errors too high.
 LUCK = 3
 FEW_ROWS = 3000
-#: The vote on few rows: so many learners, and an untuned one that casts two votes.
-STEADY_VOTERS, ANCHOR, ANCHOR_VOTES = 4, "extra_trees", 2
+#: The vote on few rows: so many learners, as many defaults, and an anchor that casts two votes.
+STEADY_VOTERS, ANCHOR, ANCHOR_VOTES = 3, "extra_trees", 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +63,16 @@ def _standard_error(splits: list[Split]) -> float:
 class Shortlist:
     """Keeps the best few pipelines of each learner."""
 
-    def __init__(self, problem: Problem, session: Session, vote: bool) -> None:
+    def __init__(
+        self, problem: Problem, session: Session, vote: bool, defaults: Collection[str] = ()
+    ) -> None:
         self._problem, self._session, self._vote = problem, session, vote
         self._ranked: list[Finalist] = []
         self._steady = vote and problem.rows < FEW_ROWS and problem.target.has_classes
         self._least_error: dict[str, tuple[float, Finalist]] = {}
         self._anchor: Finalist | None = None
+        self._defaults = defaults
+        self._untuned: list[Finalist] = []
 
     def add(self, finalist: Finalist, splits: list[Split]) -> bool:
         """Say whether it was good enough to keep."""
@@ -105,7 +110,7 @@ class Shortlist:
 
     def choose(self, splits: list[Split], seconds: float) -> list[Finalist]:
         """One entry for each vote cast, by the pipelines that there is time for."""
-        leading, steady = self._leading_vote(splits, seconds), self._steady_vote(seconds)
+        leading, steady = self._leading_vote(splits, seconds), self._steady_vote(splits, seconds)
         if not steady:
             return leading
         # Squared error is a poor guide to some metrics, such as bac with a rare class.
@@ -118,18 +123,25 @@ class Shortlist:
         learner = learner_name(finalist.phenotype)
         if learner == ANCHOR and self._anchor is None:
             self._anchor = finalist
+        if untuned := finalist.phenotype in self._defaults:
+            self._untuned.append(finalist)
         if better := error < self._least_error.get(learner, (math.inf,))[0]:
             self._least_error[learner] = error, finalist
-        return better
+        return better or untuned
 
-    def _steady_vote(self, seconds: float) -> list[Finalist]:
+    def _steady_vote(self, splits: list[Split], seconds: float) -> list[Finalist]:
         """On few rows the best of hundreds of fitnesses is mostly luck.
 
-        Squared error is less noisy than a count of right answers, and the anchor was not selected.
+        Squared error is less noisy than a count of right answers, the defaults are too few to be
+        that lucky, and the anchor was not selected at all.
         """
         by_error = [one for _, one in sorted(self._least_error.values(), key=lambda kept: kept[0])]
         anchor = [self._anchor] * ANCHOR_VOTES if self._anchor else []
-        return self._affordable([*by_error[:STEADY_VOTERS], *anchor], seconds)
+        untuned = sorted(self._untuned, key=lambda one: -one.fitness)
+        luck = LUCK * _standard_error(splits)
+        close = [one for one in untuned if one.fitness >= self._ranked[0].fitness - luck]
+        voters = [*by_error[:STEADY_VOTERS], *anchor, *close[:STEADY_VOTERS]]
+        return self._affordable(voters, seconds)
 
     def _affordable(self, candidates: list[Finalist], seconds: float) -> list[Finalist]:
         voters: list[Finalist] = []
