@@ -1,5 +1,6 @@
 import json
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -123,6 +124,12 @@ def test_a_small_forest_answers_when_the_strategy_finishes_nothing(tmp_path, mon
     assert "small forest" in account.facts["fallback"]
     assert ((entry.predict(X) > 0.5) == y).mean() > 0.9
     assert {column for column, _ in account.facts["importance"][:2]} == {0, 1}
+
+
+def test_no_strategy_starts_when_imports_are_too_slow_for_the_time_left(tmp_path, monkeypatch):
+    monkeypatch.setattr("timeboxml.engine.fit.Stopwatch", lambda: SimpleNamespace(seconds=200))
+    _, account = fit_logged(tmp_path, {"time_budget": 30}, *toy())
+    assert account.trials == [] and "small forest" in account.facts["fallback"]
 
 
 def test_pipelines_that_raise_hang_or_die_are_failed_trials(tmp_path):

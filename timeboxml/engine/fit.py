@@ -16,13 +16,15 @@ from timeboxml.learn.cache import array_bytes
 from timeboxml.learn.growth import Allowance
 from timeboxml.learn.predictors import FinalModel, Prior
 from timeboxml.learn.problem import Problem
-from timeboxml.runtime.clock import Deadline
+from timeboxml.runtime.clock import Deadline, Stopwatch
 from timeboxml.runtime.inline import InlinePool
 from timeboxml.runtime.journal import Account, Journal
 from timeboxml.runtime.pool import MEMORY_CEILING, WorkerPool
 
 #: Importing scikit-learn takes about this long, and cannot be interrupted.
 IMPORT_SECONDS = 2.2
+#: Starting a strategy cannot be interrupted either, and takes up to this share of that import.
+STRATEGY_START_SHARE = 0.2
 #: Kept back for stopping the workers and for hiccups of the machine.
 MARGIN_SECONDS, MARGIN_SHARE, LONGEST_MARGIN_SECONDS = 0.25, 0.015, 10.0
 #: The first look takes this share of the time, or these seconds if that is more.
@@ -74,15 +76,17 @@ def _run_strategy(
     # The pool starts first, so that it and this process import scikit-learn side by side.
     with InlinePool() if inline else WorkerPool(settings.limits, preload) as pool:
         session = Session(settings, pool, journal, deadline)
+        importing = Stopwatch()
         from timeboxml.learn.first_look import first_look
 
+        start_seconds = STRATEGY_START_SHARE * importing.seconds
         seconds = max(FIRST_LOOK_SECONDS, FIRST_LOOK_SHARE * deadline.remaining)
         allowance = Allowance(seconds, deadline, session.row_seconds_within(seconds))
         look = first_look(problem, allowance)
         journal.note(importance=look.importance)
         session.deadline = deadline.earlier(min(seconds, 1.0) if settings.predict_rows else 0)
         model: FinalModel | None = None
-        if not session.deadline.passed:
+        if session.deadline.remaining > start_seconds:
             strategy = importlib.import_module(name)
             with threadpool_limits(1):  # The cores belong to the workers.
                 model = strategy.run(problem, session)
