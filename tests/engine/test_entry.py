@@ -132,6 +132,14 @@ def test_no_strategy_starts_when_imports_are_too_slow_for_the_time_left(tmp_path
     assert account.trials == [] and "small forest" in account.facts["fallback"]
 
 
+def test_no_worker_starts_when_there_is_time_for_only_one_import(tmp_path, monkeypatch):
+    monkeypatch.setattr("timeboxml.engine.fit._has_sklearn", lambda: False)
+    monkeypatch.setattr("timeboxml.engine.fit.CROWDED_IMPORT_SECONDS", 60)
+    monkeypatch.delattr("timeboxml.engine.fit.WorkerPool")
+    _, account = fit_logged(tmp_path, {"time_budget": 30}, *toy())
+    assert account.trials == [] and "small forest" in account.facts["fallback"]
+
+
 def test_pipelines_that_raise_hang_or_die_are_failed_trials(tmp_path):
     grammar = "<s> ::= classifier:own <h>\n<h> ::= habit:spin | habit:fail | habit:die | nothing"
     entry, account = dsge_with(tmp_path, grammar, time_budget=15)

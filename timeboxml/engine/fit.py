@@ -23,6 +23,8 @@ from timeboxml.runtime.pool import MEMORY_CEILING, WorkerPool
 
 #: Importing scikit-learn takes about this long, and cannot be interrupted.
 IMPORT_SECONDS = 2.2
+#: The same on a busy machine, beside the workers' import. With less time, no worker starts.
+CROWDED_IMPORT_SECONDS = 3.3
 #: Starting a strategy cannot be interrupted either, and takes up to this share of that import.
 STRATEGY_START_SHARE = 0.2
 #: Kept back for stopping the workers and for hiccups of the machine.
@@ -41,7 +43,7 @@ def fit(problem: Problem, settings: Settings, deadline: Deadline, journal: Journ
     margin = min(MARGIN_SECONDS + MARGIN_SHARE * deadline.remaining, LONGEST_MARGIN_SECONDS)
     deadline = deadline.earlier(margin)
     settings = _within_memory(settings, problem)
-    needed = FIRST_LOOK_SECONDS if "sklearn.ensemble" in sys.modules else IMPORT_SECONDS
+    needed = FIRST_LOOK_SECONDS if _has_sklearn() else IMPORT_SECONDS
     if problem.target.is_constant:
         journal.note(prior_reason="every training label is the same")
     elif deadline.remaining < needed:
@@ -59,6 +61,10 @@ def warn_of_prior(journal: Journal) -> None:
         warnings.warn(f"the model predicts only the prior: {reason}", stacklevel=3)
 
 
+def _has_sklearn() -> bool:
+    return "sklearn.ensemble" in sys.modules
+
+
 def _within_memory(settings: Settings, problem: Problem) -> Settings:
     """Workers that crowd each other out of memory finish less than one would alone."""
     limits, size = settings.limits, max(1, array_bytes(problem.features))
@@ -72,7 +78,8 @@ def _run_strategy(
 ) -> FinalModel:
     name = f"timeboxml.engine.{settings.strategy}"
     preload = [name, *_ALSO_PRELOADED.get(settings.strategy, [])]
-    inline = settings.limits.cores == 1 and math.isinf(deadline.at)
+    hurried = not _has_sklearn() and deadline.remaining < CROWDED_IMPORT_SECONDS
+    inline = hurried or (settings.limits.cores == 1 and math.isinf(deadline.at))
     # The pool starts first, so that it and this process import scikit-learn side by side.
     with InlinePool() if inline else WorkerPool(settings.limits, preload) as pool:
         session = Session(settings, pool, journal, deadline)
@@ -86,7 +93,7 @@ def _run_strategy(
         journal.note(importance=look.importance)
         session.deadline = deadline.earlier(min(seconds, 1.0) if settings.predict_rows else 0)
         model: FinalModel | None = None
-        if session.deadline.remaining > start_seconds:
+        if not hurried and session.deadline.remaining > start_seconds:
             strategy = importlib.import_module(name)
             with threadpool_limits(1):  # The cores belong to the workers.
                 model = strategy.run(problem, session)
