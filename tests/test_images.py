@@ -12,6 +12,7 @@ from support import ROOT, cli
 PYTHONS = [
     os.path.abspath(p) for p in os.environ.get("TIMEBOXML_IMAGE_PYTHONS", sys.executable).split(":")
 ]
+every_python = pytest.mark.parametrize("python", PYTHONS, ids=lambda path: path.split(os.sep)[-3])
 
 
 def quick_entry(folder, strategy, trials):
@@ -25,33 +26,49 @@ def quick_entry(folder, strategy, trials):
     return folder
 
 
-@pytest.mark.parametrize("python", PYTHONS, ids=lambda path: path.split(os.sep)[-3])
+def bundle_of(samples, name, platform, folder):
+    shutil.copytree(samples / "input" / name, folder / "input" / name)
+    info = folder / "input" / name / f"{name}_public.info"
+    info.write_text(info.read_text().replace("time_budget = 10", "time_budget = 200"))
+    cli("bundle", folder / "input", "--reference", samples / "reference", "-o", folder)
+    return folder / f"{platform.split('-')[0]}-bundle.zip"
+
+
+def rehearsed_score(bundle, source, kind, platform, python):
+    submission = bundle.with_name("submission.zip")
+    cli("submit", source, "--kind", kind, "-o", submission)
+    done = cli("rehearse", bundle, submission, "--platform", platform, "--python", python)
+    return float(re.search(r"set1_score +(\S+)", done.stdout)[1])
+
+
+@every_python
 @pytest.mark.parametrize(
     ("platform", "kind", "strategy", "trials", "name"),
     [
         ("codalab", "model", "auto", 12, "drift"),
+        ("codalab", "2018", "dsge", 3, "cancer"),
+        ("codabench", "model", "auto", 2, "cancer"),
         ("codabench", "2018", "dsge", 14, "cancer"),
         ("codabench-old", "model", "voting", 6, "diabetes"),
+        ("codabench-old", "2018", "auto", 2, "cancer"),
     ],
 )
-def test_our_zips_pass_a_rehearsal(
+def test_our_code_zips_pass_a_rehearsal(
     samples, tmp_path, python, platform, kind, strategy, trials, name
 ):
-    shutil.copytree(samples / "input" / name, tmp_path / "input" / name)
-    info = tmp_path / "input" / name / f"{name}_public.info"
-    info.write_text(info.read_text().replace("time_budget = 10", "time_budget = 200"))
-    cli("bundle", tmp_path / "input", "--reference", samples / "reference", "-o", tmp_path)
-    cli(
-        "submit",
-        quick_entry(tmp_path / "entry", strategy, trials),
-        "--kind",
-        kind,
-        "-o",
-        tmp_path / "s.zip",
-    )
-    bundle = tmp_path / f"{platform.split('-')[0]}-bundle.zip"
-    done = cli("rehearse", bundle, tmp_path / "s.zip", "--platform", platform, "--python", python)
-    assert float(re.search(r"set1_score +(\S+)", done.stdout)[1]) > 0.3
+    bundle = bundle_of(samples, name, platform, tmp_path)
+    entry = quick_entry(tmp_path / "entry", strategy, trials)
+    assert rehearsed_score(bundle, entry, kind, platform, python) > 0.3
+
+
+@every_python
+@pytest.mark.parametrize("platform", ["codalab", "codabench", "codabench-old"])
+def test_a_results_zip_passes_a_rehearsal(samples, tmp_path, python, platform):
+    bundle, results = bundle_of(samples, "cancer", platform, tmp_path), tmp_path / "results"
+    results.mkdir()
+    for solution in (samples / "reference").glob("cancer_*.solution"):
+        shutil.copy(solution, results / f"{solution.stem}.predict")
+    assert rehearsed_score(bundle, results, "results", platform, python) == 1
 
 
 @pytest.mark.parametrize(
