@@ -110,12 +110,13 @@ class Shortlist:
 
     def choose(self, splits: list[Split], seconds: float) -> list[Finalist]:
         """One entry for each vote cast, by the pipelines that there is time for."""
-        leading, steady = self._leading_vote(splits, seconds), self._steady_vote(splits, seconds)
+        luck = LUCK * _standard_error(splits)
+        leading, steady = self._leading_vote(splits, seconds), self._steady_vote(luck, seconds)
         if not steady:
             return leading
         # Squared error is a poor guide to some metrics, such as bac with a rare class.
         behind = self.fitness_of(leading, splits) - self.fitness_of(steady, splits)
-        return leading if behind > LUCK * _standard_error(splits) else steady
+        return leading if behind > luck else steady
 
     def _keep_if_steady(self, finalist: Finalist, splits: list[Split]) -> bool:
         truth = self._problem.target.take(scored_rows(splits))
@@ -129,7 +130,7 @@ class Shortlist:
             self._least_error[learner] = error, finalist
         return better or untuned
 
-    def _steady_vote(self, splits: list[Split], seconds: float) -> list[Finalist]:
+    def _steady_vote(self, luck: float, seconds: float) -> list[Finalist]:
         """On few rows the best of hundreds of fitnesses is mostly luck.
 
         Squared error is less noisy than a count of right answers, the defaults are too few to be
@@ -138,7 +139,6 @@ class Shortlist:
         by_error = [one for _, one in sorted(self._least_error.values(), key=lambda kept: kept[0])]
         anchor = [self._anchor] * ANCHOR_VOTES if self._anchor else []
         untuned = sorted(self._untuned, key=lambda one: -one.fitness)
-        luck = LUCK * _standard_error(splits)
         close = [one for one in untuned if one.fitness >= self._ranked[0].fitness - luck]
         voters = [*by_error[:STEADY_VOTERS], *anchor, *close[:STEADY_VOTERS]]
         return self._affordable(voters, seconds)
