@@ -7,9 +7,7 @@ from timeboxml.engine.library import Library, Validated
 from timeboxml.engine.session import Session
 from timeboxml.engine.settings import Settings
 from timeboxml.engine.validation import Validator
-from timeboxml.learn.pipelines.assembly import Assembler
 from timeboxml.learn.splits import folds
-from timeboxml.learn.traits import Traits
 from timeboxml.runtime.clock import Deadline
 from timeboxml.runtime.inline import InlinePool
 from timeboxml.runtime.jobs import Outcome, Status, run_job
@@ -24,7 +22,7 @@ def library_and_validator():
     session = Session(Settings(Limits(1, 2**33)), InlinePool(), Journal(), Deadline(math.inf))
     plan = Plan("otherwise", "three", folds(problem, 3), drifts=False)
     library = Library(problem, session, plan)
-    validator = Validator(problem, session, plan, library, Assembler(Traits.of(problem), 0, {}))
+    validator = Validator(problem, session, plan, library)
     return problem, library, validator
 
 

@@ -1,5 +1,6 @@
 """The contract that every proposer keeps."""
 
+from collections import Counter
 from random import Random
 
 import pytest
@@ -32,14 +33,7 @@ PROPOSERS = {
     "plain evolution": lambda: evolution(Parameters(population=8, generations=4, elite=1)),
     "eager evolution": lambda: evolution(Parameters(8, generations=4, elite=1, eager=True)),
     "portfolio": portfolio,
-    "mixture": lambda: Mixture(
-        portfolio(),
-        evolution(Parameters(8, elite=1)),
-        columns=4,
-        seed=0,
-        tune=True,
-        by_seconds=True,
-    ),
+    "mixture": lambda: Mixture(portfolio(), columns=4, seed=0, by_seconds=True),
 }
 each_proposer = pytest.mark.parametrize("make", PROPOSERS.values(), ids=PROPOSERS)
 
@@ -72,6 +66,18 @@ def test_never_repeats_in_any_order_and_under_any_failures(make, at_once, failin
 @each_proposer
 def test_the_same_results_give_the_same_candidates(make):
     assert drive(make(), 3) == drive(make(), 3)
+
+
+def test_after_the_portfolio_the_three_leading_families_are_tuned_the_best_one_most():
+    scores = {"linear": 0.9, "network": 0.8, "extra_trees": 0.7}
+    proposer, families = PROPOSERS["mixture"](), []
+    listed = [candidate.family for candidate in drive(portfolio())]
+    for _ in range(len(listed) + 20):
+        candidate = proposer.ask()
+        families.append(candidate.family)
+        proposer.tell(Result(candidate, Status.OK, scores.get(candidate.family, 0.1), 1))
+    assert families[: len(listed)] == listed
+    assert [family for family, _ in Counter(families[len(listed) :]).most_common()] == list(scores)
 
 
 def test_gp_ucb_ends_when_its_space_is_exhausted():

@@ -1,4 +1,4 @@
-"""Strategy `auto`: a portfolio on shared folds, then search, then a blend."""
+"""Strategy `auto`: a portfolio on shared folds, then tuning, then a blend."""
 
 from __future__ import annotations
 
@@ -19,7 +19,6 @@ from timeboxml.learn.codes import Codes
 from timeboxml.learn.compat import lightgbm
 from timeboxml.learn.diagnostics import diagnostics
 from timeboxml.learn.growth import Allowance
-from timeboxml.learn.pipelines.assembly import Assembler
 from timeboxml.learn.predictors import Blend, FinalModel, Predictor, Transform
 from timeboxml.learn.problem import Problem
 from timeboxml.learn.splits import all_rows
@@ -27,15 +26,11 @@ from timeboxml.learn.traits import Traits
 from timeboxml.learn.views import Chain, Columns
 from timeboxml.options import CHALLENGE_CORES, DEFAULT_FIT_BUDGET
 from timeboxml.runtime.jobs import Outcome
-from timeboxml.search.dsge.evolution import Evolution, Parameters
-from timeboxml.search.dsge.pipeline_grammar import OWN_GRAMMAR, load_grammar
 from timeboxml.search.mixture import Mixture
 from timeboxml.search.portfolio import Portfolio, portfolio_candidates
-from timeboxml.search.proposer import Candidate
+from timeboxml.search.proposer import Candidate, Proposer
 from timeboxml.search.rules import Plan, Shape, plan_for
 
-#: Evolution gets a small share of the time here, so its population is small too.
-EVOLUTION_TRIALS = 160
 #: Of the time for the refits: room for the last round and for sending the models back.
 REFIT_SLACK = 0.1
 
@@ -56,7 +51,7 @@ def run(problem: Problem, session: Session) -> FinalModel | None:
     proposer = _proposer(problem, session, traits, plan)
     session.pool.await_workers(session.deadline)
     library = Library(problem, session, plan)
-    validator = Validator(problem, session, plan, library, Assembler(traits, problem.seed, {}))
+    validator = Validator(problem, session, plan, library)
     search(session, proposer, validator.evaluate, validator.stop)
     with session.journal.phase("refit"):
         model = _finish(problem, session, library, validator)
@@ -76,25 +71,17 @@ def _encoded(problem: Problem) -> tuple[Transform, Problem]:
     return Chain(tuple(steps)), replace(problem, features=steps[-1].transform(features))
 
 
-def _proposer(problem: Problem, session: Session, traits: Traits, plan: Plan) -> Mixture:
+def _proposer(problem: Problem, session: Session, traits: Traits, plan: Plan) -> Proposer:
     without = session.settings.without
     candidates = portfolio_candidates(
         plan.portfolio, traits, _HAS_LIGHTGBM and "lightgbm" not in without
     )
     if "views" in without:
         candidates = [_without_views(candidate) for candidate in candidates]
-    evolution = None
-    if not plan.drifts and "evolution" not in without:
-        grammar = load_grammar(OWN_GRAMMAR, traits, {})
-        evolution = Evolution(grammar, Parameters.for_trials(EVOLUTION_TRIALS), problem.seed)
-    return Mixture(
-        Portfolio(candidates),
-        evolution,
-        columns=problem.columns,
-        seed=problem.seed,
-        tune=not plan.drifts and "tuning" not in without,
-        by_seconds=session.timed,
-    )
+    portfolio = Portfolio(candidates)
+    if plan.drifts or "tuning" in without:
+        return portfolio
+    return Mixture(portfolio, columns=problem.columns, seed=problem.seed, by_seconds=session.timed)
 
 
 def _without_views(candidate: Candidate) -> Candidate:

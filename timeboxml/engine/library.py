@@ -51,9 +51,8 @@ class Validated:
     pickle_seconds: float
 
     @property
-    def family(self) -> Family | None:
-        """None for an evolved pipeline."""
-        return FAMILIES.get(self.candidate.family)
+    def family(self) -> Family:
+        return FAMILIES[self.candidate.family]
 
     @property
     def kind(self) -> str:
@@ -124,7 +123,7 @@ class Library:
     def _refitted(self, member: Validated, weight: float) -> Pick:
         family = member.family
         more = 1.0
-        if family and family.keeps_time:
+        if family.keeps_time:
             many_folds = len(self._plan.splits) > 2
             more = (
                 self._growth**0.5
@@ -133,15 +132,15 @@ class Library:
                 if many_folds
                 else 1.0
             )
-        cost = member.fit_seconds * more * self._growth ** (family.cost_power if family else 2)
-        safety = 1.0 if family and family.keeps_time else REFIT_SAFETY
+        cost = member.fit_seconds * more * self._growth**family.cost_power
+        safety = 1.0 if family.keeps_time else REFIT_SAFETY
         predicting = self._predict_seconds(member, more * self._growth)
         return Pick(
             member, weight, True, math.ceil(member.rounds * more), safety * cost + 0.03, predicting
         )
 
     def _preferred(self, member: Validated, weight: float) -> Pick:
-        folds_suffice = self._plan.covers_all_rows and member.family and member.family.prefers_folds
+        folds_suffice = self._plan.covers_all_rows and member.family.prefers_folds
         if member.models and (folds_suffice or "refit" in self._session.settings.without):
             return self.as_it_is(member, weight)
         return self._refitted(member, weight)

@@ -15,15 +15,13 @@ from timeboxml.engine.loop import Trial
 from timeboxml.engine.session import Session
 from timeboxml.learn.calibration import Platt, default_tilt
 from timeboxml.learn.families import FAMILIES
-from timeboxml.learn.fold_fitting import FoldResult, fit_evolved, fit_family
+from timeboxml.learn.fold_fitting import FoldResult, fit_family
 from timeboxml.learn.growth import Allowance
-from timeboxml.learn.pipelines.assembly import Assembler
 from timeboxml.learn.problem import Problem
 from timeboxml.learn.splits import Split
 from timeboxml.learn.target import Target
 from timeboxml.runtime.clock import Deadline, Stopwatch
 from timeboxml.runtime.jobs import Job, Status
-from timeboxml.search.dsge.evolution import PIPELINE
 from timeboxml.search.proposer import Candidate, Result
 from timeboxml.search.rules import Plan
 
@@ -42,11 +40,9 @@ REPLAN_SHARE = 0.02
 
 
 class Validator:
-    def __init__(
-        self, problem: Problem, session: Session, plan: Plan, library: Library, assembler: Assembler
-    ) -> None:
+    def __init__(self, problem: Problem, session: Session, plan: Plan, library: Library) -> None:
         self._problem, self._session, self._splits = problem, session, plan.splits
-        self._library, self._assembler = library, assembler
+        self._library = library
         self._budget = session.deadline.remaining
         self._rankings: dict[str, Array] = {}
         self._tilt = default_tilt(problem.objective.name, problem.target)
@@ -99,9 +95,6 @@ class Validator:
         send_bytes: float,
         **extra: Any,
     ) -> Job:
-        if candidate.family == PIPELINE:
-            steps = self._assembler.steps(candidate.values["phenotype"])
-            return Job(fit_evolved, (steps, split, send_bytes))
         settings, ranking = {**candidate.values, **extra}, self._ranking(split)
         return Job(fit_family, (candidate.family, settings, split, ranking, allowance, send_bytes))
 
@@ -134,12 +127,11 @@ class Validator:
             / max(5, len(self._splits))
         )
         job = self.job(candidate, split, replace(allowance, until=self.stop()), send_bytes)
-        family = FAMILIES.get(candidate.family)
         # Screening is paid for once and serves every later candidate.
         screens = "keep" in candidate.values and split.name not in self._rankings
-        if not has_answer or screens or (family and family.keeps_time):
+        if not has_answer or screens or FAMILIES[candidate.family].keeps_time:
             return job
-        return replace(job, time_limit=(OVERRUN_FACTOR if family else 1) * allowance.seconds + 0.2)
+        return replace(job, time_limit=OVERRUN_FACTOR * allowance.seconds + 0.2)
 
     def _is_hopeless(self, prediction: Array, truth: Target) -> bool:
         error = squared_error(prediction, truth.matrix())
@@ -154,8 +146,7 @@ class Validator:
     ) -> tuple[Array, Platt | None]:
         if truth.is_regression:
             return raw, None
-        family = FAMILIES.get(candidate.family)
-        link = Platt.fit(raw, truth, family.gives_probabilities if family else True)
+        link = Platt.fit(raw, truth, FAMILIES[candidate.family].gives_probabilities)
         return link.transform(raw), link
 
     def _score(self, rows: Array, prediction: Array) -> float:

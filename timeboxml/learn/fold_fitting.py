@@ -13,8 +13,6 @@ from timeboxml.learn.families import FAMILIES
 from timeboxml.learn.growth import Allowance
 from timeboxml.learn.kernels import MOST_EXACT_ROWS
 from timeboxml.learn.lesson import Lesson
-from timeboxml.learn.pipelines.calls import Call
-from timeboxml.learn.pipelines.fitting import fit_pipeline
 from timeboxml.learn.predictors import Predictor, Viewed
 from timeboxml.learn.problem import Problem
 from timeboxml.learn.screening import rank_columns
@@ -33,7 +31,7 @@ class FoldResult:
     #: Without screening, which is done once per split.
     fit_seconds: float
     row_seconds: float
-    ranking: Array | None = None
+    ranking: Array | None
 
 
 def screen(problem: Problem, split: Split) -> Array:
@@ -84,12 +82,6 @@ def fit_family(
     return FoldResult(
         prediction, packed, pickling, rounds, view.fit_seconds + fit_seconds, row_seconds, found
     )
-
-
-def fit_evolved(problem: Problem, steps: list[Call], split: Split, send_bytes: float) -> FoldResult:
-    fold = fit_pipeline(problem, steps, split)
-    packed, pickling = _packed(fold.model, send_bytes)
-    return FoldResult(fold.prediction, packed, pickling, 0, fold.fit_seconds, fold.row_seconds)
 
 
 def _packed(model: Predictor, limit: float) -> tuple[bytes | None, float]:

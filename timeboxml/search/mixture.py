@@ -1,4 +1,4 @@
-"""After the portfolio: GP-UCB on the leading kinds of model, and evolution for different ones."""
+"""After the portfolio: GP-UCB on the leading families of model."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ SPACES = {
 TUNED_FAMILIES = 3
 TRIALS_PER_FAMILY = 60
 #: Claims on the time before any gain, as against 1 for the best family; and for each gain.
-RUNNER_UP_CLAIM, EVOLUTION_CLAIM, CLAIM_PER_GAIN = 0.7, 0.25, 0.5
+RUNNER_UP_CLAIM, CLAIM_PER_GAIN = 0.7, 0.5
 #: An improvement counts as one gain if it closes this share of the gap to a perfect score.
 GAIN_UNIT = 0.02
 
@@ -56,18 +56,9 @@ class _Arm:
 class Mixture:
     """Runs the portfolio, then shares the effort out in proportion to what each arm has gained."""
 
-    def __init__(
-        self,
-        portfolio: Proposer,
-        evolution: Proposer | None,
-        *,
-        columns: int,
-        seed: int,
-        tune: bool,
-        by_seconds: bool,
-    ) -> None:
-        self._portfolio, self._evolution = portfolio, evolution
-        self._columns, self._seed, self._tune, self._by_seconds = columns, seed, tune, by_seconds
+    def __init__(self, portfolio: Proposer, *, columns: int, seed: int, by_seconds: bool) -> None:
+        self._portfolio = portfolio
+        self._columns, self._seed, self._by_seconds = columns, seed, by_seconds
         self._results: list[Result] = []
         self._arms: list[_Arm] | None = None
         self._out: dict[Candidate, tuple[_Arm, float] | None] = {}
@@ -115,15 +106,10 @@ class Mixture:
         leaders: dict[str, tuple[float, Result]] = {}
         for score, result in scored:
             leaders.setdefault(result.candidate.family, (score, result))
-        arms = [
+        return [
             _Arm(self._tuner(result), RUNNER_UP_CLAIM**place, score, self._cost(result))
             for place, (score, result) in enumerate(list(leaders.values())[:TUNED_FAMILIES])
-            if self._tune
         ]
-        if self._evolution and scored:
-            score, best = scored[0]
-            arms.append(_Arm(self._evolution, EVOLUTION_CLAIM, score, self._cost(best)))
-        return arms
 
     def _tuner(self, leader: Result) -> GpUcb:
         family, values = leader.candidate.family, leader.candidate.values
