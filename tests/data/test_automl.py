@@ -118,6 +118,28 @@ def test_info_as_people_type_it(tmp_path):
     assert info == {"task": "regression", "time_budget": 1.5, "is_sparse": 0}
 
 
+@pytest.mark.parametrize(
+    ("line", "info"),
+    [
+        ("feat_type = 'Categorical'  # it's checked", {"feat_type": "Categorical"}),
+        ("feat_type = Categorical # 'checked'", {"feat_type": "Categorical"}),
+        ("time_budget = 60\t# seconds", {"time_budget": 60}),
+        ("valid_num = # unknown", {}),
+        ("name = 'run #2'", {"name": "run #2"}),
+        ("name = 'run #2' # the second", {"name": "run #2"}),
+        ("name = C#", {"name": "C#"}),
+    ],
+)
+def test_a_comment_after_a_value_is_no_part_of_it(tmp_path, line, info):
+    assert read_info(write_files(tmp_path, {"i": line}) / "i") == info
+
+
+@pytest.mark.parametrize("typed", ["categorical", "CATEGORICAL"])
+def test_the_feature_type_in_any_letter_case(tmp_path, typed):
+    info = read_info(write_files(tmp_path, {"i": f"feat_type = {typed}"}) / "i")
+    assert info == {"feat_type": "Categorical"}
+
+
 def test_flat_and_per_folder_layouts(tmp_path):
     write_files(tmp_path, {"b_1_train.data": "", "a/a_train.data": ""})
     assert [(s.name, s.folder) for s in find_sources(tmp_path)] == [

@@ -30,6 +30,8 @@ _CHOICES = {
 }
 _QUOTES = "'\"\u2018\u2019\u201c\u201d"
 _ENTRY = re.compile(r"\s*(\w+)\s*=(.*)", re.DOTALL)
+#: A # inside a word or inside quotes is text, as in C# or 'run #2'.
+_BEFORE_COMMENT = re.compile(rf"\s*[{_QUOTES}].*?[{_QUOTES}](?=\s*#)|[^{_QUOTES}]*?(?=\s#)")
 
 
 def read_info(path: Path) -> Info:
@@ -40,7 +42,9 @@ def read_info(path: Path) -> Info:
         entry = _ENTRY.match(line)
         if not entry:
             raise error_at(path, number, f"{quoted(line.strip())} is no entry; write key = value")
-        key, text = entry[1].lower(), entry[2].strip().strip(_QUOTES).strip()
+        commented = _BEFORE_COMMENT.match(entry[2])
+        key = entry[1].lower()
+        text = (commented[0] if commented else entry[2]).strip().strip(_QUOTES).strip()
         if text.upper() in ("", "NA"):
             continue
         try:
@@ -71,6 +75,8 @@ def _value(key: str, text: str) -> str | float:
         if not 0 < seconds < math.inf:
             raise ValueError("use a positive number of seconds")
         return int(seconds) if seconds.is_integer() else seconds
+    if key == "feat_type" and text.capitalize() in FEATURE_TYPES:
+        return text.capitalize()
     return text.lower() if key == "metric" else text
 
 
