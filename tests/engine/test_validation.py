@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 from support import toy, toy_problem
 
@@ -17,10 +18,10 @@ from timeboxml.search.proposer import Candidate
 from timeboxml.search.rules import Plan
 
 
-def library_and_validator():
+def library_and_validator(splits=3, drifts=False):
     problem = toy_problem(*toy())
     session = Session(Settings(Limits(1, 2**33)), InlinePool(), Journal(), Deadline(math.inf))
-    plan = Plan("otherwise", "three", folds(problem, 3), drifts=False)
+    plan = Plan("otherwise", "three", folds(problem, 3)[:splits], drifts)
     library = Library(problem, session, plan)
     validator = Validator(problem, session, plan, library)
     return problem, library, validator
@@ -34,6 +35,28 @@ def test_a_model_too_slow_to_unpickle_and_save_is_left_out_of_the_blend():
         library.add(Validated(candidate, score, truth, None, models, 1, 0.0, 0.0, pickle_seconds))
     assert {pick.member.candidate.family for pick in library.choose(60)} == {"lightgbm", "linear"}
     assert {pick.member.candidate.family for pick in library.choose(2)} == {"linear"}
+
+
+def refits_within(seconds, weights, drifts, monkeypatch):
+    """Each member takes about 2 s to refit and to save, or 0.25 s to save as it is."""
+    _, library, _ = library_and_validator(splits=1, drifts=drifts)
+    for place in range(len(weights)):
+        candidate = Candidate.of("extra_trees", {"view": str(place)})
+        library.add(
+            Validated(candidate, -place, library.truth.matrix(), None, (b"",), 1, 1, 0, 0.1)
+        )
+    monkeypatch.setattr(library, "_weights", lambda members: np.array(weights))
+    return {pick.weight: pick.refit for pick in library.choose(seconds)}
+
+
+def test_light_members_go_before_the_heaviest_loses_its_refit(monkeypatch):
+    picks = refits_within(2.4, [0.5, 0.3, 0.11, 0.09], False, monkeypatch)
+    assert picks == {0.5: True, 0.3: False}
+
+
+def test_against_drift_breadth_comes_before_refits(monkeypatch):
+    picks = refits_within(2.4, [0.4, 0.3, 0.2, 0.1], True, monkeypatch)
+    assert picks == {0.4: False, 0.3: False, 0.2: False, 0.1: False}
 
 
 def test_unfinished_folds_give_no_score():

@@ -121,3 +121,15 @@ def test_only_eager_evolution_breeds_while_a_straggler_runs(eager, breeds):
 def test_the_published_conditions(rows, columns, chronological, name, trees):
     condition = condition_for(rows, columns, chronological)
     assert (condition.name, condition.first_point()["boosting_trees"]) == (name, trees)
+
+
+@pytest.mark.parametrize(
+    ("columns", "kept"), [(8, [None]), (9, [None, 8]), (21, [None, 8, 20])], ids=str
+)
+def test_a_screened_twin_runs_only_if_it_has_columns_to_screen_out(columns, kept):
+    traits = Traits.of(toy_problem(*toy(columns=columns)))
+    assert kept == [
+        candidate.values.get("keep")
+        for candidate in portfolio_candidates("otherwise", traits, has_lightgbm=True)
+        if candidate.family == "extra_trees" and candidate.values["leaf_rows"] == 1
+    ]

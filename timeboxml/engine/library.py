@@ -32,6 +32,8 @@ DRIFT_ERROR_RATIO = 1.5
 REFIT_SAFETY = 1.3
 #: A refitted forest stands in for all its fold models, so it gets more trees than any of them.
 REFIT_TREES_FACTOR = 2.0
+#: What a refit adds per unit of weight. After one fold it brings rows that no model has seen.
+REFIT_WORTH, REFIT_WORTH_AFTER_ONE_FOLD = 0.05, 0.3
 #: Unpickling a model here and saving it afterwards, as a multiple of its measured pickling.
 HANDLING_FACTOR = 2.5
 
@@ -81,6 +83,7 @@ class Library:
         self._problem, self._session, self._plan = problem, session, plan
         self._matrix = self.truth.matrix()
         self._growth = problem.rows / len(plan.splits[0].fit)
+        self._refit_worth = REFIT_WORTH if len(plan.splits) > 1 else REFIT_WORTH_AFTER_ONE_FOLD
 
     def add(self, member: Validated) -> None:
         ranked = sorted([*self.members, member], key=lambda one: -one.score)
@@ -105,12 +108,28 @@ class Library:
         least = min(SMALLEST_WEIGHT, weights.max())
         picks = [self._preferred(m, float(w)) for m, w in zip(members, weights) if w >= least]
         while self.seconds_for(picks) > seconds:
-            worst = min(picks, key=lambda pick: pick.weight / (self.seconds_for([pick]) + 1e-9))
-            picks.remove(worst)
-            cheaper = self._cheapest(worst.member, worst.weight)
-            if cheaper.refit != worst.refit:
-                picks.append(cheaper)
+            picks = self._after_one_cut(picks)
         return picks
+
+    def _after_one_cut(self, picks: list[Pick]) -> list[Pick]:
+        """Drop a member, or take it the cheaper way: whichever loses least per second saved."""
+        total = sum(pick.weight for pick in picks)
+        cuts: list[tuple[float, list[Pick]]] = []
+        for at, pick in enumerate(picks):
+            share, others = pick.weight / total, picks[:at] + picks[at + 1 :]
+            if others:
+                # Around fitted weights the error is flat, so a light member is hardly missed.
+                # Against drift the weights are not fitted, and breadth is the defence.
+                cuts.append((share if self._plan.drifts else share**2 / (1 - share), others))
+            cheaper = self._cheapest(pick.member, pick.weight)
+            if cheaper.refit != pick.refit:
+                cuts.append((share * self._refit_worth, [*others, cheaper]))
+        strain = self._strain(picks)
+        return min(cuts, key=lambda cut: cut[0] / max(strain - self._strain(cut[1]), 1e-9))[1]
+
+    def _strain(self, picks: list[Pick]) -> float:
+        """Idle cores count a little, or two equal refits would each seem free to keep."""
+        return self.seconds_for(picks) + 0.1 * sum(pick.refit_seconds for pick in picks)
 
     def as_it_is(self, member: Validated, weight: float) -> Pick:
         predicting = self._predict_seconds(member, len(member.models))

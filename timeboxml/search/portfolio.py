@@ -25,9 +25,19 @@ class Portfolio:
 
 def portfolio_candidates(name: str, traits: Traits, has_lightgbm: bool) -> list[Candidate]:
     data = json.loads(Path(__file__).with_name("portfolios.json").read_text(encoding="utf-8"))
-    entries = (dict(data["models"][model]) for model in data["portfolios"][name])
-    candidates = (_suited(entry, traits, has_lightgbm) for entry in entries)
+    entries = [data["models"][model] for model in data["portfolios"][name]]
+    unscreened = {_kind(entry) for entry in entries if "keep" not in entry}
+    candidates = (
+        _suited(dict(entry), traits, has_lightgbm)
+        for entry in entries
+        # With no column to screen out, it would all but repeat another entry.
+        if entry.get("keep", 0) < traits.columns or _kind(entry) not in unscreened
+    )
     return list(dict.fromkeys(candidate for candidate in candidates if candidate))
+
+
+def _kind(entry: dict[str, Any]) -> tuple[str, str | None, int | None]:
+    return entry["family"], entry.get("view"), entry.get("components")
 
 
 def _suited(entry: dict[str, Any], traits: Traits, has_lightgbm: bool) -> Candidate | None:
