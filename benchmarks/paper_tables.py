@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from timeboxml.api.inputs import Inputs
 from timeboxml.arrays import Array
-from timeboxml.engine.inputs import Inputs
 
 
 @dataclass(frozen=True)

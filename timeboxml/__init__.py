@@ -11,20 +11,24 @@ from typing import TYPE_CHECKING, Any
 if sys.version_info < (3, 9):  # noqa: UP036
     sys.exit("timeboxml needs Python 3.9 or newer; use the image codalab/codalab-legacy:py312")
 
+from timeboxml.persistence.format1 import modules as _former_modules
+
 if TYPE_CHECKING:
-    from timeboxml.engine.entry import Entry
-    from timeboxml.engine.estimators import AutoClassifier, AutoRegressor
+    from timeboxml.api.entry import Entry
+    from timeboxml.api.estimators import AutoClassifier, AutoRegressor
     from timeboxml.errors import InputError
 
 __version__ = "0.1.0"
 __all__ = ["AutoClassifier", "AutoRegressor", "Entry", "InputError"]
 
 _HOMES = {
-    "AutoClassifier": "timeboxml.engine.estimators",
-    "AutoRegressor": "timeboxml.engine.estimators",
-    "Entry": "timeboxml.engine.entry",
+    "AutoClassifier": "timeboxml.api.estimators",
+    "AutoRegressor": "timeboxml.api.estimators",
+    "Entry": "timeboxml.api.entry",
     "InputError": "timeboxml.errors",
 }
+
+_former_modules.install()
 
 
 def __getattr__(name: str) -> Any:

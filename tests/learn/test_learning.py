@@ -10,11 +10,11 @@ from timeboxml.learn.cache import ByteCache
 from timeboxml.learn.calibration import Platt, tuned_tilt
 from timeboxml.learn.categories import TargetEncoding, fit_levels
 from timeboxml.learn.codes import Codes
-from timeboxml.learn.leaks import leak_warnings
 from timeboxml.learn.problem import ChallengeObjective
 from timeboxml.learn.screening import rank_columns
 from timeboxml.learn.splits import folds, holdout
 from timeboxml.learn.target import Target
+from timeboxml.preprocessing.leaks import leak_warnings
 
 RANDOM = np.random.default_rng
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from timeboxml.api.inputs import Inputs, row_order
 from timeboxml.cli.tables import read_labelled
 from timeboxml.data.automl import DEFAULT_BUDGET
 from timeboxml.data.openml import download
 from timeboxml.data.task import Task
 from timeboxml.data.writer import Labelled, safe_name, write_dataset
-from timeboxml.engine.inputs import Inputs, row_order
 from timeboxml.metrics.scores import task_metric
 
 

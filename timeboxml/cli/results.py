@@ -74,7 +74,7 @@ def _records(source: Path) -> list[Record]:
     elif source.suffix == ".json":
         records = [record for record in [read_versioned(source)] if "trials" in record]
     else:
-        from timeboxml.engine.base_estimator import AutoEstimator  # It imports scikit-learn.
+        from timeboxml.api.base_estimator import AutoEstimator  # It imports scikit-learn.
         from timeboxml.engine.storage import load_model
 
         records = [load_model(source, AutoEstimator)._record]

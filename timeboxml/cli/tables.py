@@ -11,15 +11,15 @@ from typing import Any
 
 import pandas as pd
 
+from timeboxml.api.base_estimator import AutoEstimator
+from timeboxml.api.estimators import AutoClassifier, AutoRegressor
 from timeboxml.data.tables.files import Dialect, read_table, write_table
 from timeboxml.data.tables.kinds import CATEGORY
 from timeboxml.data.tables.roles import Labelled, assign_roles
-from timeboxml.engine.base_estimator import AutoEstimator
-from timeboxml.engine.estimators import AutoClassifier, AutoRegressor
 from timeboxml.engine.storage import load_model
 from timeboxml.errors import error_at
-from timeboxml.learn.leaks import leak_warnings
 from timeboxml.options import DEFAULT_FIT_BUDGET, DEFAULT_STRATEGY
+from timeboxml.preprocessing.leaks import leak_warnings
 from timeboxml.runtime.clock import now
 
 #: Kept back for saving the model and leaving.

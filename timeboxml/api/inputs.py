@@ -18,7 +18,7 @@ from timeboxml.arrays import Array, Matrix
 from timeboxml.data.tables.kinds import CATEGORY
 from timeboxml.errors import InputError
 from timeboxml.learn.compat import ALLOW_NON_FINITE
-from timeboxml.learn.frames import FrameEncoder, as_moments
+from timeboxml.preprocessing.frames import FrameEncoder, as_moments
 
 
 @dataclass(frozen=True)

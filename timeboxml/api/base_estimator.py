@@ -16,11 +16,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from timeboxml.api.components import import_components
+from timeboxml.api.inputs import Inputs, row_order, sample_weights
 from timeboxml.arrays import Array, Matrix
 from timeboxml.data.task import Task
-from timeboxml.engine.components import import_components
 from timeboxml.engine.fit import fit, warn_of_prior
-from timeboxml.engine.inputs import Inputs, row_order, sample_weights
 from timeboxml.engine.settings import Settings
 from timeboxml.engine.storage import load_model, save_model
 from timeboxml.errors import InputError

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from timeboxml.api.components import import_components
 from timeboxml.arrays import Array, Matrix
 from timeboxml.data.task import Task, infer_task
-from timeboxml.engine.components import import_components
 from timeboxml.engine.fit import fit, warn_of_prior
 from timeboxml.engine.settings import Settings
 from timeboxml.engine.storage import load_model, save_model

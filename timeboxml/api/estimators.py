@@ -10,9 +10,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_array, column_or_1d
 
+from timeboxml.api.base_estimator import AutoEstimator
 from timeboxml.arrays import Array
 from timeboxml.data.task import Task
-from timeboxml.engine.base_estimator import AutoEstimator
 from timeboxml.errors import InputError
 from timeboxml.learn.target import Target
 

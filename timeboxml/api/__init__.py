@@ -1,0 +1,1 @@
+"""The estimators and `Entry`: they check arguments and build the problem, nothing else."""

@@ -1,0 +1,1 @@
+"""Saved models: format 2, and all that it takes to open format 1."""

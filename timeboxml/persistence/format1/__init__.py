@@ -1,0 +1,1 @@
+"""Format 1 is a pickle of classes that have since moved or changed."""

@@ -1,0 +1,1 @@
+"""From the columns that users have to the matrices that models take."""

@@ -1,0 +1,25 @@
+"""The stable names under which saved models hold their parts.
+
+A tagged class is a frozen dataclass of numbers, strings, arrays, tuples, dictionaries and other
+tagged classes. It may be moved or renamed freely, but its tag, its fields' names and their meaning
+are the file format. A field may be added if it has a default.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Callable, TypeVar
+
+Class = TypeVar("Class", bound=type)
+
+CLASS_OF_TAG: dict[str, Any] = {}
+TAG_OF_CLASS: dict[type, str] = {}
+
+
+def tagged(tag: str) -> Callable[[Class], Class]:
+    def register(cls: Class) -> Class:
+        if CLASS_OF_TAG.setdefault(tag, cls).__qualname__ != cls.__qualname__:
+            raise ValueError(f"the tag {tag!r} is taken by {CLASS_OF_TAG[tag]}")
+        CLASS_OF_TAG[tag], TAG_OF_CLASS[cls] = cls, tag
+        return cls
+
+    return register
