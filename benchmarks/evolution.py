@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import pickle
 import re
 import warnings
 from pathlib import Path
@@ -15,21 +16,21 @@ from joblib import Parallel, delayed
 from scipy.stats import norm, wilcoxon
 
 from benchmarks.paper_tables import PaperSplit, paper_splits
+from timeboxml.data.target import Target
 from timeboxml.data.task import Task
-from timeboxml.learn.cache import ByteCache
-from timeboxml.learn.pipelines.assembly import Assembler
-from timeboxml.learn.pipelines.calls import Call
-from timeboxml.learn.pipelines.fitting import cross_validate, fit_pipeline
-from timeboxml.learn.problem import Problem
-from timeboxml.learn.scorers import ScorerObjective
-from timeboxml.learn.splits import all_rows, folds
-from timeboxml.learn.target import Target
-from timeboxml.learn.traits import Traits
+from timeboxml.engine.fold_job import FoldRequest, fit_fold
+from timeboxml.metrics.catalog import find_metric
+from timeboxml.models.pipelines.assembly import Assembler
+from timeboxml.models.pipelines.family import pipeline_family
+from timeboxml.runtime.cache import ByteCache
 from timeboxml.runtime.jobs import Job, Status, run_job
 from timeboxml.search.dsge.evolution import Evolution, Parameters
 from timeboxml.search.dsge.genotype import express
 from timeboxml.search.dsge.pipeline_grammar import OWN_GRAMMAR, load_grammar
 from timeboxml.search.proposer import Result
+from timeboxml.validation.problem import Problem
+from timeboxml.validation.splits import Split, all_rows, folds
+from timeboxml.validation.traits import Traits
 
 TREE_COUNT = re.compile(r"(n_estimators:|hist_boosting max_iter:)(\d+)")
 
@@ -39,28 +40,29 @@ def compare(split: PaperSplit, evaluations: int, tree_share: float) -> list[tupl
     warnings.simplefilter("ignore")
     classes = int(max(split.y.max(), split.y_test.max())) + 1
     task, width = (Task.MULTICLASS, classes) if classes > 2 else (Task.BINARY, 1)
-    objective, target = ScorerObjective("f1_weighted"), Target(task, split.y, width)
+    target = Target(task, split.y, width)
+    metric = find_metric("f1_weighted", target)
     problem = Problem(
-        split.X, target, split.categorical, objective, seed=split.number, cache=ByteCache(2**28)
+        split.X, target, split.categorical, metric, seed=split.number, cache=ByteCache(2**28)
     )
     traits, splits = Traits.of(problem), folds(problem, 3)
     grammar, assembler = load_grammar(OWN_GRAMMAR, traits, {}), Assembler(traits, problem.seed, {})
 
-    def steps(phenotype: str) -> list[Call]:
+    def request(phenotype: str, fold: Split) -> FoldRequest:
         fewer = TREE_COUNT.sub(lambda m: f"{m[1]}{math.ceil(int(m[2]) * tree_share)}", phenotype)
-        return assembler.steps(fewer)
+        return FoldRequest(pipeline_family(assembler), {"phenotype": fewer}, fold)
 
     def fitness(phenotype: str) -> float:
-        job = Job(cross_validate, (steps(phenotype), splits, -math.inf, math.inf))
-        outcome = run_job(job, problem)
-        return fmean(outcome.value.scores) if outcome.ok else -math.inf
+        outcomes = [run_job(Job(fit_fold, (request(phenotype, s),)), problem) for s in splits]
+        if not all(outcome.ok for outcome in outcomes):
+            return -math.inf
+        return fmean(problem.score(s.score, o.value.prediction) for s, o in zip(splits, outcomes))
 
     def best(found: dict[str, float]) -> tuple[float, float]:
         phenotype = max(found, key=found.__getitem__)
-        model = fit_pipeline(problem, steps(phenotype), all_rows(problem)).model
-        return found[phenotype], objective(
-            Target(task, split.y_test, width), model.predict(split.X_test), None
-        )
+        model = pickle.loads(fit_fold(problem, request(phenotype, all_rows(problem))).model or b"")
+        truth = Target(task, split.y_test, width)
+        return found[phenotype], metric.score(truth, model.predict(split.X_test))
 
     evolved: dict[str, float] = {}
     evolution = Evolution(grammar, Parameters.for_trials(evaluations), problem.seed)

@@ -9,10 +9,10 @@ from joblib import Parallel, delayed
 from scipy.stats import wilcoxon
 
 from timeboxml.arrays import Array
+from timeboxml.models.space import Range
 from timeboxml.runtime.jobs import Status
 from timeboxml.search.gp_ucb import KAPPA, GpUcb
 from timeboxml.search.proposer import Result
-from timeboxml.search.space import Range
 
 SEEDS = 20
 RELEASED_KAPPA = 10.0

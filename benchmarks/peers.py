@@ -13,8 +13,8 @@ import pandas as pd
 from timeboxml.arrays import Array
 from timeboxml.challenge.predictions import training_labels, write_prediction
 from timeboxml.data.automl import Source, load_dataset, read_outline
+from timeboxml.data.target import Target
 from timeboxml.data.task import Task
-from timeboxml.learn.target import Target
 
 #: What each environment needs, beside psutil.
 REQUIREMENTS = {

@@ -9,17 +9,19 @@ from random import Random
 from joblib import Parallel, delayed
 
 from timeboxml.data.samples import samples
+from timeboxml.data.target import Target
 from timeboxml.data.writer import Labelled
-from timeboxml.learn.cache import ByteCache
-from timeboxml.learn.pipelines.assembly import Assembler
-from timeboxml.learn.pipelines.fitting import fit_pipeline
-from timeboxml.learn.problem import ChallengeObjective, Problem
-from timeboxml.learn.splits import folds
-from timeboxml.learn.target import Target
-from timeboxml.learn.traits import Traits
+from timeboxml.engine.fold_job import FoldRequest, fit_fold
+from timeboxml.metrics.catalog import find_metric
+from timeboxml.models.pipelines.assembly import Assembler
+from timeboxml.models.pipelines.family import pipeline_family
+from timeboxml.runtime.cache import ByteCache
 from timeboxml.runtime.jobs import Job, run_job
 from timeboxml.search.dsge.genotype import express
 from timeboxml.search.dsge.pipeline_grammar import OWN_GRAMMAR, load_grammar
+from timeboxml.validation.problem import Problem
+from timeboxml.validation.splits import folds
+from timeboxml.validation.traits import Traits
 
 PIPELINES_PER_SET, ROWS = 200, 300
 
@@ -27,13 +29,17 @@ PIPELINES_PER_SET, ROWS = 200, 300
 def failures(data: Labelled) -> list[str]:
     warnings.simplefilter("ignore")
     target = Target.from_solution(data.labels[:ROWS].reshape(ROWS, -1).astype(float), data.task)
-    objective, cache = ChallengeObjective(data.task.default_metric), ByteCache(2**27)
-    problem = Problem(data.features[:ROWS], target, tuple(data.categorical), objective, cache=cache)
+    metric, cache = find_metric(data.task.default_metric, target), ByteCache(2**27)
+    problem = Problem(data.features[:ROWS], target, tuple(data.categorical), metric, cache=cache)
     traits, random, split = Traits.of(problem), Random(0), folds(problem, 3)[0]
     grammar, assembler = load_grammar(OWN_GRAMMAR, traits, {}), Assembler(traits, 0, {})
     phenotypes = [express(grammar, {}, random).phenotype for _ in range(PIPELINES_PER_SET)]
     outcomes = [
-        run_job(Job(fit_pipeline, (assembler.steps(p), split)), problem) for p in phenotypes
+        run_job(
+            Job(fit_fold, (FoldRequest(pipeline_family(assembler), {"phenotype": p}, split),)),
+            problem,
+        )
+        for p in phenotypes
     ]
     return [f"{data.name}: {outcome.detail[:150]}" for outcome in outcomes if not outcome.ok]
 

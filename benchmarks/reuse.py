@@ -8,23 +8,29 @@ from pathlib import Path
 from typing import Any
 
 from joblib import Parallel, delayed
-from sklearn.ensemble import VotingClassifier
+from sklearn import ensemble
 
 from timeboxml.arrays import Array
 from timeboxml.challenge.ingestion import Options, ingest, select_sources
 from timeboxml.challenge.progress import Progress
 from timeboxml.data.automl import load_dataset, read_outline
-from timeboxml.engine.voting import KINDS, SCORED_SHARE
-from timeboxml.learn.vote import Member
 from timeboxml.runtime.clock import Stopwatch
+from timeboxml.strategies.voting import SCORED_SHARE
 
 
 def points_by_refitting(points: list[dict[str, Any]], X: Array, y: Array, seconds: float) -> float:
     watch, cut, done = Stopwatch(), round(len(y) * (1 - SCORED_SHARE)), 0
     while watch.seconds < seconds:
         point = points[done % len(points)]
-        members = [Member(k, point[f"{k}_trees"], point["boosting_depth"]) for k in KINDS]
-        vote = VotingClassifier([(m.kind, m.estimator(False, 0)) for m in members], voting="soft")
+        forest = {"max_features": "sqrt", "bootstrap": False}
+        members = [
+            ensemble.GradientBoostingClassifier(
+                n_estimators=point["boosting_trees"], max_depth=point["boosting_depth"]
+            ),
+            ensemble.ExtraTreesClassifier(point["extra_trees_trees"], **forest),
+            ensemble.RandomForestClassifier(point["random_forest_trees"], **forest),
+        ]
+        vote = ensemble.VotingClassifier([(type(m).__name__, m) for m in members], voting="soft")
         vote.fit(X[:cut], y[:cut]).predict_proba(X[cut:])
         done += 1
     return done * seconds / watch.seconds

@@ -1,5 +1,6 @@
 import pytest
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
 from timeboxml.data.samples import write_samples
 
@@ -12,6 +13,13 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """Tests run side by side, where threads that wait for a core cost many times the work."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="session")

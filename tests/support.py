@@ -12,9 +12,17 @@ import numpy as np
 import psutil
 
 from timeboxml.data.automl import Source, load_dataset, read_outline
+from timeboxml.data.target import Target
 from timeboxml.data.task import Task
-from timeboxml.learn.problem import ChallengeObjective, Problem
-from timeboxml.learn.target import Target
+from timeboxml.engine.session import Session
+from timeboxml.engine.settings import Settings
+from timeboxml.engine.trials import MemoryStore
+from timeboxml.metrics.catalog import find_metric
+from timeboxml.runtime.clock import Deadline
+from timeboxml.runtime.inline import InlineExecutor
+from timeboxml.runtime.journal import Journal
+from timeboxml.runtime.limits import Limits
+from timeboxml.validation.problem import Problem
 
 ROOT = Path(__file__).resolve().parents[1]
 SAMPLE_NAMES = ("cancer", "diabetes", "digits", "drift", "topics")
@@ -58,7 +66,7 @@ def sample_problem(samples, name, rows=None):
         i for i, kind in enumerate(data.info["feat_types"]) if kind == "Categorical"
     )
     target = Target.from_solution(outline.solution[:rows], outline.task)
-    return Problem(data.train[:rows], target, categorical, ChallengeObjective(data.info["metric"]))
+    return Problem(data.train[:rows], target, categorical, find_metric(data.info["metric"], target))
 
 
 def toy(rows=120, columns=4, seed=0):
@@ -66,8 +74,29 @@ def toy(rows=120, columns=4, seed=0):
     return X, (X[:, 0] + X[:, 1] > 0).astype(int)
 
 
-def toy_problem(X, y, **options):
-    return Problem(X, Target(Task.BINARY, y, 1), (), ChallengeObjective("auc_metric"), **options)
+def toy_problem(X, y, metric=None, categorical=(), **options):
+    if y.dtype.kind == "f":
+        target = Target(Task.REGRESSION, y, 1)
+    elif y.ndim == 2:
+        target = Target(Task.MULTILABEL, y, y.shape[1])
+    else:
+        target = (
+            Target(Task.MULTICLASS, y, y.max() + 1) if y.max() > 1 else Target(Task.BINARY, y, 1)
+        )
+    metric = find_metric(metric or target.task.default_metric, target)
+    return Problem(X, target, categorical, metric, **options)
+
+
+def inline_session(problem):
+    session = Session(
+        Settings(Limits(1, 2**33)),
+        InlineExecutor(),
+        MemoryStore(),
+        Journal(),
+        Deadline(float("inf")),
+    )
+    session.start(problem)
+    return session
 
 
 def command(*arguments):

@@ -1,8 +1,9 @@
-"""The array types that every layer passes around, and the distance between two arrays."""
+"""The array types that every layer passes around."""
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,5 +13,14 @@ Array = NDArray[Any]
 Matrix = Any
 
 
-def squared_error(prediction: Array, truth: Array) -> float:
-    return float(np.mean((prediction - truth) ** 2))
+class Transform(Protocol):
+    def transform(self, values: Matrix, /) -> Matrix: ...
+
+
+def spread_rows(values: Array, most_values: int) -> slice:
+    """Evenly spaced rows that hold no more than about so many values."""
+    return slice(None, None, max(1, math.ceil(values.size / most_values)))
+
+
+def weights_at(weights: Array | None, rows: Array | slice) -> Array | None:
+    return None if weights is None else np.asarray(weights[rows])

@@ -11,6 +11,21 @@ from typing import Any, Callable, TypeVar
 
 Class = TypeVar("Class", bound=type)
 
+#: Importing these imports every class that a saved model can hold.
+TAGGED_MODULES = (
+    "api.inputs",
+    "api.entry",
+    "api.saved_state",
+    "ensemble.adjustment",
+    "ensemble.calibration",
+    "ensemble.fitted_model",
+    "models.estimators",
+    "models.registry",
+    "models.stages",
+    "models.targets",
+    "persistence.format1.predictors",
+    "preprocessing.view_fitting",
+)
 CLASS_OF_TAG: dict[str, Any] = {}
 TAG_OF_CLASS: dict[type, str] = {}
 

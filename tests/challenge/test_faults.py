@@ -116,8 +116,8 @@ def test_a_killed_worker_costs_one_trial(samples, tmp_path):
         wait_for(
             lambda: any('"trial"' in log.read_text() for log in tmp_path.glob("tmp/*/events.jsonl"))
         )
-        from_nursery = [p for p in marked_processes(tmp_path) if "nursery" in p.cmdline()[-1]]
-        for worker in [p for p in from_nursery if p.parent() in from_nursery]:
+        from_fork_server = [p for p in marked_processes(tmp_path) if "nursery" in p.cmdline()[-1]]
+        for worker in [p for p in from_fork_server if p.parent() in from_fork_server]:
             worker.kill()
     run = record(tmp_path / "out", "cancer")
     assert (process.returncode, run["status"], run["answer"], len(run["trials"])) == (

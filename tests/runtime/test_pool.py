@@ -47,9 +47,9 @@ def test_address_space_is_not_memory(pool):
     assert pool.run([Job(worker_jobs.reserve)], Deadline.after(60))[0].ok
 
 
-def test_a_killed_nursery_is_replaced(pool):
+def test_a_killed_fork_server_is_replaced(pool):
     pool.await_workers(Deadline.after(60))
-    os.killpg(pool._nursery.pid, signal.SIGKILL)
+    os.killpg(pool._fork_server.pid, signal.SIGKILL)
     time.sleep(0.2)
     pool.run([Job(worker_jobs.total)] * 2, Deadline.after(60))
     assert pool.run([Job(worker_jobs.total)], Deadline.after(60))[0].ok
@@ -59,7 +59,7 @@ def test_workers_end_with_the_pool():
     with WorkerPool(Limits(2, 2**34)) as pool:
         pool.share(None)
         pool.await_workers(Deadline.after(60))
-        workers = psutil.Process(pool._nursery.pid).children()
+        workers = psutil.Process(pool._fork_server.pid).children()
     assert len(workers) == 2
     wait_for(lambda: all(not w.is_running() or w.status() == "zombie" for w in workers), 10)
 

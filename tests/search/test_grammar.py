@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from support import SAMPLE_NAMES, sample_problem, toy, toy_problem
 
 from timeboxml.errors import InputError
-from timeboxml.learn.pipelines.phenotype import parse_phenotype
-from timeboxml.learn.traits import Traits
+from timeboxml.models.pipelines.phenotype import parse_phenotype
 from timeboxml.search.dsge.bnf import read_grammar
 from timeboxml.search.dsge.genotype import Codon, crossover, encode, express, mutate
 from timeboxml.search.dsge.pipeline_grammar import OWN_GRAMMAR, default_genotypes, load_grammar
+from timeboxml.validation.traits import Traits
 
 TRAITS = Traits.of(toy_problem(*toy()))
 OWN = load_grammar(OWN_GRAMMAR, TRAITS, {})

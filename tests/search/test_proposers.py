@@ -6,18 +6,22 @@ from random import Random
 import pytest
 from support import toy, toy_problem
 
-from timeboxml.learn.traits import Traits
+from timeboxml.models.registry import FAMILIES
+from timeboxml.models.space import Range
 from timeboxml.runtime.jobs import Status
 from timeboxml.search.conditions import condition_for
 from timeboxml.search.dsge.evolution import Evolution, Parameters
 from timeboxml.search.dsge.pipeline_grammar import OWN_GRAMMAR, load_grammar
 from timeboxml.search.gp_ucb import GpUcb
-from timeboxml.search.mixture import Mixture
 from timeboxml.search.portfolio import Portfolio, portfolio_candidates
 from timeboxml.search.proposer import Result
-from timeboxml.search.space import Range
+from timeboxml.search.target_forms import FormFinder
+from timeboxml.search.tuning import Tuning
+from timeboxml.validation.traits import Traits
 
+pytestmark = pytest.mark.filterwarnings("ignore")
 TRAITS = Traits.of(toy_problem(*toy()))
+LISTED = portfolio_candidates("otherwise", TRAITS, has_lightgbm=True)
 
 
 def evolution(parameters):
@@ -25,7 +29,7 @@ def evolution(parameters):
 
 
 def portfolio():
-    return Portfolio(portfolio_candidates("otherwise", TRAITS, has_lightgbm=True))
+    return Portfolio(LISTED)
 
 
 PROPOSERS = {
@@ -33,7 +37,14 @@ PROPOSERS = {
     "plain evolution": lambda: evolution(Parameters(population=8, generations=4, elite=1)),
     "eager evolution": lambda: evolution(Parameters(8, generations=4, elite=1, eager=True)),
     "portfolio": portfolio,
-    "mixture": lambda: Mixture(portfolio(), columns=4, seed=0, by_seconds=True),
+    "forms": lambda: FormFinder(LISTED[:1], LISTED[1], LISTED[2:], [{}, {"log_target": True}]),
+    "tuning": lambda: Tuning(
+        portfolio(),
+        {name: one.space for name, one in FAMILIES.items()},
+        columns=4,
+        seed=0,
+        by_seconds=True,
+    ),
 }
 each_proposer = pytest.mark.parametrize("make", PROPOSERS.values(), ids=PROPOSERS)
 
@@ -68,9 +79,28 @@ def test_the_same_results_give_the_same_candidates(make):
     assert drive(make(), 3) == drive(make(), 3)
 
 
+@each_proposer
+def test_results_of_an_earlier_run_are_not_proposed_again(make):
+    earlier, proposer = drive(make(), most=5), make()
+    for number, candidate in enumerate(earlier):
+        proposer.tell(Result(candidate, Status.OK, number / 10, 1))
+    later = drive(proposer, most=8)
+    assert len(later) == 8 and not set(later) & set(earlier)
+
+
+@pytest.mark.parametrize("logarithm_wins", [True, False])
+def test_the_logarithm_is_kept_only_if_it_validates_better(logarithm_wins):
+    proposer = PROPOSERS["forms"]()
+    for candidate in [proposer.ask() for _ in range(3)]:
+        proposer.tell(
+            Result(candidate, Status.OK, ("log_target" in candidate.values) == logarithm_wins)
+        )
+    assert {"log_target" in candidate.values for candidate in drive(proposer)} == {logarithm_wins}
+
+
 def test_after_the_portfolio_the_three_leading_families_are_tuned_the_best_one_most():
     scores = {"linear": 0.9, "network": 0.8, "extra_trees": 0.7}
-    proposer, families = PROPOSERS["mixture"](), []
+    proposer, families = PROPOSERS["tuning"](), []
     listed = [candidate.family for candidate in drive(portfolio())]
     for _ in range(len(listed) + 20):
         candidate = proposer.ask()

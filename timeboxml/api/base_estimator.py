@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections import Counter
 from collections.abc import Mapping
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,27 +15,29 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from timeboxml.api.components import import_components
+from timeboxml.api.components import import_components, own_estimators
 from timeboxml.api.inputs import Inputs, row_order, sample_weights
+from timeboxml.api.saved_state import SavedEstimator, as_data, require_whole
 from timeboxml.arrays import Array, Matrix
+from timeboxml.data.target import Target
 from timeboxml.data.task import Task
-from timeboxml.engine.fit import fit, warn_of_prior
 from timeboxml.engine.settings import Settings
-from timeboxml.engine.storage import load_model, save_model
-from timeboxml.errors import InputError
-from timeboxml.learn.problem import ChallengeObjective, Objective, Problem
-from timeboxml.learn.scorers import ScorerObjective
-from timeboxml.learn.target import Target
-from timeboxml.metrics.scores import task_metric
+from timeboxml.errors import InputError, error_at
+from timeboxml.metrics.catalog import find_metric
+from timeboxml.metrics.metric import Metric
 from timeboxml.options import (
     CHALLENGE_CORES,
     CHALLENGE_MEMORY_GB,
     DEFAULT_FIT_BUDGET,
     DEFAULT_STRATEGY,
 )
+from timeboxml.persistence.format1.files import upgraded_attributes
+from timeboxml.persistence.models import as_bytes, from_bytes, load_model, save_model
 from timeboxml.runtime.clock import Deadline, now
 from timeboxml.runtime.journal import Account, Journal
 from timeboxml.runtime.limits import Limits, granted_limits, usable_cpus
+from timeboxml.runtime.process_state import kept_warning_filters
+from timeboxml.validation.problem import Problem
 
 _DEFAULT_METRICS = {
     Task.BINARY: "roc_auc",
@@ -46,17 +47,21 @@ _DEFAULT_METRICS = {
 }
 SEEDS = 2**31
 _TRIAL_COLUMNS = ["at", "family", "settings", "status", "score", "seconds", "detail"]
+#: A pickle holds these as a format 2 archive, under that key, and so names no private class.
+_PRIVATE_ATTRIBUTES, _ARCHIVE = ("_model", "_inputs", "_record"), "_archive"
 
 Self = TypeVar("Self", bound="AutoEstimator")
 
 
 class AutoEstimator(BaseEstimator):
+    _role: ClassVar[str] = ""
+
     def __init__(
         self,
         time_budget: float | None = None,
         *,
         strategy: str = DEFAULT_STRATEGY,
-        metric: str | None = None,
+        metric: Any = None,
         time_order: bool | str = False,
         max_trials: int | None = None,
         n_jobs: int = CHALLENGE_CORES,
@@ -64,6 +69,9 @@ class AutoEstimator(BaseEstimator):
         grammar: str | Path | None = None,
         components: Mapping[str, type | str] | None = None,
         random_state: Any = 0,
+        pos_label: Any = None,
+        extra_models: Mapping[str, Any] | None = None,
+        checkpoint: str | Path | None = None,
     ) -> None:
         self.time_budget = time_budget
         self.strategy = strategy
@@ -75,6 +83,9 @@ class AutoEstimator(BaseEstimator):
         self.grammar = grammar
         self.components = components
         self.random_state = random_state
+        self.pos_label = pos_label
+        self.extra_models = extra_models
+        self.checkpoint = checkpoint
 
     def fit(self: Self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search and fit within the budget. Ctrl-C keeps the best model so far.
@@ -82,27 +93,43 @@ class AutoEstimator(BaseEstimator):
         Rows that share a value in `groups` are never on both sides of a validation split.
         """
         start, journal = now(), Journal()
-        budget, settings = self._budget(), self._settings()
+        # Late, so that predicting never imports the search.
+        from timeboxml.persistence.checkpoint import open_checkpoint
+        from timeboxml.strategies.run import fit, warn_of_trouble
+
+        require_whole(self.get_params(deep=False))
         if y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        with journal.phase("encode"):
-            inputs, features, origins = Inputs.fit(X)
-            target = self._target(y)
-            problem = self._problem(
-                X, features, inputs.categorical(origins), target, sample_weight, groups
+        with kept_warning_filters:
+            budget, settings = self._budget(), self._settings()
+            with journal.phase("encode"):
+                inputs, features, origins = Inputs.fit(X)
+                target, described = self._target(y)
+                metric = self._metric(target, described, sample_weight is not None)
+                problem = self._problem(
+                    X, features, inputs.categorical(origins), target, metric, sample_weight, groups
+                )
+                store = (
+                    open_checkpoint(Path(self.checkpoint), problem, self.strategy)
+                    if self.checkpoint
+                    else None
+                )
+            answer = fit(problem, settings, Deadline(start + budget), journal, store)
+        self._model = answer.model
+        self.__dict__.update(described)
+        if not target.is_regression:
+            self.threshold_ = (
+                float(answer.thresholds[0]) if target.task is Task.BINARY else answer.thresholds
             )
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            self._model = fit(problem, settings, Deadline(start + budget), journal)
         self._inputs, self.n_features_in_ = inputs, inputs.columns
         if hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         if inputs.names is not None:
             self.feature_names_in_: Array = inputs.names
         self._record = _record(Account(start, journal.events), now() - start, budget, origins)
-        warn_of_prior(journal)
+        warn_of_trouble(journal)
         return self
 
     @property
@@ -121,14 +148,48 @@ class AutoEstimator(BaseEstimator):
         return scored.sort_values("score", ascending=False, kind="stable").reset_index(drop=True)
 
     def save(self, path: str | Path) -> None:
-        """Write the fitted model to one file."""
+        """Write the fitted model to one file.
+
+        It is plain data, unless the model holds one of your own or a pipeline of "dsge".
+        """
         check_is_fitted(self)
-        save_model(self, Path(path))
+        parameters = self.get_params(deep=False)
+        attributes = {name: value for name, value in vars(self).items() if name not in parameters}
+        save_model(SavedEstimator(self._role, as_data(parameters), attributes), Path(path))
 
     @classmethod
-    def load(cls: type[Self], path: str | Path) -> Self:
-        """Read a saved model. Loading runs code, so load only files that you trust."""
-        return load_model(Path(path), cls)
+    def load(cls: type[Self], path: str | Path, allow_pickle: bool = True) -> Self:
+        """Read a saved model.
+
+        A pickle runs code when it is loaded. For a file that you do not trust give
+        `allow_pickle=False`, which refuses any that holds one.
+        """
+        saved = load_model(Path(path), allow_pickle)
+        if isinstance(saved, cls):
+            return saved
+        if isinstance(saved, SavedEstimator):
+            for kind in [cls] if cls._role else cls.__subclasses__():
+                if kind._role == saved.role:
+                    model = kind.__new__(kind)
+                    model._restore({**saved.parameters, **saved.attributes})
+                    return model
+        held = getattr(saved, "role", getattr(saved, "_role", "challenge entry"))
+        raise error_at(path, None, f"holds a {held}; load it the same way that it was saved")
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        ours = {name: state.pop(name) for name in _PRIVATE_ATTRIBUTES if name in state}
+        return {**state, _ARCHIVE: as_bytes(ours) if ours else None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if _ARCHIVE not in state:
+            state = upgraded_attributes(state)
+        archive = state.pop(_ARCHIVE, None)
+        self._restore({**state, **(from_bytes(archive) if archive else {})})
+
+    def _restore(self, attributes: dict[str, Any]) -> None:
+        AutoEstimator.__init__(self)  # Parameters that are newer than the file get their defaults.
+        self.__dict__.update(attributes)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_record")
@@ -141,12 +202,14 @@ class AutoEstimator(BaseEstimator):
     def _more_tags(self) -> dict[str, Any]:
         return {"allow_nan": True, "X_types": ["2darray", "sparse", "string"]}
 
-    def _target(self, y: Any) -> Target:
+    def _target(self, y: Any) -> tuple[Target, dict[str, Any]]:
+        """Also returns the attributes that describe it, which are set once the fit has ended."""
         raise NotImplementedError
 
     def _answer(self, X: Any) -> Array:
         check_is_fitted(self)
-        features = self._inputs.transform(X, type(self).__name__)
+        with kept_warning_filters:
+            features = self._inputs.transform(X, type(self).__name__)
         return self._model.predict(features, self._limits().cores)
 
     def _budget(self) -> float:
@@ -172,20 +235,23 @@ class AutoEstimator(BaseEstimator):
             keep_on_interrupt=True,
             grammar=str(self.grammar) if self.grammar else None,
             components=import_components(self.components or {}),
+            extra_models=own_estimators(self.extra_models, self._role == "regressor"),
         )
 
-    def _objective(self, task: Task, weighted: bool) -> Objective:
-        name = self.metric or _DEFAULT_METRICS[task]
-        if not isinstance(name, str):
-            raise InputError(f"metric is {name!r}; give the name of a metric")
-        if weighted and self.metric is None and task is Task.MULTILABEL:
-            name = "roc_auc"
-        challenge = name.endswith("_metric")
-        if challenge and weighted:
-            raise InputError(f"{name} takes no sample weights; choose a scikit-learn scorer")
-        if challenge:
-            return ChallengeObjective(task_metric(name, task is Task.REGRESSION))
-        return ScorerObjective.named(name, task)
+    def _metric(self, target: Target, described: Mapping[str, Any], weighted: bool) -> Metric:
+        default = (
+            "roc_auc"
+            if weighted and target.task is Task.MULTILABEL
+            else _DEFAULT_METRICS[target.task]
+        )
+        labels = described.get("classes_")
+        if labels is not None and target.task is Task.BINARY:
+            labels = (
+                None
+                if len(labels) < 2
+                else labels[:: 1 if labels[1] == described["pos_label_"] else -1]
+            )
+        return find_metric(self.metric or default, target, weighted=weighted, labels=labels)
 
     def _problem(
         self,
@@ -193,6 +259,7 @@ class AutoEstimator(BaseEstimator):
         features: Matrix,
         categorical: tuple[int, ...],
         target: Target,
+        metric: Metric,
         weight: Any,
         groups: Any,
     ) -> Problem:
@@ -215,7 +282,7 @@ class AutoEstimator(BaseEstimator):
             features if np.array_equal(order, np.arange(rows)) else features[order],
             target.take(order),
             categorical,
-            self._objective(target.task, weights is not None),
+            metric,
             chronological=self.time_order is not False,
             weights=None if weights is None else weights[order] / weights[order].mean(),
             groups=group_numbers,

@@ -12,33 +12,36 @@ import numpy as np
 
 from timeboxml.api.components import import_components
 from timeboxml.arrays import Array, Matrix
+from timeboxml.data.target import Target
 from timeboxml.data.task import Task, infer_task
-from timeboxml.engine.fit import fit, warn_of_prior
 from timeboxml.engine.settings import Settings
-from timeboxml.engine.storage import load_model, save_model
-from timeboxml.errors import InputError
-from timeboxml.learn.predictors import FinalModel
-from timeboxml.learn.problem import ChallengeObjective, Objective, Problem
-from timeboxml.learn.scorers import ScorerObjective
-from timeboxml.learn.target import Target
-from timeboxml.metrics.scores import task_metric
+from timeboxml.ensemble.decisions import decision_scores
+from timeboxml.ensemble.fitted_model import FittedModel
+from timeboxml.errors import InputError, error_at
+from timeboxml.metrics.catalog import challenge_metric, find_metric
+from timeboxml.metrics.metric import Metric, Wants
+from timeboxml.metrics.scores import REGRESSION_METRICS, canonical_metric
 from timeboxml.options import (
     CHALLENGE_CORES,
     CHALLENGE_MEMORY_GB,
     DEFAULT_FIT_BUDGET,
     DEFAULT_STRATEGY,
 )
+from timeboxml.persistence.models import as_bytes, from_bytes, load_model, save_model
 from timeboxml.runtime.clock import Deadline
 from timeboxml.runtime.journal import Journal
 from timeboxml.runtime.limits import granted_limits
+from timeboxml.tags import tagged
+from timeboxml.validation.problem import Problem
 
 #: Without row counts: the teaching kits predict the training rows, and as many again is likely.
 UNKNOWN_PREDICT_FACTOR = 2
 
 
+@tagged("entry")
 @dataclass(frozen=True)
 class FittedEntry:
-    model: FinalModel
+    model: FittedModel
     columns: int
     sparse: bool
 
@@ -73,19 +76,28 @@ class Entry:
 
     def fit(self, X: Any, y: Any) -> Entry:
         """Fit on an array or a sparse matrix. A second call gets the whole budget again."""
+        # Late, so that predicting never imports the search.
+        from timeboxml.strategies.run import fit, warn_of_trouble
+
         if self._fitted:
             self._deadline = Deadline.after(float(self._info["time_budget"]))
         problem = self._problem(_as_matrix(X), np.asarray(y, dtype=float))
         journal = Journal(self._info.get("event_log"))
         trials = self._info.get("max_trials")
         deadline = Deadline(float("inf")) if trials else self._deadline
-        model = fit(problem, self._settings(problem), deadline, journal)
-        warn_of_prior(journal)
+        answer = fit(problem, self._settings(problem), deadline, journal)
+        warn_of_trouble(journal)
+        model = answer.model
+        if problem.metric.wants is Wants.LABELS:
+            model = model.followed_by(decision_scores(answer.thresholds, problem.target.task))
         self._fitted = FittedEntry(model, problem.columns, problem.is_sparse)
         return self
 
     def predict(self, X: Any) -> Array:
-        """Probabilities or values in the solution's shape; one column comes as a vector."""
+        """Probabilities or values in the solution's shape; one column comes as a vector.
+
+        For a metric of labels they are decision scores, whose threshold is 0.5.
+        """
         fitted, features = self._require_fit(), _as_matrix(X)
         if not features.shape[0]:
             return np.empty(0)
@@ -109,12 +121,26 @@ class Entry:
             return True
         return False
 
-    def load(self, prefix: str | Path) -> Entry:
-        """Read `PREFIX_model.pickle` if there is one. Load only files that you trust."""
+    def load(self, prefix: str | Path, allow_pickle: bool = True) -> Entry:
+        """Read `PREFIX_model.pickle` if there is one. Allow pickles only from those you trust."""
         path = Path(f"{prefix}_model.pickle")
         if path.exists():
-            self._fitted = load_model(path, FittedEntry)
+            saved = load_model(path, allow_pickle)
+            if not isinstance(saved, FittedEntry):
+                raise error_at(
+                    path, None, "holds an estimator; load it the same way that it was saved"
+                )
+            self._fitted = saved
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_fitted": self._fitted and as_bytes(self._fitted)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        fitted = state["_fitted"]
+        vars(self).update(
+            state, _fitted=from_bytes(fitted) if isinstance(fitted, bytes) else fitted
+        )
 
     def _require_fit(self) -> FittedEntry:
         if self._fitted is None:
@@ -127,7 +153,7 @@ class Entry:
             cause = f"X has {features.shape[0]} rows and y has {len(labels)}"
             raise InputError(f"{cause}; give some rows, with one label each")
         solution = labels.reshape(len(labels), -1)
-        task = Task(info["task"]) if "task" in info else infer_task(solution)
+        task = Task(info["task"]) if "task" in info else self._inferred_task(solution)
         target = Target.from_solution(solution, task, int(info.get("label_num", 0)))
         types = info.get("feat_types") or [info.get("feat_type")] * features.shape[1]
         dense = isinstance(features, np.ndarray)
@@ -135,16 +161,23 @@ class Entry:
             features,
             target,
             tuple(i for i, name in enumerate(types) if name == "Categorical") if dense else (),
-            self._objective(task),
+            self._metric(target),
             chronological=bool(int(info.get("is_chronological_order", 0))),
             seed=int(info.get("seed", 0)),
         )
 
-    def _objective(self, task: Task) -> Objective:
+    def _inferred_task(self, solution: Array) -> Task:
+        task = infer_task(solution)
+        if "metric" not in self._info or solution.shape[1] > 1 or task is Task.BINARY:
+            return task
+        if canonical_metric(self._info["metric"]) in REGRESSION_METRICS:
+            return Task.REGRESSION
+        return Task.MULTICLASS if (solution % 1 == 0).all() else task
+
+    def _metric(self, target: Target) -> Metric:
         if self._info.get("fitness") == "f1_weighted":
-            return ScorerObjective.named("f1_weighted", task)
-        name = self._info.get("metric", task.default_metric)
-        return ChallengeObjective(task_metric(name, task is Task.REGRESSION))
+            return find_metric("f1_weighted", target)
+        return challenge_metric(self._info.get("metric", target.task.default_metric), target)
 
     def _settings(self, problem: Problem) -> Settings:
         info = self._info

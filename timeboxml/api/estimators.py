@@ -11,10 +11,11 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_array, column_or_1d
 
 from timeboxml.api.base_estimator import AutoEstimator
+from timeboxml.api.positive_class import positive_class
 from timeboxml.arrays import Array
+from timeboxml.data.target import Target
 from timeboxml.data.task import Task
 from timeboxml.errors import InputError
-from timeboxml.learn.target import Target
 
 
 class AutoClassifier(ClassifierMixin, AutoEstimator):
@@ -28,9 +29,10 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
     time_budget : float, optional
         Seconds for `fit`. The default is 60, or no limit if `max_trials` is given.
     strategy : {"auto", "voting", "dsge"}
-    metric : str, optional
-        A scikit-learn scorer's name or a challenge metric. The default is "roc_auc" for two
-        classes, "neg_log_loss" for more, and "r2" for regression.
+    metric : str or scorer, optional
+        "auc", "logloss", "rmse", "mae", "rmsle", "mape", "poisson", "pinball:0.9", the name of
+        a scikit-learn scorer or of a challenge metric, or a scorer from `make_scorer`. The default
+        is "roc_auc" for two classes, "neg_log_loss" for more, and "r2" for regression.
     time_order : bool or str
         True if the rows are in time order, or the name of the column that orders them.
     max_trials : int, optional
@@ -44,54 +46,102 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
     components : mapping, optional
         For "dsge": your own estimator classes, by their names in the grammar.
     random_state : int, RandomState or None
+    pos_label : label, optional
+        Of two classes, the one that the metric and `threshold_` are about. The default is 1, true
+        or yes, and otherwise the rarer class.
+    extra_models : mapping, optional
+        For "auto": your own scikit-learn estimators by name, to join the search and the blend.
+    checkpoint : path, optional
+        A folder that keeps the trials. A later fit on the same data goes on from them.
 
     Attributes
     ----------
     classes_ : array
         The labels, in the order of the columns of `predict_proba`.
+    pos_label_ : label or None
+        The positive class, if there are two.
+    threshold_ : float or array
+        `predict` gives the positive class, or a label, where its probability is over this. Of more
+        classes it gives the one whose probability is the largest multiple of its threshold.
     leaderboard_, history_ : DataFrame
     """
 
+    _role = "classifier"
+    _multilabel: bool
+    classes_: Array
+    pos_label_: Any
+
     def predict_proba(self, X: Any) -> Array:
-        """One column per class, or for multilabel per label."""
+        """Calibrated probabilities: one column per class, or for multilabel per label."""
         answer = self._answer(X)
         if self._multilabel or len(self.classes_) > 2:
             return answer if self._multilabel else answer / answer.sum(axis=1, keepdims=True)
-        return np.hstack([1 - answer, answer])[:, : len(self.classes_)]
+        columns = [1 - answer, answer] if self._positive else [answer, 1 - answer]
+        return np.hstack(columns) if len(self.classes_) == 2 else np.ones_like(answer)
 
     def predict(self, X: Any) -> Array:
-        probabilities = self.predict_proba(X)
-        if self._multilabel:
-            return (probabilities >= 0.5).astype(int)
-        return np.asarray(self.classes_[probabilities.argmax(axis=1)])
+        """The labels that `threshold_` gives, which need not be the likeliest."""
+        return self._labels_for(self.predict_proba(X))
 
-    def _target(self, y: Any) -> Target:
+    @property
+    def _positive(self) -> int:
+        return int(self.classes_[0] != self.pos_label_)
+
+    def _labels_for(self, probabilities: Array) -> Array:
+        if self._multilabel:
+            return np.asarray(probabilities >= self.threshold_, dtype=int)
+        if len(self.classes_) != 2:
+            return np.asarray(self.classes_[(probabilities / self.threshold_).argmax(axis=1)])
+        is_positive = probabilities[:, self._positive] > self.threshold_
+        return np.asarray(self.classes_[np.where(is_positive, self._positive, 1 - self._positive)])
+
+    def _target(self, y: Any) -> tuple[Target, dict[str, Any]]:
         labels = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
         if labels.dtype == object:
             if pd.isna(labels).any():
                 raise InputError("y has missing labels; drop those rows")
             if labels.ndim == 1 and not any(isinstance(label, str) for label in labels):
                 labels = np.asarray(labels.tolist())
-        self._multilabel = labels.ndim == 2 and type_of_target(labels) == "multilabel-indicator"
-        if self._multilabel:
-            self.classes_: Array = np.arange(labels.shape[1])
-            return Target.from_solution(labels.astype(float), Task.MULTILABEL)
+        if labels.ndim == 2 and type_of_target(labels) == "multilabel-indicator":
+            target = Target.from_solution(labels.astype(float), Task.MULTILABEL)
+            return self._described(target, np.arange(labels.shape[1]))
         labels = column_or_1d(labels, warn=True)
         if labels.dtype.kind == "f":
             check_array(labels, ensure_2d=False, input_name="y")
         check_classification_targets(labels)
-        self.classes_, numbers = np.unique(labels, return_inverse=True)
-        if len(self.classes_) <= 2:
-            return Target(Task.BINARY, numbers, 1)
-        return Target(Task.MULTICLASS, numbers, len(self.classes_))
+        classes, numbers, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        if len(classes) > 2:
+            return self._described(Target(Task.MULTICLASS, numbers, len(classes)), classes)
+        own = getattr(self.metric, "_kwargs", {}).get("pos_label")
+        positive = positive_class(
+            classes, counts, own if self.pos_label is None else self.pos_label
+        )
+        return self._described(
+            Target(Task.BINARY, (numbers == positive).astype(int), 1), classes, classes[positive]
+        )
+
+    def _described(
+        self, target: Target, classes: Array, positive: Any = None
+    ) -> tuple[Target, dict[str, Any]]:
+        if self.pos_label is not None and positive is None:
+            raise InputError(f"a positive class needs two classes, not {len(classes)}; give none")
+        return target, {
+            "classes_": classes,
+            "pos_label_": positive,
+            "_multilabel": target.task is Task.MULTILABEL,
+        }
 
 
 class AutoRegressor(RegressorMixin, AutoEstimator):
     """A regressor that finds and fits a model within a time budget. See `AutoClassifier`."""
 
+    _role = "regressor"
+
     def predict(self, X: Any) -> Array:
         return self._answer(X)[:, 0]
 
-    def _target(self, y: Any) -> Target:
+    def _target(self, y: Any) -> tuple[Target, dict[str, Any]]:
+        if self.pos_label is not None:
+            raise InputError("a quantity has no positive class; give none, or fit a classification")
         values = check_array(y, ensure_2d=False, dtype=float, input_name="y")
-        return Target(Task.REGRESSION, column_or_1d(values, warn=True), 1)
+        return Target(Task.REGRESSION, column_or_1d(values, warn=True), 1), {}

@@ -15,12 +15,14 @@ from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from timeboxml.arrays import Array, Matrix
+from timeboxml.compat import ALLOW_NON_FINITE
 from timeboxml.data.tables.kinds import CATEGORY
 from timeboxml.errors import InputError
-from timeboxml.learn.compat import ALLOW_NON_FINITE
 from timeboxml.preprocessing.frames import FrameEncoder, as_moments
+from timeboxml.tags import tagged
 
 
+@tagged("inputs")
 @dataclass(frozen=True)
 class Inputs:
     columns: int

@@ -74,6 +74,31 @@ def add_search(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_learning(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("what to learn, and with what").add_argument
+    add(
+        "--metric",
+        help="auc, logloss, f1, rmse, mae, rmsle, mape, poisson, pinball:0.9, "
+        "or any scikit-learn scorer's name",
+    )
+    add("--positive", metavar="LABEL", help="default: 1, true or yes, otherwise the rarer class")
+    add(
+        "--model",
+        type=component,
+        action="append",
+        default=[],
+        metavar="NAME=MODULE:CLASS",
+        help="your own scikit-learn estimator, to join the search",
+    )
+    add("--checkpoint", type=Path, metavar="DIR", help="keep the trials here, and go on from them")
+
+
+def add_no_pickle(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-pickle", action="store_true", help="refuse a model file that would run code"
+    )
+
+
 def add_ingestion(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--submission", type=Path, metavar="DIR_OR_ZIP", help="default: timeboxml's own entry")

@@ -89,13 +89,14 @@ def _add_table_commands(command: Any) -> None:
         default=Path("model.timebox"),
         help="default: %(default)s",
     )
-    fit.add_argument("--metric", help="a scikit-learn scorer's name, or a challenge metric")
+    arguments.add_learning(fit)
     arguments.add_roles(fit)
     arguments.add_limits(fit, "for the whole command; default: 60")
     arguments.add_search(fit)
 
     predict = command("predict", "tables", "predict a table's rows with a saved model")
-    predict.path("model", help="a file that fit wrote, and that you trust")
+    predict.path("model", help="a file that fit wrote")
+    arguments.add_no_pickle(predict)
     predict.path("table", help="has the columns that the model was fitted on")
     predict.path("-o", "--output", default=Path("predictions.csv"), help="default: %(default)s")
     predict.add_argument(
@@ -106,6 +107,7 @@ def _add_table_commands(command: Any) -> None:
     report = command("report", "results", "write an HTML report of a fit, a run or a tournament")
     report.path("source", help="a saved model, or the output folder of a run or a tournament")
     report.path("-o", "--output", help="default: beside the source")
+    arguments.add_no_pickle(report)
 
     convert = command("convert", "conversion", "turn a table into an AutoML-format data set")
     convert.path("table", help="a CSV, TSV, Parquet, Excel or ARFF file")

@@ -26,7 +26,8 @@ def report_command(given: Namespace) -> int:
     else:
         scores = source / NAMED_SCORES
         page = run_page(
-            _records(source), read_versioned(scores)["sets"] if scores.is_file() else {}
+            _records(source, not given.no_pickle),
+            read_versioned(scores)["sets"] if scores.is_file() else {},
         )
     output = given.output or (
         source / "report.html" if source.is_dir() else source.with_suffix(".html")
@@ -68,16 +69,15 @@ def _announce(result: Record) -> None:
     print("{entrant} on {set}, seed {seed}: {score:.4f}".format(**result) + trouble, flush=True)
 
 
-def _records(source: Path) -> list[Record]:
+def _records(source: Path, allow_pickle: bool) -> list[Record]:
     if source.is_dir():
         records = read_records(source)
     elif source.suffix == ".json":
         records = [record for record in [read_versioned(source)] if "trials" in record]
     else:
         from timeboxml.api.base_estimator import AutoEstimator  # It imports scikit-learn.
-        from timeboxml.engine.storage import load_model
 
-        records = [load_model(source, AutoEstimator)._record]
+        records = [AutoEstimator.load(source, allow_pickle)._record]
     if not records:
         raise error_at(
             source, None, "holds no run record; give a saved model, or the output of a run"

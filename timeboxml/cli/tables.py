@@ -16,8 +16,8 @@ from timeboxml.api.estimators import AutoClassifier, AutoRegressor
 from timeboxml.data.tables.files import Dialect, read_table, write_table
 from timeboxml.data.tables.kinds import CATEGORY
 from timeboxml.data.tables.roles import Labelled, assign_roles
-from timeboxml.engine.storage import load_model
-from timeboxml.errors import error_at
+from timeboxml.errors import InputError, error_at
+from timeboxml.metrics.catalog import regression_metric
 from timeboxml.options import DEFAULT_FIT_BUDGET, DEFAULT_STRATEGY
 from timeboxml.preprocessing.leaks import leak_warnings
 from timeboxml.runtime.clock import now
@@ -29,6 +29,8 @@ _LISTED_NAMES = 8
 
 def fit_command(given: Namespace) -> int:
     _check_output(given.output, given.table)
+    if given.metric and not given.task:
+        given.task = "regression" if regression_metric(given.metric) else "classification"
     labelled = read_labelled(given)
     dsge_only = given.grammar or given.component
     model = (AutoRegressor if labelled.regression else AutoClassifier)(
@@ -41,6 +43,9 @@ def fit_command(given: Namespace) -> int:
         grammar=given.grammar,
         components=dict(given.component),
         random_state=given.seed,
+        pos_label=given.positive,
+        extra_models=dict(given.model) or None,
+        checkpoint=given.checkpoint,
     )
     if budget := given.budget or (None if given.max_trials else DEFAULT_FIT_BUDGET):
         left = given.started + budget * (1 - SAVING_SHARE) - SAVING_SECONDS - now()
@@ -55,14 +60,14 @@ def fit_command(given: Namespace) -> int:
     warn([str(warning.message) for warning in caught])
     model._record.update(name=given.table.name, target=str(labelled.target.name), budget=budget)
     _count_from_the_commands_start(model._record, reading)
-    model.save(given.output)
+    _save_unless_prior(model, given.output)
     _describe_fit(model, given.output, now() - given.started)
     return 0
 
 
 def predict_command(given: Namespace) -> int:
     _check_output(given.output, given.table, given.model)
-    model = load_model(given.model, AutoEstimator)
+    model = AutoEstimator.load(given.model, allow_pickle=not given.no_pickle)
     encoder = model._inputs.encoder
     if encoder is None or model._inputs.names is None or getattr(model, "_multilabel", False):
         raise error_at(
@@ -76,7 +81,7 @@ def predict_command(given: Namespace) -> int:
     label = f"predicted_{target}" if target in answer else target
     if isinstance(model, AutoClassifier):
         probabilities = model.predict_proba(features)
-        answer[label] = model.classes_[probabilities.argmax(axis=1)]
+        answer[label] = model._labels_for(probabilities)
         answer.update(
             {f"probability_{name}": p for name, p in zip(model.classes_, probabilities.T)}
         )
@@ -114,6 +119,17 @@ def warn(messages: list[str]) -> None:
         print(f"warning: {message}", file=sys.stderr)
 
 
+def _save_unless_prior(model: AutoEstimator, path: Path) -> None:
+    learned = model._record["answer"] != "prior"
+    if learned or not path.exists():
+        model.save(path)
+        outcome = f"{path} predicts the same for every row"
+    else:
+        outcome = f"{path} is left as it was"
+    if not learned:
+        raise InputError(f"nothing was learned, so {outcome}; give a larger --budget")
+
+
 def _count_from_the_commands_start(record: dict[str, Any], reading: float) -> None:
     record["seconds"] += reading
     record["phases"]["start and read"] = record["phases"].pop("start") + reading
@@ -139,10 +155,15 @@ def _describe_fit(model: AutoEstimator, path: Path, seconds: float) -> None:
     for kind, names in by_kind.items():
         more = f" and {len(names) - _LISTED_NAMES} more" if len(names) > _LISTED_NAMES else ""
         print(f"{kind.capitalize()} columns: {', '.join(names[:_LISTED_NAMES])}{more}")
-    search, board = model._record["search"], model.leaderboard_
+    search = model._record["search"]
+    if (positive := getattr(model, "pos_label_", None)) is not None:
+        rule = f"predicted over a probability of {model.threshold_:.3f}"
+        print(f"The positive class is {str(positive)!r}, {rule}.")
     if "fallback" in search:
         warn([f"{search['fallback']}; give a larger --budget or --memory-gb"])
-    elif len(board):
-        score = search.get("blend_score", search.get("fitness", board["score"][0]))
-        print(f"Validation {search['metric']}: {score:.4f}, after {len(model.history_)} trials.")
+    elif (score := search.get("blend_score")) is not None:
+        name = search["metric"].removeprefix("neg_")
+        score = score if name == search["metric"] else -score
+        shown = f"{score:.4f}" if abs(score) > 0.01 else f"{score:.4g}"
+        print(f"Validation {name}: {shown}, after {len(model.history_)} trials.")
     print(f"Wrote {path} after {seconds:.1f} s. For a report: timeboxml report {path}")

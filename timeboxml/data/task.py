@@ -7,11 +7,13 @@ from enum import Enum
 import numpy as np
 
 from timeboxml.arrays import Array
+from timeboxml.tags import tagged
 
 #: The challenge's rule: a single column holds classes if it has this many rows per value.
 ROWS_PER_CLASS = 8
 
 
+@tagged("task")
 class Task(str, Enum):
     BINARY = "binary.classification"
     MULTICLASS = "multiclass.classification"

@@ -1,1 +1,1 @@
-"""The search loop and the strategies that run on it."""
+"""The loop, the evaluator, the trial store, the time plan and the finalizer."""

@@ -1,100 +1,125 @@
-"""The one loop of every strategy: ask, run a trial on the workers, tell."""
+"""The one loop of every strategy: ask, evaluate on the workers, tell."""
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections import deque
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from typing import Callable
 
+from timeboxml.engine.ensembler import Ensembler
 from timeboxml.engine.session import Session
+from timeboxml.engine.trials import Trial
 from timeboxml.runtime.clock import Deadline, Stopwatch
-from timeboxml.runtime.jobs import Job, Outcome, Status
-from timeboxml.search.proposer import Candidate, Proposer, Result
+from timeboxml.runtime.jobs import NEVER_STARTED, Job, Outcome, Status
+from timeboxml.search.proposer import Candidate, Proposer
 
-#: A trial yields batches of jobs, is sent their outcomes, and returns its result.
-Trial = Generator[list[Job], list[Outcome], Result]
+#: An evaluation yields batches of jobs, is sent their outcomes, and returns its trial.
+Evaluation = Generator[list[Job], list[Outcome], Trial]
+#: Without a clock, this many trials run at once and are heard in turn, on any number of cores.
+UNTIMED_TRIALS = 4
+EARLIER = "from an earlier fit"
 
 
 @dataclass
 class _Waiting:
-    trial: Trial
+    evaluation: Evaluation
     tickets: list[int]
 
 
-def search(
-    session: Session,
-    proposer: Proposer,
-    evaluate: Callable[[Candidate], Trial],
-    stop: Callable[[], Deadline],
-) -> None:
-    """Search until `stop()`, which moves as the cost of the ending becomes known."""
-    loop, watch = _Loop(session, proposer, evaluate), Stopwatch()
-    busy_before = session.pool.busy_seconds
-    with session.journal.phase("search"):
-        try:
-            loop.run(stop)
-        except KeyboardInterrupt as interrupt:
-            session.survive_interrupt(interrupt)
-        else:
-            loop.abandon()
-    busy = (session.pool.busy_seconds - busy_before) / (session.cores * watch.seconds)
-    session.journal.note(worker_share=round(busy, 3))
-
-
-class _Loop:
+class Search:
     def __init__(
-        self, session: Session, proposer: Proposer, evaluate: Callable[[Candidate], Trial]
+        self,
+        session: Session,
+        proposer: Proposer,
+        evaluate: Callable[[Candidate], Evaluation],
+        ensembler: Ensembler,
+        listed: bool = True,
     ) -> None:
+        """Trials that are not `listed` only prepare others. They are neither shown nor counted."""
         self._session, self._proposer, self._evaluate = session, proposer, evaluate
-        self._waiting: list[_Waiting] = []
+        self._ensembler, self._listed = ensembler, listed
+        self._waiting: deque[_Waiting] = deque()
         self._outcomes: dict[int, Outcome] = {}
         self._closing = False
 
-    def run(self, stop: Callable[[], Deadline]) -> None:
+    def run(self, stop: Callable[[], Deadline], earlier: Iterable[Trial] = ()) -> None:
+        """Go on from the `earlier` trials until `stop()`, or until there is nothing to try."""
+        session, watch = self._session, Stopwatch()
+        busy_before = session.executor.busy_seconds
+        with session.journal.phase("search"):
+            for trial in earlier:
+                self._tell(trial, EARLIER)
+            try:
+                self._search(stop)
+            except KeyboardInterrupt as interrupt:
+                session.survive_interrupt(interrupt)
+            else:
+                self._closing = True
+                self._outcomes.update(session.executor.cancel())
+                while self._waiting:
+                    self._resume(self._waiting[0])
+        if busy := session.executor.busy_seconds - busy_before:
+            session.journal.note(worker_share=round(busy / (session.cores * watch.seconds), 3))
+
+    def _search(self, stop: Callable[[], Deadline]) -> None:
         while not (deadline := stop()).passed:
             if self._has_room() and (candidate := self._proposer.ask()):
-                self._session.trials += 1
+                self._session.trials += self._listed
                 self._advance(self._evaluate(candidate), None)
-            elif self._waiting:
-                self._deliver(self._session.pool.collect(deadline))
-            else:
+            elif not self._waiting:
                 return
-
-    def abandon(self) -> None:
-        self._closing = True
-        self._deliver(self._session.pool.cancel())
+            elif ready := self._next_ready():
+                self._resume(ready)
+            else:
+                self._outcomes.update(self._session.executor.collect(deadline))
 
     def _has_room(self) -> bool:
         session = self._session
-        if session.trials == session.settings.max_trials:
+        if self._listed and session.trials == session.settings.max_trials:
             return False
+        if not session.timed:
+            return len(self._waiting) < UNTIMED_TRIALS
         # One job waits in line, so that a worker never idles while the proposer thinks.
-        return session.pool.backlog <= session.cores if session.timed else not self._waiting
+        return session.executor.backlog <= session.cores and not self._next_ready()
 
-    def _deliver(self, outcomes: dict[int, Outcome]) -> None:
-        self._outcomes.update(outcomes)
-        for waiting in list(self._waiting):
-            if all(ticket in self._outcomes for ticket in waiting.tickets):
-                self._waiting.remove(waiting)
-                self._advance(waiting.trial, [self._outcomes.pop(t) for t in waiting.tickets])
+    def _next_ready(self) -> _Waiting | None:
+        due = self._waiting if self._session.timed else list(self._waiting)[:1]
+        return next((one for one in due if all(t in self._outcomes for t in one.tickets)), None)
 
-    def _advance(self, trial: Trial, outcomes: list[Outcome] | None) -> None:
+    def _resume(self, waiting: _Waiting) -> None:
+        self._waiting.remove(waiting)
+        self._advance(waiting.evaluation, [self._outcomes.pop(t) for t in waiting.tickets])
+
+    def _advance(self, evaluation: Evaluation, outcomes: list[Outcome] | None) -> None:
         try:
-            jobs = next(trial) if outcomes is None else trial.send(outcomes)
+            jobs = next(evaluation) if outcomes is None else evaluation.send(outcomes)
             while self._closing or not jobs:
-                jobs = trial.send([Outcome(Status.TIMEOUT, detail="never started")] * len(jobs))
+                jobs = evaluation.send([NEVER_STARTED] * len(jobs))
         except StopIteration as end:
             self._record(end.value)
         else:
-            self._waiting.append(_Waiting(trial, [self._session.pool.submit(job) for job in jobs]))
+            tickets = [self._session.executor.submit(job) for job in jobs]
+            self._waiting.append(_Waiting(evaluation, tickets))
 
-    def _record(self, result: Result) -> None:
+    def _record(self, trial: Trial) -> None:
+        store = self._session.store
+        # A failure may be this run's own, such as too little time, so a later run tries again.
+        if trial.result.status is Status.OK:
+            store.add(trial)
+        self._tell(trial, trial.result.detail)
+        store.keep_models_of({kept.candidate for kept in self._ensembler.kept})
+
+    def _tell(self, trial: Trial, detail: str) -> None:
+        result = trial.result
+        self._ensembler.add(trial)
         self._proposer.tell(result)
-        self._session.journal.trial(
-            family=result.candidate.family,
-            settings=result.candidate.values,
-            status=result.status.value,
-            score=result.score,
-            seconds=round(result.seconds, 3),
-            detail=result.detail,
-        )
+        if self._listed:
+            self._session.journal.trial(
+                family=result.candidate.family,
+                settings=result.candidate.values,
+                status=result.status.value,
+                score=result.score,
+                seconds=round(result.seconds, 3),
+                detail=detail,
+            )

@@ -1,17 +1,18 @@
-"""What every strategy works with: the workers, the clock and the journal."""
+"""What every strategy works with: the workers, the trials, the clock and the journal."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from timeboxml.engine.settings import Settings
+from timeboxml.engine.trials import TrialStore
 from timeboxml.runtime.clock import Deadline
-from timeboxml.runtime.inline import InlinePool
+from timeboxml.runtime.executor import Executor
 from timeboxml.runtime.jobs import Job, Outcome, Status
 from timeboxml.runtime.journal import Journal
-from timeboxml.runtime.pool import WorkerPool
+from timeboxml.validation.problem import Problem
 
 #: A measured prediction time is trusted only this far: the load on the machine may change.
 PREDICT_SAFETY = 1.3
@@ -25,15 +26,19 @@ INTERRUPT_GRACE_SECONDS = 3.0
 @dataclass
 class Session:
     settings: Settings
-    pool: WorkerPool | InlinePool
+    executor: Executor
+    store: TrialStore
     journal: Journal
     #: By then the model is fitted and `settings.predict_rows` rows are predicted.
     deadline: Deadline
     trials: int = 0
+    #: What calibrating the blend and choosing its thresholds will take, once that is known.
+    finishing_seconds: float = 0.0
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def cores(self) -> int:
-        return self.settings.limits.cores
+        return self.executor.workers
 
     @property
     def timed(self) -> bool:
@@ -46,7 +51,18 @@ class Session:
 
     @property
     def cache_bytes(self) -> int:
-        return int(self.settings.limits.memory_bytes * CACHE_MEMORY_SHARE / self.cores)
+        return int(
+            self.settings.limits.memory_bytes * CACHE_MEMORY_SHARE / self.settings.limits.cores
+        )
+
+    def start(self, problem: Problem, cache: bool = True) -> None:
+        self.executor.share(problem.for_workers(self.cache_bytes if cache else 0))
+        self.executor.await_workers(self.deadline)
+
+    def warn(self, message: str | None) -> None:
+        if message and message not in self.warnings:
+            self.warnings.append(message)
+            self.journal.note(warnings=list(self.warnings))
 
     def survive_interrupt(self, interrupt: KeyboardInterrupt) -> None:
         """Drop the work in hand and leave a moment to finish, if the best so far is wanted."""
@@ -54,11 +70,11 @@ class Session:
             raise interrupt
         self.deadline = min(self.deadline, Deadline.after(INTERRUPT_GRACE_SECONDS))
         self.journal.note(interrupted=True)
-        self.pool.restart_workers()
+        self.executor.reset()
 
     def refit(self, jobs: list[Job], until: Deadline) -> list[Outcome]:
         try:
-            return self.pool.run(jobs, until)
+            return self.executor.run(jobs, until)
         except KeyboardInterrupt as interrupt:
             self.survive_interrupt(interrupt)
             return [Outcome(Status.TIMEOUT, detail="interrupted")] * len(jobs)

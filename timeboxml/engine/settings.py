@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from timeboxml.errors import InputError
 from timeboxml.options import DEFAULT_STRATEGY, STRATEGIES
@@ -22,6 +23,8 @@ class Settings:
     grammar: str | None = None
     components: Mapping[str, type] = field(default_factory=dict)
     plain_evolution: bool = False
+    #: The user's own estimators, by the names of their families.
+    extra_models: Mapping[str, Any] = field(default_factory=dict)
     #: Parts of `auto` to leave out, for the ablation benchmark.
     without: frozenset[str] = frozenset()
 
@@ -31,3 +34,6 @@ class Settings:
             raise InputError(f"unknown strategy {self.strategy!r}; use one of {choices}")
         if self.strategy != "dsge" and (self.grammar or self.components or self.plain_evolution):
             raise InputError("a grammar and its options are for the strategy dsge; choose it")
+        if self.strategy != "auto" and self.extra_models:
+            remedy = "choose it, or for dsge name the model as a component of a grammar"
+            raise InputError(f"your own models join the strategy auto; {remedy}")

@@ -3,11 +3,27 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Callable
+
+_clock: ContextVar[Callable[[], float]] = ContextVar("clock", default=time.monotonic)
 
 
 def now() -> float:
-    return time.monotonic()
+    return _clock.get()()
+
+
+@contextmanager
+def using_clock(clock: Callable[[], float]) -> Iterator[None]:
+    """Make this thread's deadlines and stopwatches read another clock, such as a simulated one."""
+    token = _clock.set(clock)
+    try:
+        yield
+    finally:
+        _clock.reset(token)
 
 
 def process_start() -> float:

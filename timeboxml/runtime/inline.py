@@ -1,27 +1,22 @@
-"""A pool without processes, for one core and no deadline, when nothing would ever be killed."""
+"""Jobs in this very process, for one core and no deadline, when nothing would ever be killed."""
 
 from __future__ import annotations
 
 import itertools
-import warnings
-from collections.abc import Iterable
+from collections import deque
 
 from timeboxml.runtime.clock import Deadline
-from timeboxml.runtime.jobs import Job, Outcome, run_job
+from timeboxml.runtime.executor import Executor
+from timeboxml.runtime.jobs import NEVER_STARTED, Job, Outcome, run_job
 
 
-class InlinePool:
+class InlineExecutor(Executor):
+    workers = 1
+
     def __init__(self) -> None:
-        self.busy_seconds = 0.0
         self._shared: object = None
-        self._queue: dict[int, Job] = {}
+        self._queue: deque[tuple[int, Job]] = deque()
         self._tickets = itertools.count()
-
-    def __enter__(self) -> InlinePool:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._queue.clear()
 
     def share(self, value: object) -> None:
         self._shared = value
@@ -34,24 +29,18 @@ class InlinePool:
         return len(self._queue)
 
     def submit(self, job: Job) -> int:
-        ticket = next(self._tickets)
-        self._queue[ticket] = job
-        return ticket
+        self._queue.append((next(self._tickets), job))
+        return self._queue[-1][0]
 
     def collect(self, deadline: Deadline) -> dict[int, Outcome]:
-        queue, self._queue = self._queue, {}
-        return dict(zip(queue, self.run(queue.values(), deadline)))
+        if not self._queue or deadline.passed:
+            return {}
+        ticket, job = self._queue.popleft()
+        outcome = run_job(job, self._shared)
+        self.busy_seconds += outcome.seconds
+        return {ticket: outcome}
 
     def cancel(self) -> dict[int, Outcome]:
+        dropped = {ticket: NEVER_STARTED for ticket, _ in self._queue}
         self._queue.clear()
-        return {}
-
-    def restart_workers(self) -> None:
-        self._queue.clear()
-
-    def run(self, jobs: Iterable[Job], deadline: Deadline) -> list[Outcome]:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            outcomes = [run_job(job, self._shared) for job in jobs]
-        self.busy_seconds += sum(outcome.seconds for outcome in outcomes)
-        return outcomes
+        return dropped

@@ -9,8 +9,10 @@ from typing import Any, Callable
 
 from timeboxml.errors import one_line
 from timeboxml.runtime.clock import Stopwatch
+from timeboxml.tags import tagged
 
 
+@tagged("status")
 class Status(str, Enum):
     OK = "ok"
     TIMEOUT = "timeout"
@@ -37,6 +39,9 @@ class Outcome:
     @property
     def ok(self) -> bool:
         return self.status is Status.OK
+
+
+NEVER_STARTED = Outcome(Status.TIMEOUT, detail="never started")
 
 
 def run_job(job: Job, shared: object) -> Outcome:

@@ -9,13 +9,14 @@ import socket
 import subprocess
 import tempfile
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
 
 from timeboxml.runtime.clock import Deadline, Stopwatch
-from timeboxml.runtime.jobs import Job, Outcome, Status
+from timeboxml.runtime.executor import Executor
+from timeboxml.runtime.jobs import NEVER_STARTED, Job, Outcome, Status
 from timeboxml.runtime.launch import python_command
 from timeboxml.runtime.limits import Limits, thread_environment
 from timeboxml.runtime.memory import MemoryGauge, resident_bytes
@@ -36,12 +37,11 @@ class _Worker:
     watch: Stopwatch = field(default_factory=Stopwatch)
 
 
-class WorkerPool:
-    """One single-threaded worker per core. Call `share` once, then submit jobs."""
+class WorkerPool(Executor):
+    """One single-threaded worker per core."""
 
     def __init__(self, limits: Limits, preload: Sequence[str] = ()) -> None:
-        self.limits = limits
-        self.busy_seconds = 0.0
+        self.limits, self.workers = limits, limits.cores
         self._preload = list(preload)
         self._workers: list[_Worker] = []
         self._queue: deque[tuple[int, Job]] = deque()
@@ -51,17 +51,13 @@ class WorkerPool:
         self._next_memory_check = Deadline.after(0)
         # A file without a name cannot be left behind, however this process ends.
         self._data = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        self._start_nursery()
+        self._start_fork_server()
 
-    def __enter__(self) -> WorkerPool:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stop_nursery()
+    def close(self) -> None:
+        self._stop_fork_server()
         self._data.close()
 
     def share(self, value: object) -> None:
-        """Set the first argument of every job."""
         try:
             with open(self._data.fileno(), "wb", closefd=False) as file:
                 write_shared(value, file)
@@ -70,18 +66,16 @@ class WorkerPool:
         self._workers = [self._new_worker() for _ in range(self.limits.cores)]
 
     def await_workers(self, deadline: Deadline) -> None:
-        """Wait out the imports, so that they are not charged to the first job."""
         while not deadline.passed and any(worker.pid is None for worker in self._workers):
             self._step(deadline)
 
     @property
     def backlog(self) -> int:
-        """Jobs that are running or waiting."""
         return len(self._queue) + sum(worker.ticket is not None for worker in self._workers)
 
     def memory_bytes(self) -> int:
         workers = [worker.pid for worker in self._workers if worker.pid]
-        return self._gauge.measure([os.getpid(), self._nursery.pid, *workers])
+        return self._gauge.measure([os.getpid(), self._fork_server.pid, *workers])
 
     def submit(self, job: Job) -> int:
         ticket = next(self._tickets)
@@ -90,43 +84,35 @@ class WorkerPool:
         return ticket
 
     def collect(self, deadline: Deadline) -> dict[int, Outcome]:
-        """Wait until a job ends or the deadline passes. Outcomes are keyed by ticket."""
         while not self._finished and self.backlog and not deadline.passed:
             self._step(deadline)
         finished, self._finished = self._finished, {}
         return finished
 
     def cancel(self) -> dict[int, Outcome]:
-        """End every job now, and return the outcomes that were not yet collected."""
         while self._queue:
-            self._finished[self._queue.pop()[0]] = Outcome(Status.TIMEOUT, detail="never started")
+            self._finished[self._queue.pop()[0]] = NEVER_STARTED
         for worker in self._workers:
             if worker.ticket is not None:
                 self._replace(worker, Status.TIMEOUT, "stopped for the deadline")
         finished, self._finished = self._finished, {}
         return finished
 
-    def restart_workers(self) -> None:
-        """Drop all work. An interrupt may have left half a message on any connection."""
+    def reset(self) -> None:
+        """An interrupt may have left half a message on any connection."""
         self._queue.clear()
         for worker in self._workers:
             self._replace(worker, Status.TIMEOUT, "interrupted")
         self._finished.clear()
 
-    def run(self, jobs: Iterable[Job], deadline: Deadline) -> list[Outcome]:
-        tickets = [self.submit(job) for job in jobs]
-        outcomes: dict[int, Outcome] = {}
-        while self.backlog and not deadline.passed:
-            outcomes.update(self.collect(deadline))
-        outcomes.update(self.cancel())
-        return [outcomes[ticket] for ticket in tickets]
-
-    def _start_nursery(self) -> None:
+    def _start_fork_server(self) -> None:
         self._control, theirs = socket.socketpair()
         with theirs:
             descriptors = (theirs.fileno(), self._data.fileno())
-            self._nursery = subprocess.Popen(
-                python_command("timeboxml.runtime.nursery", "serve", *descriptors, self._preload),
+            self._fork_server = subprocess.Popen(
+                python_command(
+                    "timeboxml.runtime.fork_server", "serve", *descriptors, self._preload
+                ),
                 pass_fds=descriptors,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -134,18 +120,18 @@ class WorkerPool:
                 start_new_session=True,
             )
 
-    def _stop_nursery(self) -> None:
+    def _stop_fork_server(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._nursery.pid, signal.SIGKILL)
-        self._nursery.wait()
+            os.killpg(self._fork_server.pid, signal.SIGKILL)
+        self._fork_server.wait()
         self._control.close()
 
     def _new_worker(self) -> _Worker:
-        if self._nursery.poll() is not None:
-            self._stop_nursery()
-            self._start_nursery()
+        if self._fork_server.poll() is not None:
+            self._stop_fork_server()
+            self._start_fork_server()
         ours, theirs = socket.socketpair()
-        # If the nursery has just died, the connection closes and this worker is replaced in turn.
+        # If the fork server has just died, the connection closes and the worker is replaced.
         with theirs, suppress(ConnectionError):
             socket.send_fds(self._control, [b"w"], [theirs.fileno()])
         return _Worker(Connection(ours.detach()))

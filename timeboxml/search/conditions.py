@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from timeboxml.search.space import Range
+from timeboxml.models.space import Range
 
 WEIGHT_RATIO = Range(10**-0.6, 10**0.7, log=True)
 

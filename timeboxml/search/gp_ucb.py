@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,8 +11,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
 from timeboxml.arrays import Array
+from timeboxml.models.space import Range
 from timeboxml.search.proposer import Candidate, Result
-from timeboxml.search.space import Range
 
 #: The released 10 explores almost blindly on standardised scores; see benchmarks/gp_ucb.py.
 KAPPA = 2.0
@@ -44,7 +43,7 @@ class GpUcb:
         self._family, self._space, self._fixed = family, dict(space), dict(fixed or {})
         self._random = np.random.default_rng(seed)
         self._first, self._near = list(first), near
-        self._limit, self._kappa = limit, kappa
+        self._limit, self._kappa, self._proposed = limit, kappa, 0
         self._asked: dict[Candidate, None] = {}
         self._scores: dict[Candidate, float | None] = {}
         self._kernel = ConstantKernel(1.0, (1e-2, 1e2)) * RBF(
@@ -54,7 +53,7 @@ class GpUcb:
         self._tuned_at = 0
 
     def ask(self) -> Candidate | None:
-        if len(self._asked) >= self._limit:
+        if self._proposed >= self._limit:
             return None
         if self._first:
             candidate = Candidate.of(self._family, {**self._fixed, **self._first.pop(0)})
@@ -63,6 +62,7 @@ class GpUcb:
         for _ in range(_REDRAWS):
             if candidate not in self._asked:
                 self._asked[candidate] = None
+                self._proposed += 1
                 return candidate
             candidate = self._candidate(self._random.random(len(self._space)))
         return None
@@ -88,10 +88,8 @@ class GpUcb:
         # A failure counts as the worst score; a pending point as a typical one, so it is avoided.
         scores = [self._scores.get(asked, float(np.median(known))) for asked in self._asked]
         filled = np.array([min(known) if score is None else score for score in scores])
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # A length scale at its bound is a fine answer.
-            points = np.array([self._point(asked) for asked in self._asked])
-            return self._maximise_bound(self._fit(points, (filled - filled.mean()) / filled.std()))
+        points = np.array([self._point(asked) for asked in self._asked])
+        return self._maximise_bound(self._fit(points, (filled - filled.mean()) / filled.std()))
 
     def _fit(self, points: Array, scores: Array) -> GaussianProcessRegressor:
         if len(scores) < RETUNE_GROWTH * self._tuned_at:

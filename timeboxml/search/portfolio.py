@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from timeboxml.learn.traits import Traits
 from timeboxml.search.proposer import Candidate, Result
+from timeboxml.validation.traits import Traits
 
 
 class Portfolio:
@@ -20,7 +20,8 @@ class Portfolio:
         return self._waiting.popleft() if self._waiting else None
 
     def tell(self, result: Result) -> None:
-        """The order is fixed beforehand."""
+        if result.candidate in self._waiting:
+            self._waiting.remove(result.candidate)
 
 
 def portfolio_candidates(name: str, traits: Traits, has_lightgbm: bool) -> list[Candidate]:

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from timeboxml.runtime.jobs import Status
+from timeboxml.tags import tagged
 
 
+@tagged("candidate")
 @dataclass(frozen=True)
 class Candidate:
     family: str
@@ -23,6 +25,7 @@ class Candidate:
         return dict(self.settings)
 
 
+@tagged("result")
 @dataclass(frozen=True)
 class Result:
     candidate: Candidate
@@ -41,4 +44,7 @@ class Proposer(Protocol):
         """
 
     def tell(self, result: Result) -> None:
-        """Take the result of a candidate that `ask` gave, in any order."""
+        """Take the result of a candidate that `ask` gave, in any order.
+
+        Results of an earlier run may be told before the first `ask`, and are not proposed again.
+        """

@@ -6,9 +6,9 @@ import math
 from dataclasses import dataclass
 from typing import Callable
 
-from timeboxml.learn.problem import Problem
-from timeboxml.learn.splits import Split, folds, holdout
-from timeboxml.learn.traits import Traits
+from timeboxml.validation.problem import Problem
+from timeboxml.validation.splits import Split, folds, holdout
+from timeboxml.validation.traits import Traits
 
 FOLDS = 5
 #: Every row costs as much as this many cells, whatever the width.
@@ -65,11 +65,14 @@ class Plan:
         return len(self.splits) >= FOLDS
 
 
-def plan_for(problem: Problem, shape: Shape) -> Plan:
+def rules_for(shape: Shape) -> tuple[str, str, int]:
     portfolio = next(name for name, holds in _PORTFOLIO_RULES if holds(shape))
-    validation, count = next(
-        (name, count) for name, count, holds in _VALIDATION_RULES if holds(shape)
+    return next(
+        (portfolio, name, count) for name, count, holds in _VALIDATION_RULES if holds(shape)
     )
+
+
+def plan_for(problem: Problem, portfolio: str, validation: str, count: int) -> Plan:
     if not count:
         return Plan(portfolio, validation, [holdout(problem, 0.25)], drifts=True)
     splits = [

@@ -16,6 +16,30 @@ from typing import Any
 MOVED = {
     "engine.estimators": dict.fromkeys(("AutoClassifier", "AutoRegressor"), "api.estimators"),
     "engine.entry": dict.fromkeys(("Entry", "FittedEntry"), "api.entry"),
+    "learn.predictors": {
+        **dict.fromkeys(("Prior", "PerLabel", "Viewed", "Blend"), "models.predictors"),
+        "Learned": "models.estimators:EstimatorModel",
+        "FinalModel": "ensemble.fitted_model:FittedModel",
+    },
+    "learn.calibration": {
+        "Platt": "ensemble.calibration",
+        "Tilt": "ensemble.calibration:OddsShift",
+        "Calibrated": "models.predictors:Linked",
+    },
+    "learn.boosters": {"LightGbmModel": "persistence.format1.predictors"},
+    "learn.families": {"Softened": "persistence.format1.predictors"},
+    "learn.networks": {"Unscaled": "persistence.format1.predictors"},
+    "learn.kernels": {"KernelModel": "models.kernel_ridge"},
+    "learn.codes": dict.fromkeys(("Codes", "FillLow"), "preprocessing.codes"),
+    "learn.categories": dict.fromkeys(
+        ("Levels", "TargetEncoding", "OneHot"), "preprocessing.categories"
+    ),
+    "learn.views": dict.fromkeys(
+        ("Chain", "Columns", "Scaled", "Gaussian", "Weighted", "Projected"), "preprocessing.views"
+    ),
+    "learn.pipelines.parts": dict.fromkeys(
+        ("Clean", "MarginProbabilities", "LabelColumns", "MultilabelVote"), "models.pipelines.parts"
+    ),
     "engine.inputs": {"Inputs": "api.inputs"},
     "learn.frames": dict.fromkeys(
         ("FrameEncoder", "NumberColumn", "CategoryColumn", "DateColumn", "TextColumn"),

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from timeboxml.data.lines import numbered_lines, quoted
 from timeboxml.errors import error_at
-from timeboxml.learn.traits import TRAIT_NAMES
+from timeboxml.models.space import Range
 from timeboxml.search.dsge.grammar import Grammar, NonTerminal, Option, Symbol
-from timeboxml.search.space import Range
+from timeboxml.validation.traits import TRAIT_NAMES
 
 MAX_BYTES = 200_000
 MAX_RULES = 500

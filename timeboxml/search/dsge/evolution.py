@@ -10,12 +10,11 @@ from random import Random
 from statistics import fmean
 from typing import Any
 
-from timeboxml.learn.pipelines.phenotype import method_names
+from timeboxml.models.pipelines.phenotype import PIPELINE, method_names
 from timeboxml.search.dsge.genotype import Genotype, Individual, crossover, express, mutate
 from timeboxml.search.dsge.grammar import Grammar
 from timeboxml.search.proposer import Candidate, Result
 
-PIPELINE = "pipeline"
 #: How many of the best pipelines so far the methods' shares are taken over.
 LEADERS = 10
 _RETRIES_FOR_NOVELTY = 20

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
+from timeboxml.models.space import Range
 from timeboxml.search.dsge.grammar import Grammar, NonTerminal, Symbol
-from timeboxml.search.space import Range
 
 MAX_DEPTH = 17
 #: A rule that branches could grow exponentially within the depth limit, so size has one too.

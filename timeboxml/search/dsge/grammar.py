@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Callable, Union
 
-from timeboxml.search.space import Range
+from timeboxml.models.space import Range
 
 
 @dataclass(frozen=True)

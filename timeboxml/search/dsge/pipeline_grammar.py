@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from timeboxml.errors import error_at
-from timeboxml.learn.pipelines.catalog import BUILT_IN, ROLE_NEEDS, ROLES, find_component
-from timeboxml.learn.traits import Traits
+from timeboxml.models.pipelines.catalog import BUILT_IN, ROLE_NEEDS, ROLES, find_component
 from timeboxml.search.dsge.bnf import read_grammar
 from timeboxml.search.dsge.genotype import Genotype, encode
 from timeboxml.search.dsge.grammar import Grammar, NonTerminal, Option
+from timeboxml.validation.traits import Traits
 
 OWN_GRAMMAR = Path(__file__).with_name("pipelines.bnf")
 _DEFAULTS = Path(__file__).with_name("defaults.txt")

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+
+from timeboxml.data.target import Target
+from timeboxml.data.task import Task
+from timeboxml.ensemble.adjustment import Adjustment
+from timeboxml.ensemble.blending import declining_weights, fitted_weights
+from timeboxml.ensemble.calibration import OddsShift, Platt
+from timeboxml.ensemble.decisions import decision_scores, thresholds_for
+from timeboxml.metrics.losses import Deviance, Logarithmic, LogLoss, Percentage, Pinball, Squared
+
+RANDOM = np.random.default_rng
+
+
+def drawn(probabilities):
+    return Target(
+        Task.BINARY, (RANDOM(1).random(len(probabilities)) < probabilities[:, 0]).astype(int), 1
+    )
+
+
+@pytest.mark.parametrize("weight_of_ones", [1, 5])
+def test_both_calibrations_recover_the_true_link_under_any_weights(weight_of_ones):
+    x = RANDOM(0).normal(size=(20_000, 1))
+    truth = drawn(expit(2 * x - 1))
+    weights, expected = np.where(truth.values, weight_of_ones, 1.0), (2, np.log(weight_of_ones) - 1)
+    link = Platt.fit(x, truth, False, weights)
+    assert (link.slope, link.intercepts[0]) == pytest.approx(expected, abs=0.1)
+    last = OddsShift.fit(expit(x), truth, weights, calibrated=False)
+    assert (last.sharpness, last.shifts[0]) == pytest.approx(expected, abs=0.1)
+
+
+def test_a_timid_multiclass_vote_is_sharpened():
+    logs = RANDOM(0).normal(size=(20_000, 3))
+    labels = (2 * logs + RANDOM(1).gumbel(size=logs.shape)).argmax(axis=1)
+    last = OddsShift.fit(softmax(logs, axis=1), Target(Task.MULTICLASS, labels, 3), None, False)
+    assert last.sharpness == pytest.approx(2, abs=0.08)
+
+
+def test_the_balanced_threshold_is_the_share_of_positives():
+    target = drawn(expit(RANDOM(0).normal(-3, 1.5, size=(5000, 1))))
+    thresholds = thresholds_for(1.0, target, None)
+    assert thresholds == pytest.approx([target.values.mean()])
+    assert decision_scores(thresholds, Task.BINARY).transform(thresholds[None]) == pytest.approx(
+        0.5
+    )
+
+
+def test_blend_weights_follow_the_inverse_variances():
+    truth = RANDOM(0).normal(size=(20_000, 1))
+    noisy = [truth + RANDOM(n).normal(0, sd, truth.shape) for n, sd in ((1, 1), (2, 2), (3, 50))]
+    assert fitted_weights(noisy, truth, None, Squared()) == pytest.approx([0.8, 0.2, 0], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "loss", [Pinball(), Pinball(0.9), Percentage(), Deviance(), Logarithmic(), LogLoss()], ids=str
+)
+def test_blend_weights_minimise_the_metrics_own_loss(loss):
+    level = np.exp(RANDOM(0).normal(size=(20_000, 1)))
+    truth, pair = level * RANDOM(1).lognormal(0, 0.8, level.shape), [0.5 * level, 3.5 * level]
+    if isinstance(loss, LogLoss):
+        truth, pair = (
+            drawn(level / (1 + level)).matrix(),
+            [level**4 / (1 + level**4), np.full(level.shape, 0.5)],
+        )
+    losses = [loss.mean(truth, w * pair[0] + (1 - w) * pair[1]) for w in np.linspace(0, 1, 51)]
+    first = fitted_weights(pair, truth, None, loss)[0]
+    assert first == pytest.approx(np.argmin(losses) / 50, abs=0.04)
+
+
+def test_under_drift_every_kind_keeps_a_weight_that_falls_with_its_rank():
+    weights = declining_weights([0.5, 0.9, 0.8, 0.7, -np.inf], ["a", "b", "b", "c", "d"])
+    assert weights == pytest.approx([1 / 6, 3 / 6, 0, 2 / 6, 0])
+
+
+def test_an_adjustment_moves_a_mean_to_the_quantile():
+    truth = RANDOM(0).normal(size=(20_000, 1))
+    moved = Adjustment.fit(0 * truth, truth, lambda p: Pinball(0.9).mean(truth, p))
+    assert moved.shift == pytest.approx(1.2816, abs=0.04)

@@ -1,0 +1,76 @@
+import numpy as np
+import pandas as pd
+from support import toy_problem
+
+from timeboxml.preprocessing.categories import TargetEncoding, fit_levels, inner_folds
+from timeboxml.preprocessing.codes import Codes
+from timeboxml.preprocessing.leaks import leak_warnings
+from timeboxml.preprocessing.screening import rank_columns
+from timeboxml.preprocessing.view_fitting import ViewSpec, fit_view
+from timeboxml.runtime.cache import ByteCache
+from timeboxml.validation.splits import all_rows
+
+RANDOM = np.random.default_rng
+
+
+def test_codes_keep_what_float32_would_merge():
+    X = np.array([[1e17, 1.7e9], [1e17 + 64, 1.7e9 + 1], [np.nan, np.inf]])
+    codes = Codes.fit(X, (0,))
+    coded = codes.transform(X)
+    assert coded[:2, 0].tolist() == [0, 1]
+    assert coded[0, 1] < coded[1, 1]
+    assert np.isnan(coded[2]).all()
+    assert codes.transform(np.array([[1e17 + 32, 0]]))[0, 0] == 0.5
+
+
+def test_target_encoding_never_shows_a_row_its_own_label():
+    X, y = np.arange(200, dtype=np.float32)[:, None], RANDOM(0).integers(2, size=(200, 1))
+    encoding, fitted = TargetEncoding.fit_transform(
+        X, y.astype(float), fit_levels(X, (0,), False), inner_folds(200, None, 0), None
+    )
+    assert not fitted[:, 1].any()
+    assert ((encoding.transform(X)[:, 1] > 0) == y[:, 0]).all()
+
+
+def target_means(problem):
+    return fit_view(problem, ViewSpec("target"), all_rows(problem), None).fit[:, 1]
+
+
+def test_target_encoding_never_shows_a_row_its_groups_labels():
+    groups = np.arange(200) // 10
+    X, y = groups[:, None].astype(np.float32), groups % 2
+    assert target_means(toy_problem(X, y, categorical=(0,))).all()
+    assert not target_means(toy_problem(X, y, categorical=(0,), groups=groups)).any()
+
+
+def test_target_encoding_and_screening_follow_the_weights():
+    X, heavy = RANDOM(0).integers(2, size=(2000, 8)).astype(np.float32), np.arange(2000) < 400
+    y, weights = np.where(heavy, X[:, 0], X[:, 5]).astype(int), np.where(heavy, 4.9, 0.025)
+    assert (
+        np.abs(target_means(toy_problem(X[:, :1], y, categorical=(0,), weights=weights))).min()
+        > 0.8
+    )
+    assert [rank_columns(X, y[:, None] * 1e-9, 0, w)[0] for w in (None, weights)] == [5, 0]
+
+
+def test_screening_finds_columns_that_act_only_jointly():
+    X = RANDOM(0).normal(size=(1500, 30)).astype(np.float32)
+    truth = ((X[:, 7] > 0) ^ (X[:, 21] > 0)).astype(float)[:, None]
+    assert set(rank_columns(X, truth, 0)[:2]) == {7, 21}
+
+
+def test_the_cache_forgets_the_least_recently_used():
+    cache, made = ByteCache(200), []
+    for key in "abacab":
+        cache.get(key, lambda key=key: made.append(key) or np.zeros(10))
+    assert made == list("abcb")
+
+
+def test_leaks_are_named_and_honest_columns_are_not():
+    frame = pd.DataFrame(RANDOM(0).normal(size=(500, 3)), columns=list("abc"))
+    assert "'a' and 'b' together" in leak_warnings(frame, frame.a + frame.b, True)[0]
+    assert (
+        "'copy' alone"
+        in leak_warnings(frame.assign(copy=frame.a > 0)[["b", "copy"]], frame.a > 0, False)[0]
+    )
+    assert leak_warnings(frame[["a", "c"]], frame.a + frame.b, True) == []

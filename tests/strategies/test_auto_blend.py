@@ -1,0 +1,51 @@
+from dataclasses import replace
+
+import numpy as np
+from support import inline_session, toy, toy_problem
+
+from timeboxml.engine.evaluator import Evaluator
+from timeboxml.models.registry import FAMILIES
+from timeboxml.search.proposer import Candidate
+from timeboxml.search.rules import Plan
+from timeboxml.strategies.auto_blend import AutoBlend
+from timeboxml.validation.splits import folds
+
+
+def blend_of(trials, splits=3, drifts=False):
+    problem = toy_problem(*toy())
+    session, plan = (
+        inline_session(problem),
+        Plan("otherwise", "three", folds(problem, 3)[:splits], drifts),
+    )
+    evaluator = Evaluator(problem, session, FAMILIES, plan.splits, calibrates=True)
+    blend = AutoBlend(evaluator, session, plan)
+    for candidate, costs in trials.items():
+        perfect = evaluator.scored(candidate, evaluator.truth.matrix(), 0)
+        blend.add(replace(perfect, models=(b"model",) * splits, rounds=1, **costs))
+    return blend
+
+
+def test_a_model_too_slow_to_unpickle_and_save_is_left_out_of_the_blend():
+    blend = blend_of({Candidate("lightgbm"): {"handling_seconds": 1.0}, Candidate("linear"): {}})
+    assert {member.trial.candidate.family for member in blend.choose(60)} == {"lightgbm", "linear"}
+    assert {member.trial.candidate.family for member in blend.choose(2)} == {"linear"}
+
+
+def refits_within(seconds, weights, drifts, monkeypatch):
+    """Each member takes about 2 s to refit and to save, or 0.25 s to save as it is."""
+    costs = {"fit_seconds": 1, "handling_seconds": 0.125}
+    blend = blend_of(
+        {Candidate.of("extra_trees", {"view": str(w)}): costs for w in weights}, 1, drifts
+    )
+    monkeypatch.setattr(blend, "_weights", lambda trials: np.array(weights))
+    return {member.weight: member.refit for member in blend.choose(seconds)}
+
+
+def test_light_members_go_before_the_heaviest_loses_its_refit(monkeypatch):
+    picks = refits_within(2.4, [0.5, 0.3, 0.11, 0.09], False, monkeypatch)
+    assert picks == {0.5: True, 0.3: False}
+
+
+def test_against_drift_breadth_comes_before_refits(monkeypatch):
+    picks = refits_within(2.4, [0.4, 0.3, 0.2, 0.1], True, monkeypatch)
+    assert picks == {0.4: False, 0.3: False, 0.2: False, 0.1: False}

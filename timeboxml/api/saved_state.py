@@ -1,0 +1,58 @@
+"""An estimator's parameters and fitted attributes, as a saved model holds them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from timeboxml.errors import InputError
+from timeboxml.tags import tagged
+
+
+@tagged("saved_estimator")
+@dataclass(frozen=True)
+class SavedEstimator:
+    #: classifier or regressor.
+    role: str
+    parameters: dict[str, Any]
+    attributes: dict[str, Any]
+
+
+@tagged("left_out")
+@dataclass(frozen=True)
+class LeftOut:
+    """A parameter that is code, such as a scorer. Predicting does not need it."""
+
+    description: str
+
+
+def as_data(value: Any) -> Any:
+    """So that a parameter alone never makes a model file need a pickle."""
+    if value is None or isinstance(value, (str, Real, np.generic, LeftOut)):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, np.random.RandomState):
+        return None
+    if isinstance(value, type):
+        return f"{value.__module__}:{value.__qualname__}"
+    if isinstance(value, Mapping):
+        return {key: as_data(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(as_data, value))
+    return LeftOut(type(value).__name__)
+
+
+def require_whole(parameters: Mapping[str, Any]) -> None:
+    for name, value in parameters.items():
+        if any(
+            isinstance(v, LeftOut) for v in (value.values() if isinstance(value, dict) else [value])
+        ):
+            raise InputError(
+                f"{name} is code, which a model file does not hold; give it again with set_params"
+            )

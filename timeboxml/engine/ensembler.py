@@ -1,0 +1,41 @@
+"""The contract between the engine and a strategy's way to choose its final models."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+from timeboxml.engine.session import parallel_seconds
+from timeboxml.engine.trials import Trial
+
+
+@dataclass(frozen=True)
+class Member:
+    trial: Trial
+    weight: float
+    #: Otherwise its fold models answer.
+    refit: bool
+    #: For a refit: its trees, boosting rounds or epochs.
+    rounds: int
+    refit_seconds: float
+    #: With the time to unpickle and to save it.
+    predict_seconds: float
+
+
+class Ensembler(Protocol):
+    @property
+    def kept(self) -> list[Trial]:
+        """The trials that it may still choose."""
+
+    def add(self, trial: Trial) -> None:
+        """Take any trial, a failed one too."""
+
+    def choose(self, seconds: float) -> list[Member]:
+        """The blend that can be finished, and can predict, within `seconds`."""
+
+
+def ending_seconds(members: Iterable[Member], cores: int) -> float:
+    members = list(members)
+    refits = sorted((member.refit_seconds for member in members), reverse=True)
+    return parallel_seconds(refits, cores) + sum(member.predict_seconds for member in members)

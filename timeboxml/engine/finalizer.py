@@ -1,0 +1,171 @@
+"""The one ending: refit the chosen members, blend them, and suit the blend to the metric."""
+
+from __future__ import annotations
+
+import math
+import pickle
+from dataclasses import replace
+
+import numpy as np
+
+from timeboxml.arrays import Array, Transform
+from timeboxml.engine.answer import Answer
+from timeboxml.engine.ensembler import Ensembler, Member
+from timeboxml.engine.evaluator import Evaluator, FoldLimits
+from timeboxml.engine.session import Session, parallel_seconds
+from timeboxml.ensemble.adjustment import Adjustment
+from timeboxml.ensemble.calibration import OddsShift
+from timeboxml.ensemble.decisions import decision_scores, thresholds_for, tuned_thresholds
+from timeboxml.ensemble.diagnostics import diagnostics
+from timeboxml.ensemble.fitted_model import FittedModel
+from timeboxml.metrics.losses import Logarithmic, Squared
+from timeboxml.metrics.metric import Wants
+from timeboxml.models.allowance import Allowance
+from timeboxml.models.predictors import Blend, Linked, Predictor
+from timeboxml.search.proposer import Candidate
+from timeboxml.validation.splits import all_rows
+
+#: Of the time for the refits: room for the last round and for sending the models back.
+REFIT_SLACK = 0.1
+
+#: A member with the pickled models that answer for it.
+_Ready = tuple[Member, tuple[bytes, ...]]
+
+
+def finalize(
+    session: Session,
+    evaluator: Evaluator,
+    ensembler: Ensembler,
+    encoder: Transform | None = None,
+    row_seconds: float = math.inf,
+) -> Answer | None:
+    """`row_seconds` is the most that a refitted member may take to predict a row."""
+    with session.journal.phase("refit"):
+        members = ensembler.choose(session.deadline.earlier(session.finishing_seconds).remaining)
+        ready = _refit(session, evaluator, members, row_seconds) or [
+            (Member(trial, 1.0, False, round(trial.rounds), 0.0, 0.0), trial.models[:1])
+            for trial in [trial for trial in ensembler.kept if trial.models][:1]
+        ]
+        if not ready:
+            return None
+        if any(member.refit for member in members) and not any(member.refit for member, _ in ready):
+            session.journal.note(refit="not possible: models of one fold or more answer")
+        total = sum(member.weight for member, _ in ready)
+        ready = [
+            (replace(member, weight=member.weight / total), models) for member, models in ready
+        ]
+        chosen = tuple(member for member, _ in ready)
+        session.journal.note(blend=[_described(member) for member in chosen])
+        model = FittedModel(_blend(ready), encoder)
+        if any(member.trial.prediction is None for member in chosen):
+            return replace(Answer.unvalidated(model, evaluator.problem), members=chosen)
+        return _suited_to_metric(session, evaluator, model, chosen)
+
+
+def _refit(
+    session: Session, evaluator: Evaluator, members: list[Member], row_seconds: float
+) -> list[_Ready]:
+    refits = sorted((m for m in members if m.refit), key=lambda member: -member.refit_seconds)
+    predicting = sum(member.predict_seconds for member in members) + session.finishing_seconds
+    end = session.deadline.earlier(min(predicting, session.deadline.remaining))
+    until = end.share(1 - REFIT_SLACK)
+    planned = parallel_seconds((member.refit_seconds for member in refits), session.cores)
+    jobs = []
+    for member in refits:
+        seconds = until.remaining * (member.refit_seconds / planned if member.refit_seconds else 1)
+        allowance = Allowance(
+            seconds, until, row_seconds, 2 * session.model_bytes / max(2, len(refits))
+        )
+        candidate = member.trial.candidate
+        candidate = Candidate.of(candidate.family, {**candidate.values, "rounds": member.rounds})
+        jobs.append(
+            evaluator.job(
+                candidate, all_rows(evaluator.problem), FoldLimits(allowance, send_bytes=math.inf)
+            )
+        )
+    outcomes = dict(zip(map(id, refits), session.refit(jobs, end)))
+    ready: list[_Ready] = []
+    for member in sorted(members, key=lambda member: -member.weight):
+        outcome, models = outcomes.get(id(member)), member.trial.models
+        if outcome and outcome.ok:
+            ready.append((replace(member, rounds=outcome.value.rounds), (outcome.value.model,)))
+        elif models:
+            # After a failed refit, one fold model costs no more than was reserved for it.
+            affordable = not member.refit or session.deadline.remaining > len(models) * predicting
+            ready.append((replace(member, refit=False), models if affordable else models[:1]))
+    return ready
+
+
+def _blend(ready: list[_Ready]) -> Blend:
+    predictors: list[Predictor] = []
+    weights: list[float] = []
+    for member, models in ready:
+        for model in map(pickle.loads, models):
+            predictors.append(Linked(model, member.trial.link) if member.trial.link else model)
+            weights.append(member.weight / len(models))
+    return Blend(tuple(predictors), tuple(weights))
+
+
+def _described(member: Member) -> dict[str, object]:
+    candidate, rounds = member.trial.candidate, {"rounds": member.rounds} if member.rounds else {}
+    return {
+        "name": candidate.family,
+        "settings": {**candidate.values, **rounds},
+        "weight": member.weight,
+        "score": member.trial.result.score,
+        "refitted": member.refit,
+    }
+
+
+def _suited_to_metric(
+    session: Session, evaluator: Evaluator, model: FittedModel, members: tuple[Member, ...]
+) -> Answer:
+    problem, rows = evaluator.problem, evaluator.rows
+    blended: Array = np.sum([member.weight * member.trial.validated for member in members], axis=0)
+    step: Transform
+    if problem.target.is_regression:
+        step, thresholds = _adjustment(evaluator, blended), np.empty(0)
+    else:
+        step = OddsShift.fit(blended, evaluator.truth, evaluator.weights, evaluator.calibrates)
+        thresholds = _thresholds(evaluator, step, step.transform(blended))
+    judged = prediction = step.transform(blended)
+    if problem.metric.wants is Wants.LABELS:
+        judged = decision_scores(thresholds, problem.target.task).transform(prediction)
+    score = problem.score(rows, judged)
+    session.journal.note(
+        blend_score=score if math.isfinite(score) else None,
+        diagnostics=diagnostics(evaluator.truth, prediction),
+    )
+    return Answer(model.followed_by(step), thresholds, members)
+
+
+def _adjustment(evaluator: Evaluator, blended: Array) -> Adjustment:
+    problem, metric, found = evaluator.problem, evaluator.problem.metric, Adjustment()
+    if metric.is_own:
+        found = Adjustment.fit(
+            blended, evaluator.truth.matrix(), lambda p: -problem.score(evaluator.rows, p)
+        )
+    elif not isinstance(metric.blend_loss, (Squared, Logarithmic)):
+        found = Adjustment.fit(
+            blended, evaluator.truth.matrix(), lambda p: problem.loss(evaluator.rows, p)
+        )
+    return replace(found, lowest=metric.lowest if math.isfinite(metric.lowest) else None)
+
+
+def _thresholds(evaluator: Evaluator, calibration: OddsShift, probabilities: Array) -> Array:
+    problem, task = evaluator.problem, evaluator.problem.target.task
+    if problem.metric.wants is not Wants.LABELS:
+        return thresholds_for(0.0, problem.target, problem.weights)
+    incumbent = evaluator.thresholds
+    if not evaluator.calibrates:
+        # The trials were chosen by their raw votes. These thresholds decide as those did.
+        incumbent = calibration.transform(incumbent[None])[0]
+
+    def score(thresholds: Array) -> float:
+        return problem.score(
+            evaluator.rows, decision_scores(thresholds, task).transform(probabilities)
+        )
+
+    return tuned_thresholds(
+        problem.metric, problem.target, problem.weights, incumbent, score, len(probabilities)
+    )

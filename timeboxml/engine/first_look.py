@@ -1,0 +1,74 @@
+"""A small forest on a sample: the answer if nothing better is ready, and a guide to the columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesRegressor
+
+from timeboxml.data.target import Target
+from timeboxml.data.task import Task
+from timeboxml.ensemble.fitted_model import FittedModel
+from timeboxml.metrics.losses import Squared
+from timeboxml.models.allowance import Allowance
+from timeboxml.models.family import Rows
+from timeboxml.models.forests import grow_forest
+from timeboxml.models.predictors import Blend, Linked
+from timeboxml.preprocessing.codes import Codes, FillLow
+from timeboxml.preprocessing.target_scaling import TargetScale
+from timeboxml.preprocessing.views import Chain, Columns
+from timeboxml.validation.problem import Problem
+
+#: The sample is small enough that a tree takes milliseconds, since nothing can interrupt one.
+MOST_ROWS, FEWEST_ROWS, MOST_FEATURE_VALUES, MOST_LABEL_VALUES = 3000, 100, 500_000, 50_000
+TREES = 30
+REPORTED_COLUMNS = 100
+
+
+@dataclass(frozen=True)
+class FirstLook:
+    model: FittedModel
+    #: Columns with their share of the forest's impurity decrease, the largest first.
+    importance: list[tuple[int, float]]
+
+
+def first_look(problem: Problem, allowance: Allowance) -> FirstLook:
+    affordable = min(
+        MOST_FEATURE_VALUES * problem.rows // max(1, problem.features.size),
+        MOST_LABEL_VALUES // problem.target.width,
+    )
+    count = min(MOST_ROWS, max(FEWEST_ROWS, affordable))
+    rows = np.sort(np.random.default_rng(problem.seed).permutation(problem.rows)[:count])
+    sample = problem.features[rows]
+    used = np.union1d(sample.indices, [0]) if problem.is_sparse else np.arange(problem.columns)
+    sample = Columns(used).transform(sample)
+    codes = Codes.fit(sample, problem.categorical)
+    coded = codes.transform(sample)
+    fill = FillLow.fit(coded)
+    # On 0/1 columns a regressor's answers are probabilities, so one forest serves every task.
+    forest = ExtraTreesRegressor(
+        TREES,
+        max_features=min(0.5, 3 / np.sqrt(len(used))),
+        min_samples_leaf=1 + len(rows) // 600,
+        random_state=problem.seed,
+    )
+    truth = problem.target.take(rows).matrix()
+    scale = (
+        TargetScale.fit(truth, Squared(), None)
+        if problem.target.is_regression
+        else TargetScale(0, 1)
+    )
+    labels = Target(
+        Task.REGRESSION, scale.scaled(truth[:, 0] if truth.shape[1] == 1 else truth), truth.shape[1]
+    )
+    trees = grow_forest(
+        forest, Rows(fill.transform(coded), labels, problem.weights_at(rows)), allowance
+    )
+    shares = forest.feature_importances_
+    leading = np.argsort(-shares, kind="stable")[:REPORTED_COLUMNS]
+    blend = Blend((Linked(trees, scale),), (1.0,))
+    return FirstLook(
+        FittedModel(blend, Chain((Columns(used), codes, fill))),
+        [(int(used[at]), round(float(shares[at]), 5)) for at in leading if shares[at] > 0],
+    )

@@ -1,0 +1,133 @@
+"""The one job of a worker: one family, on one view, on one split."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from timeboxml.arrays import Array, Matrix
+from timeboxml.models.allowance import Allowance
+from timeboxml.models.family import FitArguments, ModelFamily, Rows
+from timeboxml.models.predictors import Linked, PerLabel, Predictor, Viewed
+from timeboxml.models.stages import Stages
+from timeboxml.models.targets import fit_family
+from timeboxml.models.trees import Trees
+from timeboxml.preprocessing.screening import rank_columns
+from timeboxml.preprocessing.view_fitting import ViewSpec, filled, fit_view
+from timeboxml.runtime.clock import Stopwatch
+from timeboxml.runtime.portable import portable_pickle
+from timeboxml.validation.problem import Problem
+from timeboxml.validation.splits import Split
+
+
+@dataclass(frozen=True)
+class FoldRequest:
+    family: ModelFamily
+    settings: dict[str, Any]
+    split: Split
+    allowance: Allowance = Allowance()  # noqa: RUF009
+    #: A larger model is not sent back.
+    send_bytes: float = math.inf
+    #: The split's screening, if an earlier job has found it.
+    ranking: Array | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    prediction: Array
+    #: Pickled, so that the parent pays to unpack only the few that it uses.
+    model: bytes | None
+    rounds: int
+    #: Without screening, which is done once per split.
+    fit_seconds: float
+    row_seconds: float
+    handling_seconds: float
+    ranking: Array | None
+    stages: Stages | None
+
+
+def fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
+    split, settings = request.split, {**request.settings, "table_rows": problem.rows}
+    ranking, found = request.ranking, None
+    if not ViewSpec.screens(settings, problem.columns):
+        ranking = None
+    elif ranking is None:
+        ranking = found = problem.cache.get(
+            (split.name, "ranking"), lambda: _screen(problem, split)
+        )
+    spec = ViewSpec.take_from(settings)
+    view = fit_view(problem, spec, split, ranking)
+    view = view if request.family.takes_missing else filled(view)
+    train, validation = (
+        Rows(features, problem.target.take(rows), problem.weights_at(rows))
+        for features, rows in ((view.fit, split.fit), (view.score, split.score))
+    )
+    loss, watch = problem.metric.training_loss, Stopwatch()
+    given = FitArguments(
+        train,
+        validation,
+        loss,
+        settings,
+        request.allowance,
+        request.seed,
+        problem.cache,
+        (split.name, spec),
+    )
+    fitted = fit_family(request.family, given)
+    fit_seconds = view.fit_seconds + fitted.cached_seconds + watch.seconds
+    prediction, preparing, predicting = _timed_prediction(
+        fitted.model, view.score, problem.target.width
+    )
+    stages = None
+    if (share := settings.get("fewest_share")) and validation:
+        rounds = range(max(1, round(share * fitted.rounds)), fitted.rounds + 1)
+        stages = Stages.of(
+            fitted.model, view.score, rounds, problem.target.width, request.family.averages_rounds
+        )
+    watch = Stopwatch()
+    packed = portable_pickle(Viewed(view.transform, fitted.model)) if request.send_bytes else b""
+    return FoldResult(
+        prediction,
+        packed if 0 < len(packed) <= request.send_bytes else None,
+        fitted.rounds,
+        fit_seconds,
+        (view.score_seconds + predicting) / max(1, len(validation)),
+        preparing + watch.seconds,
+        found,
+        stages,
+    )
+
+
+def _screen(problem: Problem, split: Split) -> Array:
+    truth, weights = problem.target.take(split.fit).matrix(), problem.weights_at(split.fit)
+    return rank_columns(problem.features_at(split.fit), truth, problem.seed, weights)
+
+
+def _timed_prediction(model: Predictor, features: Matrix, width: int) -> tuple[Array, float, float]:
+    """Also the seconds to make the model ready, and those that these rows then cost."""
+    if not features.shape[0]:
+        return np.empty((0, width)), 0.0, 0.0
+    watch = Stopwatch()
+    for trees in _trees_in(model):
+        trees.compile()
+    preparing = watch.seconds
+    prediction = model.predict(features)
+    if not np.isfinite(prediction).all():
+        raise ValueError("the model predicts NaN or infinity")
+    return prediction, preparing, watch.seconds - preparing
+
+
+def _trees_in(model: object) -> list[Trees]:
+    if isinstance(model, PerLabel):
+        return [trees for label in model.labels for trees in _trees_in(label)]
+    return (
+        _trees_in(model.model)
+        if isinstance(model, Linked)
+        else [model]
+        if isinstance(model, Trees)
+        else []
+    )

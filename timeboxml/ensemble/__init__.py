@@ -1,0 +1,1 @@
+"""From several models' predictions to one answer: weights, calibration and thresholds."""

@@ -1,0 +1,53 @@
+"""The factor or the shift that makes predicted quantities suit a metric, inside its domain."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Callable
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.tags import tagged
+
+_STEPS = 14
+#: The factor lies within this many times of 1; the shift, within so many typical errors of 0.
+_FURTHEST_FACTOR, _FURTHEST_SHIFT = 4.0, 4.0
+
+
+@tagged("adjustment")
+@dataclass(frozen=True)
+class Adjustment:
+    factor: float = 1.0
+    shift: float = 0.0
+    lowest: float | None = None
+
+    @classmethod
+    def fit(cls, prediction: Array, truth: Array, loss: Callable[[Array], float]) -> Adjustment:
+        """One number is fitted, not two, so that it cannot follow noise far."""
+        from scipy.optimize import minimize_scalar
+
+        error = float(np.sqrt(np.mean((prediction - truth) ** 2)))
+        ways: list[Callable[[float], Adjustment]] = [
+            lambda x: cls(shift=x * _FURTHEST_SHIFT * error)
+        ]
+        if truth.min() >= 0:
+            ways.append(lambda x: cls(factor=_FURTHEST_FACTOR**x))
+
+        def judged(adjustment: Adjustment) -> float:
+            value = loss(adjustment.transform(prediction))
+            return math.inf if math.isnan(value) else value
+
+        def best(way: Callable[[float], Adjustment]) -> Adjustment:
+            options = {"maxiter": _STEPS, "xatol": 1e-3}
+            found = minimize_scalar(
+                lambda x: judged(way(x)), bounds=(-1, 1), method="bounded", options=options
+            )
+            return way(float(found.x))
+
+        return min([cls(), *map(best, ways)], key=judged)
+
+    def transform(self, prediction: Array) -> Array:
+        moved = self.factor * prediction + self.shift
+        return np.asarray(moved if self.lowest is None else np.maximum(moved, self.lowest))

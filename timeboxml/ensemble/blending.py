@@ -1,0 +1,92 @@
+"""Weights for a blend, from out-of-fold predictions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import nnls
+
+from timeboxml.arrays import Array, spread_rows, weights_at
+from timeboxml.metrics.losses import Loss, Squared
+
+#: Weights are averaged over this many resamples of so many blocks of rows.
+RESAMPLES, BLOCKS = 12, 24
+#: With this many rows of the rarer kind, fitted weights and equal weights count alike.
+SHRINKAGE_ROWS = 60
+#: Models that share the equal weights.
+LEADERS = 6
+REWEIGHTINGS = 4
+_STEP_LENGTHS = (1, 3, 9)
+_MOST_VALUES, _MOST_REWEIGHTED_VALUES = 150_000, 40_000
+
+
+def fitted_weights(
+    predictions: Sequence[Array], truth: Array, weights: Array | None, loss: Loss
+) -> Array:
+    """The non-negative weights, summing to 1, of least loss, averaged over resamples.
+
+    Any loss but the squared is minimised by iteratively reweighted least squares.
+    """
+    squared, count = isinstance(loss, Squared), len(predictions)
+    rows = spread_rows(truth, _MOST_VALUES if squared else _MOST_REWEIGHTED_VALUES)
+    truth, weights = truth[rows], weights_at(weights, rows)
+    stacked = np.stack([prediction[rows] for prediction in predictions], axis=-1)
+
+    def weighted_errors(blend: Array) -> Array:
+        targets, factors = loss.as_squares(truth, stacked @ blend)
+        factors = factors if weights is None else factors * weights[:, None]
+        return np.asarray((stacked - targets[..., None]) * np.sqrt(factors)[..., None])
+
+    blend = np.full(count, 1 / count)
+    for _ in range(0 if squared else REWEIGHTINGS):
+        errors = weighted_errors(blend).reshape(-1, count)
+        step = _on_simplex(errors.T @ errors) - blend
+        # Its steps fall far short on an absolute error, so longer ones are tried.
+        ahead = (np.maximum(blend + length * step, 0) for length in _STEP_LENGTHS)
+        blend = min(
+            (one / one.sum() for one in ahead),
+            key=lambda one: loss.mean(truth, stacked @ one, weights),
+        )
+    weighted = weighted_errors(blend)
+    blocks = [
+        weighted[start::BLOCKS].reshape(-1, count) for start in range(min(BLOCKS, len(truth)))
+    ]
+    grams = np.stack([block.T @ block for block in blocks])
+    random = np.random.default_rng(0)
+    draws = [np.tensordot(random.exponential(size=len(grams)), grams, 1) for _ in range(RESAMPLES)]
+    return np.asarray(np.mean([_on_simplex(gram) for gram in draws], axis=0))
+
+
+def _on_simplex(gram: Array) -> Array:
+    """Minimise w'Gw. The solution of min w'Gw - 2 sum(w) over w >= 0 is a multiple of it."""
+    gram = gram / max(np.diag(gram).min(), 1e-12 * np.diag(gram).max(), 1e-300)
+    root = np.linalg.cholesky(gram + np.diag(1e-4 * np.diag(gram) + 1e-9))
+    weights = nnls(root.T, np.linalg.solve(root, np.ones(len(gram))), maxiter=100 * len(gram))[0]
+    return np.asarray(weights / weights.sum())
+
+
+def equal_weights(
+    scores: Sequence[float], kinds: Sequence[str], leaders: int, noise: float
+) -> Array:
+    """Shared by the best model of each leading kind that is within `noise` of the very best."""
+    close = [at for at in _best_of_kinds(scores, kinds) if scores[at] >= max(scores) - noise]
+    weights = np.zeros(len(scores))
+    weights[close[:leaders]] = 1
+    return np.asarray(weights / weights.sum())
+
+
+def declining_weights(scores: Sequence[float], kinds: Sequence[str]) -> Array:
+    """For the best model of every kind, falling evenly with its rank. -inf gets none."""
+    ranked = [at for at in _best_of_kinds(scores, kinds) if scores[at] > -math.inf]
+    weights = np.zeros(len(scores))
+    weights[ranked] = np.arange(len(ranked), 0, -1)
+    return np.asarray(weights / weights.sum())
+
+
+def _best_of_kinds(scores: Sequence[float], kinds: Sequence[str]) -> list[int]:
+    best: dict[str, int] = {}
+    for index in np.argsort(np.negative(scores), kind="stable"):
+        best.setdefault(kinds[index], int(index))
+    return list(best.values())

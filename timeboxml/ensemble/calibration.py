@@ -1,0 +1,143 @@
+"""Making scores into probabilities that come true as often as they say."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from timeboxml.arrays import Array, spread_rows
+from timeboxml.data.target import Target
+from timeboxml.data.task import Task
+from timeboxml.tags import tagged
+
+#: A forest's unanimous vote is not certainty.
+FLOOR = 0.002
+#: A blend of calibrated models is a little timid. More than that is the luck of its selection.
+SHARPNESS_OF_CALIBRATED, SHARPNESS_OF_RAW = (0.8, 1.5), (0.02, 8.0)
+#: In rows: how hard the last calibration is pulled towards changing nothing.
+_PULL = 1.0
+_NEWTON_STEPS = 8
+_SAMPLE_VALUES = 200_000
+
+
+def _log_odds(probabilities: Array, floor: float) -> Array:
+    return np.asarray(logit(floor + (1 - 2 * floor) * np.clip(probabilities, 0, 1)))
+
+
+def _sample(scores: Array, truth: Target, weights: Array | None) -> tuple[Array, Array, Array]:
+    rows = spread_rows(scores, _SAMPLE_VALUES)
+    labels = truth.take(np.arange(len(truth))[rows]).matrix()
+    weight = np.ones(len(labels)) if weights is None else weights[rows] / weights[rows].mean()
+    return scores[rows].astype(float), labels, weight[:, None]
+
+
+def _newton_step(x: Array, error: Array, curve: Array) -> tuple[float, Array]:
+    """For one slope and an intercept per column."""
+    cross, own, residual = (curve * x).sum(axis=0), curve.sum(axis=0), error.sum(axis=0)
+    gradient = (error * x).sum() - (cross * residual / own).sum()
+    change = float(
+        np.clip(gradient / ((curve * x * x).sum() - (cross**2 / own).sum() + 1e-6), -1, 1)
+    )
+    return change, np.clip((residual - cross * change) / own, -2, 2)
+
+
+@tagged("platt")
+@dataclass(frozen=True)
+class Platt:
+    """One slope for all columns and an intercept for each. It keeps every column's order."""
+
+    slope: float
+    intercepts: Array
+    from_probabilities: bool
+    multiclass: bool
+
+    @classmethod
+    def fit(
+        cls, scores: Array, truth: Target, from_probabilities: bool, weights: Array | None = None
+    ) -> Platt:
+        scores, labels, weight = _sample(scores, truth, weights)
+        x = _log_odds(scores, FLOOR) if from_probabilities else scores
+        centre = x.mean(axis=0)
+        spread = float((x - centre).std()) or 1.0
+        x = (x - centre) / spread
+        # Platt's softened labels keep the slope finite when the classes are separable.
+        ones = (weight * labels).sum(axis=0)
+        labels = np.where(labels == 1, (ones + 1) / (ones + 2), 1 / (len(labels) - ones + 2))
+        slope, intercepts = 0.0, logit((weight * labels).mean(axis=0))
+        for _ in range(_NEWTON_STEPS):
+            fitted = expit(slope * x + intercepts)
+            change, moves = _newton_step(
+                x, weight * (labels - fitted), weight * fitted * (1 - fitted) + 1e-9
+            )
+            slope, intercepts = slope + change, intercepts + moves
+        # A model that is worse than chance here is taken as useless, not as good when reversed.
+        slope = max(slope, 0.01) / spread
+        return cls(
+            slope, intercepts - slope * centre, from_probabilities, truth.task is Task.MULTICLASS
+        )
+
+    def transform(self, scores: Array) -> Array:
+        x = _log_odds(scores, FLOOR) if self.from_probabilities else scores
+        probabilities = np.maximum(expit(self.slope * x.astype(float) + self.intercepts), 1e-12)
+        total = probabilities.sum(axis=1, keepdims=True) if self.multiclass else 1
+        return np.asarray(probabilities / total)
+
+
+@tagged("odds_shift")
+@dataclass(frozen=True)
+class OddsShift:
+    """Multiplies the log-odds by a sharpness, and adds a shift to each column's."""
+
+    sharpness: float
+    shifts: Array
+    multiclass: bool
+    floor: float = 1e-12
+
+    @classmethod
+    def fit(
+        cls, probabilities: Array, truth: Target, weights: Array | None, calibrated: bool
+    ) -> OddsShift:
+        """The one of least log loss. `calibrated` says whether the blend's members were."""
+        from scipy.optimize import minimize
+
+        probabilities, labels, weight = _sample(probabilities, truth, weights)
+        multiclass = truth.task is Task.MULTICLASS
+        floor = 1e-12 if calibrated else FLOOR / (truth.width if multiclass else 1)
+        x = cls(1.0, np.zeros(truth.width), multiclass, floor)._logs(probabilities)
+
+        def loss_and_slope(change: Array) -> tuple[float, Array]:
+            fitted = cls(1 + change[0], change[1:], multiclass, floor)._from_logs(x)
+            likelihood = (
+                (labels * fitted).sum(axis=1, keepdims=True)
+                if multiclass
+                else np.abs(1 - labels - fitted)
+            )
+            error = weight * (fitted - labels)
+            loss = _PULL * change @ change / 2 - (weight * np.log(likelihood + 1e-300)).sum()
+            slope = np.append((error * x).sum(), error.sum(axis=0)) + _PULL * change
+            return loss / len(x), slope / len(x)
+
+        low, high = SHARPNESS_OF_CALIBRATED if calibrated else SHARPNESS_OF_RAW
+        bounds = [(low - 1, high - 1), *[(None, None)] * truth.width]
+        best = minimize(
+            loss_and_slope,
+            np.zeros(truth.width + 1),
+            jac=True,
+            bounds=bounds,
+            options={"maxfun": 25},
+        ).x
+        return cls(float(1 + best[0]), best[1:], multiclass, floor)
+
+    def transform(self, probabilities: Array) -> Array:
+        return self._from_logs(self._logs(probabilities))
+
+    def _logs(self, probabilities: Array) -> Array:
+        if self.multiclass:
+            return np.asarray(np.log(np.maximum(probabilities, self.floor)))
+        return _log_odds(probabilities, self.floor)
+
+    def _from_logs(self, logs: Array) -> Array:
+        moved = self.sharpness * logs + self.shifts
+        return np.asarray(softmax(moved, axis=1) if self.multiclass else expit(moved))

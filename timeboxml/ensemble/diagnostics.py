@@ -1,0 +1,39 @@
+"""Curves that show how good validation predictions are, small enough for a run record."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.data.target import Target
+
+POINTS, BINS, SCATTER_POINTS = 100, 10, 400
+_MOST_VALUES = 100_000
+
+
+def diagnostics(truth: Target, prediction: Array) -> dict[str, list[list[float]]]:
+    """Residuals, or ROC and calibration with all classes' columns pooled. Each is [xs, ys]."""
+    limit = SCATTER_POINTS if truth.is_regression else _MOST_VALUES
+    step = math.ceil(prediction.size / limit)
+    actual, predicted = truth.matrix()[::step].ravel(), prediction[::step].ravel()
+    if truth.is_regression:
+        return {"residuals": _curve(predicted, actual - predicted)}
+    order = np.argsort(-predicted, kind="stable")
+    hits = np.concatenate([[0], np.cumsum(actual[order])])
+    # A curve has a corner only where the prediction changes: ties go straight across.
+    corners = np.flatnonzero(np.diff(predicted[order], prepend=np.inf, append=-np.inf))
+    corners = corners[np.unique(np.linspace(0, len(corners) - 1, POINTS).round().astype(int))]
+    misses = corners - hits[corners]
+    bins = np.array_split(order[::-1], min(BINS, len(order)))
+    return {
+        "roc": _curve(misses / max(1, misses[-1]), hits[corners] / max(1, hits[-1])),
+        "calibration": _curve(
+            *(np.array([v[rows].mean() for rows in bins]) for v in (predicted, actual))
+        ),
+    }
+
+
+def _curve(xs: Array, ys: Array) -> list[list[float]]:
+    return [[float(f"{value:.5g}") for value in values] for values in (xs, ys)]

@@ -1,0 +1,59 @@
+"""The model that a fit ends with."""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Callable
+
+import numpy as np
+import threadpoolctl
+
+from timeboxml.arrays import Array, Matrix, Transform
+from timeboxml.models.predictors import Blend, Predictor
+from timeboxml.preprocessing.views import Chain
+from timeboxml.runtime.process_state import kept_warning_filters, quiet_libraries, single_threaded
+from timeboxml.tags import tagged
+
+#: Rows are predicted in blocks, which bounds memory and gives every thread work.
+BLOCK_ROWS = 8192
+BLOCK_VALUES = 8_000_000
+
+
+@tagged("model")
+@dataclass(frozen=True)
+class FittedModel:
+    """Encode, blend on several threads, and adjust the blend."""
+
+    blend: Blend
+    encoder: Transform | None = None
+    finish: Transform | None = None
+
+    @classmethod
+    def of(cls, model: Predictor) -> FittedModel:
+        return cls(Blend((model,), (1.0,)))
+
+    def followed_by(self, step: Transform) -> FittedModel:
+        return replace(self, finish=Chain((self.finish, step)) if self.finish else step)
+
+    def predict(self, features: Matrix, threads: int = 1) -> Array:
+        rows = features.shape[0]
+        row_values = max(1, features.size // max(1, rows))
+        step = max(1, min(BLOCK_ROWS, BLOCK_VALUES // row_values))
+        pool = ThreadPoolExecutor(threads, initializer=_openmp_limiter())
+        with kept_warning_filters, quiet_libraries, single_threaded(), pool:
+            blocks = [self._block(features[at : at + step], pool) for at in range(0, rows, step)]
+        prediction = np.vstack(blocks)
+        return np.asarray(self.finish.transform(prediction)) if self.finish else prediction
+
+    def _block(self, block: Matrix, pool: ThreadPoolExecutor) -> Array:
+        coded = self.encoder.transform(block) if self.encoder else block
+        parts = pool.map(lambda member: member.predict(coded), self.blend.members)
+        return np.asarray(sum(weight * part for weight, part in zip(self.blend.weights, parts)))
+
+
+def _openmp_limiter() -> Callable[[], object] | None:
+    """OpenMP keeps its limit per thread. Looking for its library from a thread could deadlock."""
+    controller = getattr(threadpoolctl, "ThreadpoolController", None)
+    return partial(controller().limit, limits=1, user_api="openmp") if controller else None

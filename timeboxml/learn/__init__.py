@@ -1,1 +1,0 @@
-"""Encoders, model families, validation splits and blends."""

@@ -1,0 +1,240 @@
+"""From a metric's name, or a scorer, to the losses and the decision rule that serve it."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from timeboxml.arrays import Array, spread_rows
+from timeboxml.data.target import Target
+from timeboxml.data.task import Task
+from timeboxml.errors import InputError, one_line
+from timeboxml.metrics import scores
+from timeboxml.metrics.losses import (
+    Deviance,
+    Logarithmic,
+    LogLoss,
+    Loss,
+    Percentage,
+    Pinball,
+    Squared,
+    least_mean,
+)
+from timeboxml.metrics.metric import Metric, ScoreFunction, Wants
+from timeboxml.metrics.scorers import Scorer
+
+#: Short names of errors: the loss, and the factor and the power that make the error of its mean.
+_ERRORS: dict[str, tuple[Loss, float, float]] = {
+    "mse": (Squared(), 1, 1),
+    "rmse": (Squared(), 1, 0.5),
+    "mae": (Pinball(), 2, 1),
+    "msle": (Logarithmic(), 1, 1),
+    "rmsle": (Logarithmic(), 1, 0.5),
+    "mape": (Percentage(), 1, 1),
+    "poisson": (Deviance(), 1, 1),
+    "pinball": (Pinball(), 1, 1),
+}
+_PINBALL = re.compile(r"(?:pinball|quantile)[:_=](0?\.\d*[1-9]\d*)")
+#: Other names of scikit-learn's scorers.
+_ALIASES = {
+    "auc": "roc_auc",
+    "logloss": "neg_log_loss",
+    "log_loss": "neg_log_loss",
+    "brier": "neg_brier_score",
+    "acc": "accuracy",
+    "bac": "balanced_accuracy",
+    "mcc": "matthews_corrcoef",
+}
+#: The first part that a scorer's or a challenge metric's name holds gives its regression loss.
+_REGRESSION_LOSSES: dict[str, Loss] = {
+    "log_error": Logarithmic(),
+    "percentage_error": Percentage(),
+    "absolute_error": Pinball(),
+    "poisson": Deviance(),
+    "gamma": Deviance(2),
+    "squared_error": Squared(),
+    "max_error": Squared(),
+    "explained_variance": Squared(),
+    "r2": Squared(),
+    "^a_metric": Pinball(),
+}
+#: By the start of a name: how far theory says that a threshold should undo imbalance.
+_BALANCES = {
+    "bac_metric": 1.0,
+    "balanced_accuracy": 1.0,
+    "recall_macro": 1.0,
+    "f1_weighted": 0.0,
+    "f1_micro": 0.0,
+    "f1": 0.5,
+    "jaccard": 0.5,
+    "matthews": 0.5,
+}
+_CHALLENGE_LABEL_METRICS = ("bac_metric", "f1_metric", "acc_metric")
+_LIKELIHOODS = ("pac_metric", "log_loss")
+_PROBED_VALUES = 300
+
+
+def regression_metric(name: str) -> bool:
+    """Whether the name says that the target is a quantity. Any other says that it has classes."""
+    name = _spelled(name)
+    known = name in _ERRORS or _PINBALL.fullmatch(name) or _regression_loss(name)
+    if not known and not name.endswith("_metric"):
+        _named_scorer(name)
+    return bool(known)
+
+
+def find_metric(
+    given: Any, target: Target, *, weighted: bool = False, labels: Array | None = None
+) -> Metric:
+    """`labels` has the user's label for each class number. A misfit is refused at once."""
+    if callable(given):
+        return _own_metric(given, target, weighted, labels)
+    if not isinstance(given, str):
+        raise InputError(f"metric is {given!r}; give a name, or a scorer from make_scorer")
+    name = _spelled(given)
+    if name in _ERRORS or _PINBALL.fullmatch(name):
+        return _error_metric(name, target)
+    if name.endswith("_metric"):
+        if weighted:
+            raise InputError(f"{name} takes no sample weights; choose a scikit-learn scorer")
+        return challenge_metric(name, target)
+    if name == "roc_auc" and target.task is Task.MULTICLASS:
+        name = "roc_auc_ovr"
+    scorer = Scorer(_named_scorer(name))
+    _try_out(name, scorer, target, weighted)
+    if target.is_regression:
+        return _of_values(name, scorer, _regression_loss(name) or Squared(), target)
+    return _of_classes(name, scorer, scorer.asks_for_labels(_toy(target)), target)
+
+
+def challenge_metric(name: str, target: Target) -> Metric:
+    name = scores.task_metric(name, target.is_regression)
+    if target.is_regression:
+        return _of_values(name, _ChallengeScore(name), _regression_loss(name) or Squared(), target)
+    return _of_classes(name, _ChallengeScore(name), name in _CHALLENGE_LABEL_METRICS, target)
+
+
+@dataclass(frozen=True)
+class _ChallengeScore:
+    name: str
+
+    def __call__(self, truth: Target, prediction: Array, weights: Array | None) -> float:
+        multiclass = truth.task is Task.MULTICLASS
+        return scores.score(self.name, truth.matrix(), prediction, multiclass=multiclass)
+
+
+@dataclass(frozen=True)
+class _NegatedError:
+    loss: Loss
+    factor: float
+    power: float
+
+    def __call__(self, truth: Target, prediction: Array, weights: Array | None) -> float:
+        return -math.pow(
+            self.factor * self.loss.mean(truth.matrix(), prediction, weights), self.power
+        )
+
+
+def _spelled(name: str) -> str:
+    name = re.sub(r"[\s-]+", "_", name.strip().lower())
+    if name.removeprefix("neg_") in _ERRORS:
+        return name.removeprefix("neg_")
+    if name.endswith(("_error", "_deviance")) and not name.startswith(("neg_", "max_")):
+        return f"neg_{name}"
+    return _ALIASES.get(name, name)
+
+
+def _regression_loss(name: str) -> Loss | None:
+    return next((loss for part, loss in _REGRESSION_LOSSES.items() if re.search(part, name)), None)
+
+
+def _named_scorer(name: str) -> Any:
+    from sklearn.metrics import get_scorer, get_scorer_names
+
+    if name not in get_scorer_names():
+        short = ", ".join([*_ERRORS, "pinball:0.9", "auc", "logloss"])
+        remedy = f"use {short}, a challenge metric or one of sklearn.metrics.get_scorer_names()"
+        raise InputError(f"unknown metric {name!r}; {remedy}")
+    return get_scorer(name)
+
+
+def _error_metric(name: str, target: Target) -> Metric:
+    if not target.is_regression:
+        raise InputError(f"{name} scores a quantity, not classes; fit a regression, or use auc")
+    quantile = _PINBALL.fullmatch(name)
+    error = _NegatedError(*((Pinball(float(quantile[1])), 1, 1) if quantile else _ERRORS[name]))
+    return _of_values(f"neg_{name}", error, error.loss, target)
+
+
+def _of_values(name: str, function: ScoreFunction, loss: Loss, target: Target) -> Metric:
+    least, lowest = float(target.values.min()), -math.inf
+    if isinstance(loss, (Logarithmic, Deviance)):
+        is_log = isinstance(loss, Logarithmic)
+        if least <= -1 if is_log else least < 0 or (least == 0 and loss == Deviance(2)):
+            cause = f"{name.removeprefix('neg_')} cannot score a target of {least:g}"
+            raise InputError(f"{cause}; choose another metric, such as rmse or mae")
+        lowest = 0.0 if is_log else least_mean(target.values)
+    return Metric(name, Wants.VALUES, function, loss, loss, lowest=lowest)
+
+
+def _of_classes(name: str, function: ScoreFunction, of_labels: bool, target: Target) -> Metric:
+    # Ranks and counts of right answers have no slope, and are noisy. Calibrated probabilities
+    # are best under all of them, so they train on log loss and blend on squared error.
+    log_loss = LogLoss(target.task is Task.MULTICLASS)
+    return Metric(
+        name,
+        Wants.LABELS if of_labels else Wants.PROBABILITIES,
+        function,
+        log_loss,
+        log_loss if any(part in name for part in _LIKELIHOODS) else Squared(),
+        balance=next((value for start, value in _BALANCES.items() if name.startswith(start)), 0.0),
+    )
+
+
+def _own_metric(given: Any, target: Target, weighted: bool, labels: Array | None) -> Metric:
+    function = getattr(given, "_score_func", given)
+    name = getattr(function, "__name__", type(function).__name__).strip("<>")
+    name = f"neg_{name}" if getattr(given, "_sign", 1) < 0 else name
+    scorer = Scorer(given, labels)
+    try:
+        _try_out(name, scorer, target, weighted)
+    except InputError:
+        # Such as F1 with its default positive label, 1, on classes that have names.
+        scorer = Scorer(given)
+        _try_out(name, scorer, target, weighted)
+    if not target.is_regression:
+        metric = _of_classes(name, scorer, scorer.asks_for_labels(_toy(target)), target)
+        return replace(metric, is_own=True)
+    from timeboxml.metrics.likeness import likest_loss
+
+    sample = replace(
+        target, values=np.sort(target.values)[spread_rows(target.values, _PROBED_VALUES)]
+    )
+    plain = Metric(name, Wants.VALUES, scorer, Squared(), Squared())
+    truth = sample.matrix()
+    metric = _of_values(name, scorer, likest_loss(truth, lambda p: plain.score(sample, p)), target)
+    if (truth >= 0).all() and math.isnan(plain.score(sample, truth - truth.max() - 2)):
+        metric = replace(metric, lowest=least_mean(target.values))
+    return replace(metric, is_own=True)
+
+
+def _toy(target: Target) -> Target:
+    if target.is_regression:
+        return replace(target, values=np.linspace(0.5, 2.5, 6))
+    if target.task is Task.MULTILABEL:
+        return replace(target, values=(np.arange(3)[:, None] + np.arange(target.width)) % 3 // 2)
+    return replace(target, values=np.arange(2 * max(2, target.width)) % max(2, target.width))
+
+
+def _try_out(name: str, scorer: Scorer, target: Target, weighted: bool) -> None:
+    toy = _toy(target)
+    try:
+        scorer(toy, toy.matrix(), np.ones(len(toy)) if weighted else None)
+    except Exception as error:  # A user's scorer may raise anything.
+        task = target.task.value.replace(".", " ") + " with sample weights" * weighted
+        remedy = "choose another metric, or wrap a function of labels in make_scorer"
+        raise InputError(f"{name} cannot score {task} ({one_line(error)}); {remedy}") from None

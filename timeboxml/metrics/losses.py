@@ -1,0 +1,118 @@
+"""Losses: what is minimised in fitting, in early stopping and in blending."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import xlogy
+
+from timeboxml.arrays import Array
+
+#: Of the typical value: nothing smaller is divided by.
+_NEGLIGIBLE = 1e-3
+_LEAST_PROBABILITY = 1e-6
+#: In a blend, a confident mistake counts for no more than one at this probability.
+_LEAST_BLEND_PROBABILITY = 0.01
+
+
+class Loss:
+    """Truth and prediction are matrices of one shape."""
+
+    def cells(self, truth: Array, prediction: Array) -> Array:
+        raise NotImplementedError
+
+    def as_squares(self, truth: Array, prediction: Array) -> tuple[Array, Array]:
+        """Targets and weights under which least squares has this loss's slope at `prediction`."""
+        return truth, np.ones((len(truth), 1))
+
+    def mean(self, truth: Array, prediction: Array, weights: Array | None = None) -> float:
+        return float(np.average(self.cells(truth, prediction).mean(axis=1), weights=weights))
+
+
+def magnitudes(values: Array, scale: Array) -> Array:
+    """Absolute values that are safe to divide by, in any unit."""
+    return np.asarray(np.maximum(np.abs(values), _NEGLIGIBLE * (np.abs(scale).mean() or 1.0)))
+
+
+@dataclass(frozen=True)
+class Squared(Loss):
+    def cells(self, truth: Array, prediction: Array) -> Array:
+        return np.square(prediction - truth)
+
+
+@dataclass(frozen=True)
+class Logarithmic(Loss):
+    def cells(self, truth: Array, prediction: Array) -> Array:
+        return np.square(np.log1p(np.maximum(prediction, 0)) - np.log1p(truth))
+
+    def as_squares(self, truth: Array, prediction: Array) -> tuple[Array, Array]:
+        level = 1 + np.maximum(prediction, 0)
+        return level - 1 - level * (np.log(level) - np.log1p(truth)), level**-2
+
+
+@dataclass(frozen=True)
+class Pinball(Loss):
+    """Least at a quantile. At the median it is half the absolute error."""
+
+    quantile: float = 0.5
+
+    def cells(self, truth: Array, prediction: Array) -> Array:
+        return np.asarray(self._slopes(truth, prediction) * np.abs(prediction - truth))
+
+    def as_squares(self, truth: Array, prediction: Array) -> tuple[Array, Array]:
+        errors = np.abs(prediction - truth)
+        # Rows that are nearly exact would otherwise pin the weights where they are.
+        floor = 0.05 * float(np.median(errors))
+        return truth, self._slopes(truth, prediction) / magnitudes(errors + floor, errors)
+
+    def _slopes(self, truth: Array, prediction: Array) -> Array:
+        return np.where(prediction < truth, self.quantile, 1 - self.quantile)
+
+
+@dataclass(frozen=True)
+class Percentage(Loss):
+    def cells(self, truth: Array, prediction: Array) -> Array:
+        return np.asarray(np.abs(prediction - truth) / magnitudes(truth, truth))
+
+    def as_squares(self, truth: Array, prediction: Array) -> tuple[Array, Array]:
+        sizes = magnitudes(truth, truth)
+        return truth, Pinball().as_squares(truth / sizes, prediction / sizes)[1] / sizes**2
+
+
+@dataclass(frozen=True)
+class Deviance(Loss):
+    """Poisson deviance, or with power 2 that of the gamma distribution."""
+
+    power: int = 1
+
+    def cells(self, truth: Array, prediction: Array) -> Array:
+        mean = np.maximum(prediction, least_mean(truth))
+        if self.power == 1:
+            return np.asarray(2 * (xlogy(truth, truth / mean) - truth + mean))
+        return np.asarray(2 * (np.log(mean / truth) + truth / mean - 1))
+
+    def as_squares(self, truth: Array, prediction: Array) -> tuple[Array, Array]:
+        return truth, np.maximum(prediction, 10 * least_mean(truth)) ** -float(self.power)
+
+
+def least_mean(truth: Array) -> float:
+    """A deviance needs a prediction above zero."""
+    return _NEGLIGIBLE * float(np.median(truth[truth > 0])) if (truth > 0).any() else 1e-9
+
+
+@dataclass(frozen=True)
+class LogLoss(Loss):
+    #: Whether the columns are the classes of one target, and not labels of their own.
+    multiclass: bool = False
+
+    def cells(self, truth: Array, prediction: Array) -> Array:
+        if self.multiclass:
+            likelihood = (truth * prediction).sum(axis=1, keepdims=True)
+        else:
+            likelihood = np.where(truth == 1, prediction, 1 - prediction)
+        return np.asarray(-np.log(likelihood.clip(0) + _LEAST_PROBABILITY))
+
+    def as_squares(self, truth: Array, prediction: Array) -> tuple[Array, Array]:
+        variance = prediction if self.multiclass else prediction * (1 - prediction)
+        return truth, 1 / (variance.clip(0) + _LEAST_BLEND_PROBABILITY)

@@ -1,0 +1,74 @@
+"""scikit-learn's scorers, applied to stored predictions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.data.target import Target
+from timeboxml.data.task import Task
+
+
+@dataclass(frozen=True)
+class Scorer:
+    scorer: Any
+    #: The user's label for each class number, if the scorer is to see those.
+    labels: Array | None = None
+
+    def __call__(self, truth: Target, prediction: Array, weights: Array | None) -> float:
+        return self._run(truth, prediction, weights)[0]
+
+    def asks_for_labels(self, truth: Target) -> bool:
+        return not self._run(truth, truth.matrix(), None)[1].gave_probabilities
+
+    def _run(self, truth: Target, prediction: Array, weights: Array | None) -> tuple[float, Any]:
+        stored, actual = _stored_answers(truth.is_regression)(), truth.values
+        stored.multilabel, stored.gave_probabilities = truth.task is Task.MULTILABEL, False
+        if truth.task is Task.BINARY:
+            prediction = np.hstack([1 - prediction, prediction])
+        stored.classes_ = np.arange(prediction.shape[1])
+        if truth.has_classes and self.labels is not None:
+            order = np.argsort(self.labels)
+            stored.classes_, actual = self.labels[order], self.labels[actual]
+            prediction = prediction[:, order]
+        extra = {} if weights is None else {"sample_weight": weights}
+        try:
+            return float(self.scorer(stored, prediction, actual, **extra)), stored
+        except ValueError:
+            present = np.isin(stored.classes_, actual)
+            if truth.task is not Task.MULTICLASS or present.all():
+                raise
+        # Scorers of probabilities refuse a column for a class that the scored rows lack.
+        stored.classes_, prediction = stored.classes_[present], prediction[:, present] + 1e-15
+        prediction /= prediction.sum(axis=1, keepdims=True)
+        return float(self.scorer(stored, prediction, actual, **extra)), stored
+
+
+@cache
+def _stored_answers(regression: bool) -> Any:
+    """An estimator whose input is its answer. It is made late to keep scikit-learn unimported."""
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+    class Values(RegressorMixin, BaseEstimator):
+        def predict(self, answer: Array) -> Array:
+            return answer[:, 0]
+
+    class Probabilities(ClassifierMixin, BaseEstimator):
+        def predict(self, answer: Array) -> Array:
+            if self.multilabel:
+                return (answer >= 0.5).astype(int)
+            return np.asarray(self.classes_[answer.argmax(axis=1)])
+
+        def predict_proba(self, answer: Array) -> Array:
+            self.gave_probabilities = True
+            return answer
+
+        def decision_function(self, answer: Array) -> Array:
+            scores = self.predict_proba(answer)
+            return scores[:, 1] if scores.shape[1] == 2 and not self.multilabel else scores
+
+    return Values if regression else Probabilities

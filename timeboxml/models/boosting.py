@@ -1,0 +1,43 @@
+"""What the two histogram boosters share: their search space and when they stop."""
+
+from __future__ import annotations
+
+from timeboxml.metrics.losses import Deviance, Pinball
+from timeboxml.models.family import FitArguments
+from timeboxml.models.space import Range
+
+MOST_ROUNDS = 3000
+#: On separable classes the log loss falls for ever, by steps that change no prediction.
+#: Progress is a fall of this much, times the labels' variance so that rare classes still count.
+LEAST_LOG_LOSS_GAIN = 4e-4
+#: Wide data gets coarser histograms, which cost a fraction and lose little.
+WIDE_COLUMNS = 100
+#: A cautious time for one row to pass through one tree.
+ROW_SECONDS_PER_TREE = 5e-8
+
+SPACE = {
+    "rate": Range(0.02, 0.15, log=True),
+    "leaves": Range(4, 160, log=True, integer=True),
+    "leaf_rows": Range(2, 100, log=True, integer=True),
+    "columns": Range(0.08, 1, log=True),
+    "l2": Range(0.1, 30, log=True),
+}
+LOSSES = (Pinball, Deviance)
+
+
+def most_rounds(given: FitArguments) -> int:
+    affordable = given.allowance.row_seconds / (ROW_SECONDS_PER_TREE * given.train.target.width)
+    return max(1, int(min(given.settings.get("rounds", MOST_ROUNDS), affordable)))
+
+
+def least_gain(given: FitArguments) -> float:
+    target = given.train.target
+    return 0.0 if target.is_regression else LEAST_LOG_LOSS_GAIN * float(target.matrix().var())
+
+
+def leaf_rows(given: FitArguments) -> int:
+    return max(1, min(int(given.settings["leaf_rows"]), len(given.train) // 15))
+
+
+def bins(given: FitArguments) -> int:
+    return 63 if given.train.features.shape[1] > WIDE_COLUMNS else 255

@@ -1,0 +1,83 @@
+"""The contract of a model family."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Callable
+
+from timeboxml.arrays import Array, Matrix
+from timeboxml.data.target import Target
+from timeboxml.metrics.losses import Loss
+from timeboxml.models.allowance import Allowance
+from timeboxml.models.predictors import Predictor
+from timeboxml.models.space import Range
+from timeboxml.runtime.cache import ByteCache
+
+
+@dataclass(frozen=True)
+class Rows:
+    features: Matrix
+    target: Target
+    weights: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+
+@dataclass(frozen=True)
+class FitArguments:
+    #: Every class has rows here, and the target is not constant.
+    train: Rows
+    #: They tell an iterative learner when to stop. A refit has none, and is told `rounds`.
+    validation: Rows
+    #: Log loss for classes. For a quantity, squared error or one of the family's `losses`.
+    loss: Loss
+    settings: Mapping[str, Any]
+    allowance: Allowance = Allowance()  # noqa: RUF009
+    seed: int = 0
+    #: For work that other fits can share. Equal keys mean equal rows and an equal target.
+    cache: ByteCache = field(default_factory=ByteCache)
+    cache_key: tuple[Any, ...] = ()
+
+    def validation_loss(self, model: Predictor) -> float:
+        rows = self.validation
+        return self.loss.mean(rows.target.matrix(), model.predict(rows.features), rows.weights)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Predictor
+    #: Trees, boosting rounds or epochs that the model has.
+    rounds: int = 0
+    #: Work that the cache saved, and that a refit will have to do.
+    cached_seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class ModelFamily:
+    name: str
+    fit: Callable[[FitArguments], Fitted]
+    #: The settings that tuning may vary.
+    space: Mapping[str, Range] = field(default_factory=dict)
+    #: The kinds of regression loss that it can train on, beside squared error.
+    losses: tuple[type[Loss], ...] = ()
+    takes_missing: bool = False
+    #: Otherwise it is fitted once for each label of a multilabel target.
+    takes_many_labels: bool = False
+    #: Whether its output for classes is a probability, as against any score that rises with it.
+    gives_probabilities: bool = True
+    #: The mean of the fold models, each stopped at its own best round, is as good as a refit.
+    prefers_folds: bool = False
+    #: Whether it stops when its allowance is spent. Any other is killed when it overruns.
+    keeps_time: bool = False
+    #: Its rounds are averaged, as a forest's trees are, and not added up.
+    averages_rounds: bool = False
+    #: Its cost grows as this power of the rows.
+    cost_power: float = 1.2
+    #: A user's estimator gets the target as it was given, in the user's unit.
+    is_own: bool = False
+
+    def seconds_for(self, measured_seconds: float, row_factor: float) -> float:
+        """The cost of a fit on so many times the rows of one that was measured."""
+        return float(measured_seconds * row_factor**self.cost_power)

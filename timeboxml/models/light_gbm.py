@@ -1,0 +1,80 @@
+"""LightGBM, stopped by the validation rows or the clock. Its models predict without it."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from timeboxml.compat import lightgbm
+from timeboxml.data.task import Task
+from timeboxml.metrics.losses import Deviance, Pinball
+from timeboxml.models import boosting
+from timeboxml.models.family import FitArguments, Fitted, ModelFamily
+from timeboxml.models.links import with_link
+from timeboxml.models.tree_import import from_lightgbm
+
+#: Rounds without progress before stopping, times the learning rate.
+PATIENCE = 2.5
+
+
+def _objective(given: FitArguments) -> dict[str, Any]:
+    if isinstance(given.loss, Pinball):
+        return {"objective": "quantile", "alpha": given.loss.quantile}
+    if isinstance(given.loss, Deviance):
+        return {"objective": "poisson" if given.loss.power == 1 else "gamma"}
+    names = {Task.BINARY: "binary", Task.MULTICLASS: "multiclass"}
+    return {"objective": names.get(given.train.target.task, "regression")}
+
+
+def _fit(given: FitArguments) -> Fitted:
+    library, settings, stop = lightgbm(), given.settings, given.allowance.start()
+    train, validation = given.train, given.validation
+    parameters = {
+        **_objective(given),
+        "num_class": train.target.width,
+        "learning_rate": settings["rate"],
+        "num_leaves": settings["leaves"],
+        "min_data_in_leaf": boosting.leaf_rows(given),
+        "feature_fraction": settings["columns"],
+        "lambda_l2": settings["l2"],
+        "extra_trees": settings.get("random_splits", False),
+        "max_bin": boosting.bins(given),
+        "bin_construct_sample_cnt": 20_000,
+        # Left to itself LightGBM picks a layout by timing both, which a seed does not fix.
+        "force_col_wise": isinstance(train.features, np.ndarray),
+        "force_row_wise": not isinstance(train.features, np.ndarray),
+        "num_threads": 1,
+        "verbosity": -1,
+        "seed": given.seed,
+    }
+    data = library.Dataset(
+        train.features, train.target.values, weight=train.weights, params=parameters
+    )
+    booster = library.Booster(parameters, data)
+    if validation:
+        rows = data.create_valid(validation.features, validation.target.values, validation.weights)
+        booster.add_valid(rows, "validation")
+    best_loss, best_round, least_gain = math.inf, 1, boosting.least_gain(given)
+    for done in range(1, boosting.most_rounds(given) + 1):
+        booster.update()
+        loss = booster.eval_valid()[0][2] if validation else -done
+        if loss < best_loss - least_gain:
+            best_loss, best_round = loss, done
+        if stop.passed or done - best_round > PATIENCE / settings["rate"]:
+            break
+    return Fitted(
+        with_link(from_lightgbm(booster, best_round), train.target, given.loss), best_round
+    )
+
+
+LIGHTGBM = ModelFamily(
+    "lightgbm",
+    _fit,
+    boosting.SPACE,
+    boosting.LOSSES,
+    takes_missing=True,
+    prefers_folds=True,
+    keeps_time=True,
+)

@@ -1,0 +1,43 @@
+"""From a model's raw sums to probabilities or means."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from timeboxml.arrays import Array
+from timeboxml.data.target import Target
+from timeboxml.data.task import Task
+from timeboxml.metrics.losses import Deviance, Loss
+from timeboxml.models.predictors import Linked, Predictor
+from timeboxml.tags import tagged
+
+
+@tagged("logistic")
+@dataclass(frozen=True)
+class Logistic:
+    def transform(self, raw: Array) -> Array:
+        return np.asarray(expit(raw))
+
+
+@tagged("softmax")
+@dataclass(frozen=True)
+class Softmax:
+    def transform(self, raw: Array) -> Array:
+        return np.asarray(softmax(raw, axis=1))
+
+
+@tagged("exponential")
+@dataclass(frozen=True)
+class Exponential:
+    def transform(self, raw: Array) -> Array:
+        return np.exp(raw)
+
+
+def with_link(raw: Predictor, target: Target, loss: Loss) -> Predictor:
+    """The canonical link of the loss, as every library has it."""
+    if target.is_regression:
+        return Linked(raw, Exponential()) if isinstance(loss, Deviance) else raw
+    return Linked(raw, Softmax() if target.task is Task.MULTICLASS else Logistic())

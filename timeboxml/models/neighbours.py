@@ -1,0 +1,64 @@
+"""Nearest neighbours, weighted by closeness."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn.neighbors import NearestNeighbors
+
+from timeboxml.arrays import Array, Matrix
+from timeboxml.models.family import FitArguments, Fitted, ModelFamily
+from timeboxml.models.space import Range
+from timeboxml.tags import tagged
+
+#: Below this many columns a k-d tree beats comparing all pairs, once there are rows to ask for.
+TREE_COLUMNS, TREE_ROWS = 10, 100
+#: Keeps the weight of an exact match finite.
+SOFTENING = 1e-4
+#: The mean of all rows counts this much, and answers where all neighbours are equally far.
+PRIOR_WEIGHT = 1e-3
+
+
+@tagged("neighbours")
+@dataclass(frozen=True)
+class Neighbours:
+    """The weight falls to zero at the farthest neighbour, so the order of ties never matters."""
+
+    points: Matrix
+    #: By point: the weighted sum of its rows' targets, and in the last column their weight.
+    sums: Array
+    count: int
+
+    def predict(self, features: Matrix) -> Array:
+        rows, columns = features.shape
+        tree = isinstance(features, np.ndarray) and columns < TREE_COLUMNS and rows >= TREE_ROWS
+        index = NearestNeighbors(n_neighbors=self.count, algorithm="kd_tree" if tree else "brute")
+        distances, nearest = index.fit(self.points.astype(float)).kneighbors(features.astype(float))
+        closeness = 1 / np.sqrt(distances**2 + SOFTENING)
+        cells = (
+            (closeness / closeness[:, -1:] - 1).ravel(),
+            nearest.ravel(),
+            np.arange(rows + 1) * self.count,
+        )
+        total = csr_matrix(cells, (rows, len(self.sums))) @ self.sums
+        total += PRIOR_WEIGHT * self.sums.mean(axis=0)
+        return np.asarray(total[:, :-1] / total[:, -1:])
+
+
+def _fit(given: FitArguments) -> Fitted:
+    train = given.train
+    sums = np.column_stack([train.target.matrix(), np.ones(len(train))])
+    points, sums = train.features, sums if train.weights is None else sums * train.weights[:, None]
+    if isinstance(points, np.ndarray):
+        # Repeated rows become one point, or they could be all the neighbours and have no weight.
+        points, which = np.unique(points, axis=0, return_inverse=True)
+        sums = np.column_stack([np.bincount(which.ravel(), column) for column in sums.T])
+    # The far half of the neighbours has little weight.
+    return Fitted(Neighbours(points, sums, min(2 * given.settings["neighbours"], len(sums))))
+
+
+NEIGHBOURS = ModelFamily(
+    "neighbours", _fit, {"neighbours": Range(3, 80, log=True, integer=True)}, takes_many_labels=True
+)

@@ -1,0 +1,203 @@
+"""From a phenotype's steps to constructor calls that suit the data at hand."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn import ensemble, feature_selection
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from timeboxml.compat import keeping_empty_columns, modernise, parameters
+from timeboxml.data.task import Task
+from timeboxml.models.pipelines.calls import Call, call
+from timeboxml.models.pipelines.catalog import ENSEMBLE, PREPROCESSING, Component, find_component
+from timeboxml.models.pipelines.parts import (
+    Clean,
+    LabelColumns,
+    MarginProbabilities,
+    MultilabelVote,
+)
+from timeboxml.models.pipelines.phenotype import Step, parse_phenotype
+from timeboxml.validation.traits import Traits
+
+#: A pipeline must also fit a fold inside a fold, which has about this share of the rows.
+SMALLEST_FIT_SHARE = 0.4
+_ENCODERS = ("one_hot", "ordinal")
+_SCORE_FUNCTIONS = ("f_classif", "chi2", "f_regression", "mutual_info_classif")
+_MULTI_OUTPUT = ("extra_tree", "decision_tree", "random_forest", "extra_trees", "knn")
+_WITHOUT_PROBABILITIES = ("svc", "nu_svc", "passive_aggressive", "ncentroid")
+#: Their penalties and tolerances suit a target of unit variance.
+_NEED_SCALED_TARGET = ("svr", "elastic_net")
+
+
+@dataclass
+class _Flow:
+    """What is known of the matrix that reaches a step."""
+
+    sparse: bool
+    #: A lower bound, or None after a step whose output depends on the data.
+    columns: int | None
+
+
+@dataclass(frozen=True)
+class Assembler:
+    traits: Traits
+    seed: int
+    own: Mapping[str, type]
+
+    def steps(self, phenotype: str) -> list[Call]:
+        """The transformers, then the learner."""
+        return self._chain(parse_phenotype(phenotype), self._raw_flow(), raw=True)
+
+    def pipeline(self, phenotype: str) -> Call:
+        return _as_pipeline(self.steps(phenotype))
+
+    def _raw_flow(self) -> _Flow:
+        return _Flow(self.traits.has("sparse"), self.traits.columns)
+
+    def _chain(self, steps: list[Step], flow: _Flow, raw: bool) -> list[Call]:
+        if len(steps) == 1 and steps[0].role == ENSEMBLE:
+            return [self._ensemble(steps[0], flow, raw)]
+        calls = self._numeric_input(steps) if raw else []
+        for step in steps:
+            if step.role == ENSEMBLE:
+                calls.append(self._ensemble(step, flow, raw=False))
+            elif step.name in self.own or step.name not in ("imputer", *_ENCODERS):
+                component = self._component(step)
+                made = self._call(step, component, flow)
+                if not flow.sparse and _needs_positive(made):
+                    calls.append(call(MinMaxScaler, clip=True))
+                calls.append(made if step.role == PREPROCESSING else self._learner(step, made))
+                _advance(flow, component, made)
+        return calls
+
+    def _numeric_input(self, steps: list[Step]) -> list[Call]:
+        """Encoding and imputation come first and always: test rows may hold new gaps."""
+
+        def chosen(*names: str) -> Call:
+            default = Step(PREPROCESSING, names[0])
+            step = next((step for step in steps if step.name in names), default)
+            return self._call(step, self._component(step), self._raw_flow())
+
+        categorical = self.traits.categorical
+        calls = [call(Clean, categorical=categorical)]
+        if categorical:
+            encoders = [("categories", chosen(*_ENCODERS), list(categorical))]
+            rest = {"remainder": "passthrough", "sparse_threshold": 0}
+            calls.append(call(ColumnTransformer, transformers=encoders, **rest))
+        return calls if self.traits.has("sparse") else [*calls, chosen("imputer")]
+
+    def _component(self, step: Step) -> Component:
+        component = find_component(step.role, step.name, self.own)
+        if component is None:
+            raise ValueError(f"unknown component {step.role}:{step.name}")
+        return component
+
+    def _call(self, step: Step, component: Component, flow: _Flow) -> Call:
+        estimator = component.estimator
+        values = {**component.defaults, **step.settings}
+        if "random_state" in parameters(estimator):
+            values.setdefault("random_state", self.seed)
+        if step.name in self.own:
+            return Call(estimator, values)
+        self._supply_helpers(estimator, values)
+        self._fit_to_data(step.name, component, values, flow)
+        return Call(estimator, modernise(estimator, values))
+
+    def _supply_helpers(self, estimator: type, values: dict[str, Any]) -> None:
+        regression = self.traits.task is Task.REGRESSION
+        if "score_func" in parameters(estimator):
+            name = values.pop("score_function", values.get("score_func", "f_classif"))
+            if name not in _SCORE_FUNCTIONS:
+                raise ValueError(f"unknown score function {name!r}")
+            values["score_func"] = getattr(
+                feature_selection, "f_regression" if regression else name
+            )
+        elif estimator.__name__ in ("RFE", "RFECV", "SelectFromModel"):
+            forest = ensemble.ExtraTreesRegressor if regression else ensemble.ExtraTreesClassifier
+            ranker = call(forest, n_estimators=15, max_features="sqrt", random_state=self.seed)
+            values["estimator"] = ranker
+            values.pop("prefit", None)
+
+    def _fit_to_data(
+        self, name: str, component: Component, values: dict[str, Any], flow: _Flow
+    ) -> None:
+        rows = max(1, int(SMALLEST_FIT_SHARE * self.traits.rows))
+        if isinstance(values.get(component.narrows), int) and flow.columns:
+            most = flow.columns - (name == "truncated_svd")
+            most = min(most, rows) if component.narrows == "n_components" else most
+            values[component.narrows] = max(1, min(values[component.narrows], most))
+        if name == "knn":
+            values["n_neighbors"] = min(values.get("n_neighbors", 5), rows)
+        elif name == "percentile" and flow.columns:
+            fewest = min(100, 100 // flow.columns + 1)
+            values["percentile"] = max(values.get("percentile", 10), fewest)
+        elif name == "nu_svc":
+            rarest, commonest = self.traits.class_rows
+            values["nu"] = min(values.get("nu", 0.5), round(1.4 * rarest / (rarest + commonest), 5))
+        elif name == "standard_scaler" and flow.sparse:
+            values["with_mean"] = False
+        elif name == "sparse_random_projection":
+            values["dense_output"] = True
+        elif name == "imputer":
+            values.update(keeping_empty_columns())
+
+    def _learner(self, step: Step, learner: Call) -> Call:
+        if self.traits.task is Task.REGRESSION:
+            if step.name not in _NEED_SCALED_TARGET:
+                return learner
+            return call(
+                TransformedTargetRegressor, regressor=learner, transformer=call(StandardScaler)
+            )
+        if step.name in _WITHOUT_PROBABILITIES or not hasattr(learner.target, "predict_proba"):
+            learner = call(MarginProbabilities, estimator=learner)
+        if self.traits.task is not Task.MULTILABEL:
+            return learner
+        native = step.name in _MULTI_OUTPUT and step.name not in self.own
+        return call(LabelColumns if native else OneVsRestClassifier, estimator=learner)
+
+    def _ensemble(self, step: Step, flow: _Flow, raw: bool) -> Call:
+        members = [
+            (f"member{number}", _as_pipeline(self._chain(steps, _Flow(**vars(flow)), raw)))
+            for number, steps in enumerate(step.members, 1)
+        ]
+        values = {**self._component(step).defaults, **step.settings, "estimators": members}
+        regression = self.traits.task is Task.REGRESSION
+        if step.name == "stacking" and regression:
+            return call(ensemble.StackingRegressor, final_estimator=call(Ridge), **values)
+        if step.name == "stacking":
+            final = call(LogisticRegression)
+            return call(ensemble.StackingClassifier, final_estimator=final, **values)
+        if self.traits.task is Task.MULTILABEL:
+            return call(MultilabelVote, estimators=members)
+        if regression:
+            return call(ensemble.VotingRegressor, **values)
+        return call(ensemble.VotingClassifier, **{**values, "voting": "soft"})
+
+
+def _as_pipeline(calls: list[Call]) -> Call:
+    if len(calls) == 1:
+        return calls[0]
+    return call(Pipeline, steps=[(f"step{number}", made) for number, made in enumerate(calls, 1)])
+
+
+def _needs_positive(made: Call) -> bool:
+    chi_squared = made.arguments.get("score_func") is feature_selection.chi2
+    return chi_squared or made.target.__name__ == "MultinomialNB"
+
+
+def _advance(flow: _Flow, component: Component, made: Call) -> None:
+    flow.sparse = flow.sparse and not component.densifies
+    size = made.arguments.get(component.narrows or "n_components")
+    if isinstance(size, int):
+        flow.columns = size
+    elif "percentile" in made.arguments and flow.columns:
+        flow.columns = max(1, flow.columns * int(made.arguments["percentile"]) // 100)
+    elif not made.target.__module__.startswith("sklearn.preprocessing"):
+        flow.columns = flow.columns if made.target.__name__ == "TfidfTransformer" else None

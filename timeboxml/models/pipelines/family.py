@@ -1,0 +1,55 @@
+"""Evolved pipelines as a model family. They share the preprocessing that they have in common."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from timeboxml.arrays import Matrix
+from timeboxml.models.estimators import fit_estimator
+from timeboxml.models.family import FitArguments, Fitted, ModelFamily
+from timeboxml.models.pipelines.assembly import Assembler
+from timeboxml.models.pipelines.calls import Call, realise, source
+from timeboxml.models.pipelines.phenotype import PIPELINE
+from timeboxml.models.predictors import Viewed
+from timeboxml.preprocessing.views import Chain
+from timeboxml.runtime.clock import Stopwatch
+
+
+class _Prefix(NamedTuple):
+    transformers: tuple[Any, ...]
+    features: Matrix
+    #: What the steps cost when they were first run.
+    seconds: float
+
+
+def pipeline_family(assembler: Assembler) -> ModelFamily:
+    """Its one setting is `phenotype`."""
+    return ModelFamily(
+        PIPELINE, partial(_fit, assembler), takes_missing=True, takes_many_labels=True
+    )
+
+
+def _fit(assembler: Assembler, given: FitArguments) -> Fitted:
+    *steps, learner = assembler.steps(given.settings["phenotype"])
+    watch = Stopwatch()
+    prefix = _prefix(steps, given)
+    saved = max(0.0, prefix.seconds - watch.seconds)
+    model = fit_estimator(realise(learner), replace(given.train, features=prefix.features))
+    return Fitted(Viewed(Chain(prefix.transformers), model), cached_seconds=saved)
+
+
+def _prefix(steps: list[Call], given: FitArguments) -> _Prefix:
+    if not steps:
+        return _Prefix((), given.train.features, 0.0)
+
+    def extend() -> _Prefix:
+        before = _prefix(steps[:-1], given)
+        transformer, watch = realise(steps[-1]), Stopwatch()
+        features = transformer.fit_transform(before.features, given.train.target.values)
+        return _Prefix(
+            (*before.transformers, transformer), features, before.seconds + watch.seconds
+        )
+
+    return given.cache.get((*given.cache_key, source(steps)), extend)

@@ -1,0 +1,85 @@
+"""Adapters that pipelines need beside scikit-learn's own classes.
+
+Exported scripts carry these classes' source, so they use only the imports below. Saved pipelines
+are pickles that refer to them by name.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
+
+
+class Clean(TransformerMixin, BaseEstimator):
+    """Makes infinity a missing value, and clips numbers that would overflow."""
+
+    def __init__(self, categorical: tuple[int, ...] = ()) -> None:
+        self.categorical = categorical
+
+    def fit(self, X: Any, y: Any = None) -> Clean:
+        self.n_features_in_ = X.shape[1]
+        return self
+
+    def transform(self, X: Any) -> Any:
+        if hasattr(X, "tocsr"):
+            X = X.tocsr().astype(float)
+            X.data = np.nan_to_num(X.data, posinf=0, neginf=0).clip(-1e15, 1e15)
+            return X
+        cleaned = np.clip(X, -1e15, 1e15)
+        cleaned[:, list(self.categorical)] = X[:, list(self.categorical)]
+        cleaned[np.isinf(X)] = np.nan
+        return cleaned
+
+
+class MarginProbabilities(ClassifierMixin, BaseEstimator):
+    """Gives probabilities to a classifier that has only margins or only labels."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Any, y: Any, **options: Any) -> MarginProbabilities:
+        self.estimator_ = clone(self.estimator).fit(X, y, **options)
+        self.classes_ = self.estimator_.classes_
+        return self
+
+    def predict(self, X: Any) -> Any:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def predict_proba(self, X: Any) -> Any:
+        if not hasattr(self.estimator_, "decision_function"):
+            return (self.estimator_.predict(X)[:, None] == self.classes_).astype(float)
+        margins = self.estimator_.decision_function(X)
+        both_sides = np.column_stack([-margins, margins]) if margins.ndim == 1 else 2 * margins
+        return softmax(both_sides, axis=1)
+
+
+class LabelColumns(ClassifierMixin, BaseEstimator):
+    """Turns a multi-output forest's list of answers into one probability per label."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Any, y: Any, **options: Any) -> LabelColumns:
+        self.estimator_ = clone(self.estimator).fit(X, y, **options)
+        return self
+
+    def predict_proba(self, X: Any) -> Any:
+        answers = zip(self.estimator_.predict_proba(X), self.estimator_.classes_)
+        return np.column_stack([answer[:, seen == 1].sum(axis=1) for answer, seen in answers])
+
+
+class MultilabelVote(ClassifierMixin, BaseEstimator):
+    """A soft vote over several labels, which VotingClassifier refuses."""
+
+    def __init__(self, estimators: list[tuple[str, Any]]) -> None:
+        self.estimators = estimators
+
+    def fit(self, X: Any, y: Any) -> MultilabelVote:
+        self.estimators_ = [clone(member).fit(X, y) for _, member in self.estimators]
+        return self
+
+    def predict_proba(self, X: Any) -> Any:
+        return np.mean([member.predict_proba(X) for member in self.estimators_], axis=0)

@@ -1,0 +1,76 @@
+"""The ways to put fitted models together. They hold no search machinery and no path."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from timeboxml.arrays import Array, Matrix, Transform
+from timeboxml.data.target import Target
+from timeboxml.tags import tagged
+
+
+class Predictor(Protocol):
+    def predict(self, features: Matrix) -> Array:
+        """A matrix in the shape of the solution."""
+
+
+@tagged("prior")
+@dataclass(frozen=True)
+class Prior:
+    mean: Array
+
+    @classmethod
+    def fit(cls, target: Target, weights: Array | None = None) -> Prior:
+        return cls(target.mean(weights))
+
+    def predict(self, features: Matrix) -> Array:
+        return np.tile(self.mean, (features.shape[0], 1))
+
+
+@tagged("per_label")
+@dataclass(frozen=True)
+class PerLabel:
+    labels: tuple[Predictor, ...]
+
+    def predict(self, features: Matrix) -> Array:
+        return np.hstack([label.predict(features) for label in self.labels])
+
+
+@tagged("viewed")
+@dataclass(frozen=True)
+class Viewed:
+    """A model after a transform of the features."""
+
+    view: Transform
+    model: Predictor
+
+    def predict(self, features: Matrix) -> Array:
+        return self.model.predict(self.view.transform(features))
+
+
+@tagged("linked")
+@dataclass(frozen=True)
+class Linked:
+    """A model before a transform of its predictions."""
+
+    model: Predictor
+    link: Transform
+
+    def predict(self, features: Matrix) -> Array:
+        return np.asarray(self.link.transform(self.model.predict(features)))
+
+
+@tagged("blend")
+@dataclass(frozen=True)
+class Blend:
+    """A weighted sum."""
+
+    members: tuple[Predictor, ...]
+    weights: tuple[float, ...]
+
+    def predict(self, features: Matrix) -> Array:
+        pairs = zip(self.weights, self.members)
+        return np.asarray(sum(weight * member.predict(features) for weight, member in pairs))

@@ -1,0 +1,58 @@
+"""Predictions at every number of trees, from one fit.
+
+A forest of n trees is a prefix of a larger one with the same seed, and so is a boosted model.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, repeat
+
+import numpy as np
+
+from timeboxml.arrays import Array, Matrix
+from timeboxml.models.predictors import Linked, PerLabel, Predictor, Viewed
+from timeboxml.models.trees import Trees
+from timeboxml.tags import tagged
+
+#: Past this many kept values, only every so many tree counts are kept.
+MOST_VALUES = 8_000_000
+
+
+@tagged("stages")
+@dataclass(frozen=True)
+class Stages:
+    #: Ascending.
+    counts: Array
+    predictions: Array
+
+    @classmethod
+    def of(
+        cls, model: Predictor, features: Matrix, rounds: range, width: int, averaged: bool
+    ) -> Stages:
+        """`averaged` tells a forest from a boosted model."""
+        step = math.ceil(len(rounds) * features.shape[0] * width / MOST_VALUES)
+        kept = rounds[::-step][::-1]
+        stages = zip(range(1, rounds.stop), _staged(model, features, averaged))
+        return cls(np.array(kept), np.stack([stage for count, stage in stages if count in kept]))
+
+    def nearest(self, trees: float) -> tuple[int, Array]:
+        index = int(np.abs(self.counts - trees).argmin())
+        return int(self.counts[index]), self.predictions[index]
+
+
+def _staged(model: Predictor, features: Matrix, averaged: bool) -> Iterator[Array]:
+    """It never ends: a model that has run out of trees stays as it is."""
+    if isinstance(model, Viewed):
+        return _staged(model.model, model.view.transform(features), averaged)
+    if isinstance(model, Linked):
+        return map(model.link.transform, _staged(model.model, features, averaged))
+    if isinstance(model, PerLabel):
+        return map(np.hstack, zip(*(_staged(label, features, averaged) for label in model.labels)))
+    if not isinstance(model, Trees):
+        return repeat(model.predict(features))
+    trees, sums = len(model.split_counts), enumerate(model.running_sums(features), 1)
+    stages = (total * (trees / count if averaged else 1) for count, total in sums)
+    return chain(stages, repeat(model.predict(features)))

@@ -1,0 +1,112 @@
+"""Fitting any family to any target: several labels, absent classes, a quantity in any unit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from timeboxml.arrays import Array, weights_at
+from timeboxml.data.target import Target
+from timeboxml.data.task import Task
+from timeboxml.metrics.losses import Logarithmic, LogLoss, Percentage, Pinball, Squared, magnitudes
+from timeboxml.models.family import FitArguments, Fitted, ModelFamily, Rows
+from timeboxml.models.predictors import Linked, PerLabel, Prior
+from timeboxml.preprocessing.target_scaling import TargetScale, log_offset, loss_on_logarithm
+from timeboxml.tags import tagged
+
+
+@tagged("all_classes")
+@dataclass(frozen=True)
+class AllClasses:
+    """Gives the classes that a model never saw a column of zeros."""
+
+    seen: Array
+    width: int
+
+    def transform(self, prediction: Array) -> Array:
+        full = np.zeros((len(prediction), self.width))
+        binary = prediction.shape[1] == 1
+        full[:, self.seen] = np.hstack([1 - prediction, prediction]) if binary else prediction
+        return full
+
+
+def fit_family(family: ModelFamily, given: FitArguments) -> Fitted:
+    """The settings `log_target` and `squared_loss` are for a quantity, and are read here."""
+    target = given.train.target
+    if target.is_constant:
+        return Fitted(Prior.fit(target), given.settings.get("rounds", 0))
+    if target.is_regression:
+        return family.fit(given) if family.is_own else _fit_scaled(family, given)
+    if target.task is Task.MULTILABEL and not family.takes_many_labels:
+        return _fit_each_label(family, given)
+    if target.task is Task.MULTICLASS and len(seen := np.unique(target.values)) < max(
+        3, target.width
+    ):
+        return _fit_seen_classes(family, given, seen)
+    return family.fit(given)
+
+
+def _fit_scaled(family: ModelFamily, given: FitArguments) -> Fitted:
+    loss, offset = given.loss, None
+    if given.settings.get("log_target") or isinstance(loss, Logarithmic):
+        values = np.concatenate([given.train.target.values, given.validation.target.values])
+        loss, offset = loss_on_logarithm(loss), log_offset(values, loss)
+    relative = isinstance(loss, Percentage)
+    loss = Pinball() if relative else loss
+    if given.settings.get("squared_loss") or not isinstance(loss, family.losses):
+        loss = Squared()
+    scale = TargetScale.fit(given.train.target.values, loss, offset)
+
+    def scaled(rows: Rows) -> Rows:
+        values, weights = rows.target.values, rows.weights
+        if relative and len(rows):
+            weights = (1 if weights is None else weights) / magnitudes(values, values)
+            weights /= weights.mean()
+        return Rows(rows.features, replace(rows.target, values=scale.scaled(values)), weights)
+
+    train, validation, key = (
+        scaled(given.train),
+        scaled(given.validation),
+        (*given.cache_key, scale),
+    )
+    fitted = family.fit(
+        replace(given, train=train, validation=validation, loss=loss, cache_key=key)
+    )
+    return replace(fitted, model=Linked(fitted.model, scale))
+
+
+def _fit_each_label(family: ModelFamily, given: FitArguments) -> Fitted:
+    width, end, parts = given.train.target.width, given.allowance.start(), []
+    share = given.allowance.divided(width)
+    for column in range(width):
+        train, validation = (
+            replace(rows, target=rows.target.label(column))
+            for rows in (given.train, given.validation)
+        )
+        # What one label leaves, or overruns, is shared by the rest.
+        allowance = replace(share, seconds=end.remaining / (width - column))
+        one = replace(
+            given,
+            train=train,
+            validation=validation,
+            allowance=allowance,
+            cache_key=(*given.cache_key, column),
+        )
+        parts.append(fit_family(family, one))
+    rounds = [part.rounds for part in parts if not isinstance(part.model, Prior)]
+    return Fitted(PerLabel(tuple(part.model for part in parts)), round(sum(rounds) / len(rounds)))
+
+
+def _fit_seen_classes(family: ModelFamily, given: FitArguments, seen: Array) -> Fitted:
+    task, width = (Task.BINARY, 1) if len(seen) == 2 else (Task.MULTICLASS, len(seen))
+
+    def renumbered(rows: Rows) -> Rows:
+        kept = np.flatnonzero(np.isin(rows.target.values, seen))
+        features = rows.features if len(kept) == len(rows) else rows.features[kept]
+        target = Target(task, np.searchsorted(seen, rows.target.values[kept]), width)
+        return Rows(features, target, weights_at(rows.weights, kept))
+
+    train, validation = renumbered(given.train), renumbered(given.validation)
+    fitted = family.fit(replace(given, train=train, validation=validation, loss=LogLoss(width > 1)))
+    return replace(fitted, model=Linked(fitted.model, AllClasses(seen, given.train.target.width)))

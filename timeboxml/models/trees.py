@@ -1,0 +1,156 @@
+"""Any sum of decision trees, as arrays that no library's version gives a meaning to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from timeboxml.arrays import Array, Matrix
+from timeboxml.tags import tagged
+
+#: Fewer rows than this go down all trees at once, since a call for each tree would cost more.
+FEW_ROWS = 16
+#: Sparse rows are walked as dense ones if the trees use no more columns than this.
+MOST_DENSE_COLUMNS = 2000
+#: Rows whose columns stay in the processor's cache from one tree to the next.
+_BLOCK_ROWS = 8192
+_NO_CHILD = -1
+
+
+@tagged("trees")
+@dataclass(frozen=True)
+class Trees:
+    """Within a tree of n splits, nodes 0 to n - 1 are the splits and the next n + 1 the leaves.
+
+    A row goes left if its value is at most the threshold. A missing value goes right, unless the
+    split's input is marked `missing_is_low`.
+    """
+
+    #: By input: the column that it is, and how a missing value counts in it.
+    columns: Array
+    missing_is_low: Array
+    #: By tree.
+    split_counts: Array
+    #: By split.
+    inputs: Array
+    thresholds: Array
+    left: Array
+    right: Array
+    #: By leaf: a value for each output. With one value and more outputs, the trees take turns.
+    values: Array
+    #: By output: what the sum starts from.
+    base: Array
+
+    def __post_init__(self) -> None:
+        """The compiled walk checks no index, so a file must not be able to lead it astray."""
+        counts = self.split_counts.astype(np.int64)
+        parent = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+        last = 2 * np.repeat(counts, counts)
+        sound = (
+            all(
+                part.shape == parent.shape
+                for part in (self.inputs, self.thresholds, self.left, self.right)
+            )
+            and all(((child > parent) & (child <= last)).all() for child in (self.left, self.right))
+            and ((self.inputs >= 0) & (self.inputs < len(self.columns))).all()
+            and self.columns.ndim == 1
+            and self.values.shape in [(len(parent) + len(counts), n) for n in (1, len(self.base))]
+        )
+        if not sound:
+            raise ValueError("the trees' nodes do not fit together")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def trees_per_round(self) -> int:
+        return len(self.base) // int(self.values.shape[1])
+
+    def predict(self, features: Matrix) -> Array:
+        rows = features.shape[0]
+        if rows < FEW_ROWS:
+            reached = self.values[self._walk_together(self._inputs(features, dense=True))]
+            rounds = len(self.split_counts) // self.trees_per_round
+            return np.asarray(
+                self.base + reached.reshape(rows, rounds, len(self.base)).sum(axis=1, dtype=float)
+            )
+        parts = []
+        for start in range(0, rows, _BLOCK_ROWS):
+            *_, total = self.running_sums(features[start : start + _BLOCK_ROWS])
+            parts.append(total)
+        return np.vstack(parts)
+
+    def running_sums(self, features: Matrix) -> Iterator[Array]:
+        """One array, updated in place after each round."""
+        inputs = self._inputs(features, dense=len(self.columns) <= MOST_DENSE_COLUMNS)
+        turns, width = self.trees_per_round, self.values.shape[1]
+        total = np.empty((turns, inputs.shape[0], width))
+        total[:] = self.base.reshape(turns, 1, width)
+        for number, (tree, values) in enumerate(self._compiled):
+            total[number % turns] += values.take(tree.apply(inputs), axis=0)
+            if number % turns == turns - 1:
+                yield total[0] if turns == 1 else total[:, :, 0].T
+
+    def compile(self) -> None:
+        """Pay now what the first prediction would, so that the rows' own cost can be measured."""
+        _ = self._compiled
+
+    def _inputs(self, features: Matrix, dense: bool) -> Matrix:
+        if isinstance(features, np.ndarray):
+            inputs = features.take(self.columns, axis=1).astype(np.float32, copy=False)
+            if self.missing_is_low.any():
+                inputs[np.isnan(inputs) & self.missing_is_low] = -np.inf
+            return inputs
+        inputs = features[:, self.columns].astype(np.float32, copy=False)
+        return inputs.toarray() if dense else inputs
+
+    def _walk_together(self, inputs: Array) -> Array:
+        """The leaf that each row reaches in each tree."""
+        rows, trees = len(inputs), len(self.split_counts)
+        counts = np.tile(self.split_counts.astype(np.int64), rows)
+        first = np.tile(np.cumsum(counts[:trees]) - counts[:trees], rows)
+        node, walking = np.zeros(rows * trees, dtype=np.int64), np.flatnonzero(counts)
+        while len(walking):
+            split = first[walking] + node[walking]
+            goes_left = inputs[walking // trees, self.inputs[split]] <= self.thresholds[split]
+            node[walking] = np.where(goes_left, self.left[split], self.right[split])
+            walking = walking[node[walking] < counts[walking]]
+        return np.asarray((first + node - counts).reshape(rows, trees) + np.arange(trees))
+
+    @cached_property
+    def _compiled(self) -> list[tuple[Any, Array]]:
+        """Each tree as scikit-learn's, which walks at C speed in every release, and its values."""
+        from sklearn.tree._tree import NODE_DTYPE, Tree
+
+        compiled, split, one_output = [], 0, np.ones(1, dtype=np.intp)
+        # So padded, a leaf's node number indexes its value.
+        padding = np.zeros((int(self.split_counts.max()), self.values.shape[1]), self.values.dtype)
+        values = np.vstack([padding, self.values])
+        for number, count in enumerate(self.split_counts.tolist()):
+            nodes, own = np.zeros(2 * count + 1, NODE_DTYPE), slice(split, split + count)
+            nodes["left_child"][count:] = nodes["right_child"][count:] = _NO_CHILD
+            nodes["left_child"][:count], nodes["right_child"][:count] = (
+                self.left[own],
+                self.right[own],
+            )
+            nodes["feature"][:count], nodes["threshold"][:count] = (
+                self.inputs[own],
+                self.thresholds[own],
+            )
+            tree = Tree(len(self.columns), one_output, 1)
+            tree.__setstate__(
+                {
+                    "max_depth": count,
+                    "node_count": len(nodes),
+                    "nodes": nodes,
+                    "values": np.zeros((len(nodes), 1, 1)),
+                }
+            )
+            start = len(padding) + split + number - count
+            compiled.append((tree, values[start : start + len(nodes)]))
+            split += count
+        return compiled

@@ -1,0 +1,107 @@
+"""Format 2: a zip of `header.json`, `content.json`, NumPy arrays and perhaps marked pickles."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import platform
+import sys
+import zipfile
+from functools import cache
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from timeboxml import __version__
+from timeboxml.errors import InputError, error_at, one_line
+from timeboxml.persistence.codec import Encoder, UnknownTag, decoder
+from timeboxml.tags import TAGGED_MODULES
+
+FORMAT_VERSION = 2
+#: Unpacked. The arrays are stored as they are, so only the JSON can be larger than the file.
+MOST_JSON_BYTES = 2**30
+_LIBRARIES = ("numpy", "scipy", "sklearn", "pandas", "lightgbm")
+_HEADER, _CONTENT = "header.json", "content.json"
+
+
+def write_archive(file: IO[bytes], kind: str, content: object) -> None:
+    encoder = Encoder()
+    text = json.dumps(encoder.encode(content), allow_nan=False, separators=(",", ":"))
+    loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if sys.modules.get(name)}
+    header = {
+        "format": f"timeboxml {kind}",
+        "format_version": FORMAT_VERSION,
+        "versions": {"timeboxml": __version__, "python": platform.python_version(), **loaded},
+        "pickled": list(encoder.pickled),
+    }
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(_HEADER, json.dumps(header, indent=1))
+        archive.writestr(_CONTENT, text, zipfile.ZIP_DEFLATED, compresslevel=1)
+        for number, array in enumerate(encoder.arrays):
+            with archive.open(f"arrays/{number}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+        for number, pickled in enumerate(encoder.pickles):
+            archive.writestr(f"pickles/{number}.pickle", pickled)
+
+
+def read_archive(file: IO[bytes], kind: str, shown: Path | str, allow_pickle: bool) -> Any:
+    header: dict[str, Any] = {}
+    try:
+        with zipfile.ZipFile(file) as archive:
+            members = archive.infolist()
+            if sum(member.file_size - member.compress_size for member in members) > MOST_JSON_BYTES:
+                raise error_at(
+                    shown,
+                    None,
+                    f"unpacks to over {MOST_JSON_BYTES >> 30} GB of text; save it again",
+                )
+            header = json.loads(archive.read(_HEADER)) if _HEADER in archive.namelist() else {}
+            if header.get("format") != f"timeboxml {kind}":
+                raise error_at(
+                    shown, None, f"not a timeboxml {kind}; give a file that timeboxml saved"
+                )
+            if header["format_version"] > FORMAT_VERSION:
+                raise UnknownTag
+
+            @cache
+            def array(number: int) -> Any:
+                with archive.open(f"arrays/{number}.npy") as member:
+                    return np.lib.format.read_array(member, allow_pickle=False)
+
+            def pickled(number: int) -> bytes:
+                if not allow_pickle:
+                    raise pickle_refusal(shown, f"holds {', '.join(header['pickled'])} as a pickle")
+                return archive.read(f"pickles/{number}.pickle")
+
+            for module in TAGGED_MODULES:
+                importlib.import_module(f"timeboxml.{module}")
+            return json.loads(archive.read(_CONTENT), object_hook=decoder(array, pickled))
+    except InputError:
+        raise
+    except UnknownTag:
+        raise error_at(
+            shown, None, f"saved in a newer format; upgrade to {saved_with(header, 1)}"
+        ) from None
+    except Exception as error:  # A damaged zip, or a pickle, may raise anything.
+        if header.get("pickled") and not isinstance(error, zipfile.BadZipFile):
+            raise unpickling_failure(shown, error, header) from None
+        raise error_at(
+            shown, None, f"is damaged ({one_line(error)}); copy or save it again"
+        ) from None
+
+
+def pickle_refusal(shown: Path | str, cause: str) -> InputError:
+    return error_at(
+        shown, None, f"{cause}, and loading one runs code; allow pickles if you trust the file"
+    )
+
+
+def unpickling_failure(shown: Path | str, error: Exception, header: dict[str, Any]) -> InputError:
+    remedy = f"if the file is whole, install what it was saved with: {saved_with(header)}"
+    return error_at(shown, None, f"cannot be loaded ({one_line(error)}); {remedy}")
+
+
+def saved_with(header: dict[str, Any], count: int | None = None) -> str:
+    versions = list(header.get("versions", {}).items())[:count]
+    return ", ".join(f"{name} {version}" for name, version in versions) or "unknown"

@@ -1,0 +1,121 @@
+"""A trial store on disk, from which a later fit goes on. Each file is whole or absent."""
+
+from __future__ import annotations
+
+import hashlib
+import pickle
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from timeboxml.data.atomic import replacing
+from timeboxml.engine.trials import Trial, Value
+from timeboxml.errors import error_at
+from timeboxml.persistence.archive import read_archive, write_archive
+from timeboxml.runtime.portable import portable_pickle
+from timeboxml.search.proposer import Candidate
+from timeboxml.validation.problem import Problem
+
+_KIND, _CHOICES = "checkpoint", "checkpoint.zip"
+_HASHED_ROWS = 8192
+#: Of a user's scorer: the rows on which it is tried, to tell it from another of the same name.
+_PROBED_ROWS = 500
+
+
+class DiskStore:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder = folder
+        self._choices: dict[str, Any] = self._read(_CHOICES) if (folder / _CHOICES).exists() else {}
+        numbers = sorted(
+            int(path.stem.partition("-")[2]) for path in folder.glob("trial-*[0-9].zip")
+        )
+        self._next = max(numbers, default=0) + 1
+        self._numbers = {self._read(f"trial-{number}.zip").candidate: number for number in numbers}
+        self._with_models = {
+            c for c, n in self._numbers.items() if (folder / f"models-{n}.zip").exists()
+        }
+
+    def add(self, trial: Trial) -> None:
+        number, self._next = self._next, self._next + 1
+        self._drop_models(trial.candidate)
+        self._numbers.pop(trial.candidate, None)
+        if trial.models:
+            self._write(f"models-{number}.zip", [pickle.loads(model) for model in trial.models])
+            self._with_models.add(trial.candidate)
+        self._write(f"trial-{number}.zip", replace(trial, models=()))
+        self._numbers[trial.candidate] = number
+
+    def trials(self) -> list[Trial]:
+        trials = []
+        for candidate, number in self._numbers.items():
+            models = self._read(f"models-{number}.zip") if candidate in self._with_models else []
+            trials.append(
+                replace(
+                    self._read(f"trial-{number}.zip"), models=tuple(map(portable_pickle, models))
+                )
+            )
+        return trials
+
+    def keep_models_of(self, candidates: Collection[Candidate]) -> None:
+        for candidate in self._with_models.difference(candidates):
+            self._drop_models(candidate)
+
+    def settled(self, name: str, value: Value) -> Value:
+        if name not in self._choices:
+            self._choices[name] = value
+            self._write(_CHOICES, self._choices)
+        first: Value = self._choices[name]
+        return first
+
+    def _drop_models(self, candidate: Candidate) -> None:
+        if candidate in self._with_models:
+            self._with_models.remove(candidate)
+            (self._folder / f"models-{self._numbers[candidate]}.zip").unlink(missing_ok=True)
+
+    def _read(self, name: str) -> Any:
+        with (self._folder / name).open("rb") as file:
+            return read_archive(file, _KIND, self._folder / name, allow_pickle=True)
+
+    def _write(self, name: str, content: object) -> None:
+        with replacing(self._folder / name) as file:
+            write_archive(file, _KIND, content)
+
+
+def open_checkpoint(folder: Path, problem: Problem, strategy: str) -> DiskStore:
+    """Trials hold only for the data, the metric and the strategy that they were run with."""
+    if folder.exists() and not folder.is_dir():
+        raise error_at(folder, None, "is a file; give a folder for the checkpoint")
+    store, remedy = DiskStore(folder), "give another folder, or delete this one"
+    if store.settled("data", data := _fingerprint(problem)) != data:
+        raise error_at(folder, None, f"is a checkpoint of other data; {remedy}")
+    for name, value in (("metric", _metric_identity(problem)), ("strategy", strategy)):
+        if (earlier := store.settled(name, value)) != value:
+            raise error_at(folder, None, f"is a checkpoint of another {name}, {earlier}; {remedy}")
+    return store
+
+
+def _fingerprint(problem: Problem) -> str:
+    features, target = problem.features, problem.target
+    facts = (features.shape, target.task.value, problem.categorical, problem.chronological)
+    digest = hashlib.sha256(repr(facts).encode())
+    parts = [features.data, features.indices, features.indptr] if problem.is_sparse else [features]
+    for array in (*parts, target.values, problem.weights, problem.groups):
+        digest.update(b"|")
+        array = np.empty(0) if array is None else array
+        for start in range(0, len(array), _HASHED_ROWS):
+            digest.update(np.ascontiguousarray(array[start : start + _HASHED_ROWS]).data)
+    return digest.hexdigest()
+
+
+def _metric_identity(problem: Problem) -> str:
+    metric = problem.metric
+    if not metric.is_own:
+        return metric.name
+    rows = np.random.default_rng(0).permutation(problem.rows)[:_PROBED_ROWS]
+    truth = problem.target.take(rows).matrix()
+    wrong = 0.8 * np.roll(truth, 1, axis=0) + 0.2 * truth.mean(axis=0)
+    return f"{metric.name} (which scores a fixed guess {problem.score(rows, wrong):.6g})"

@@ -1,0 +1,36 @@
+"""Files of format 1, which hold a header and then the model, and its estimators' attributes."""
+
+from __future__ import annotations
+
+import pickle
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from timeboxml.persistence.archive import pickle_refusal, unpickling_failure
+
+#: Every header has this name within so many bytes, so another file is never unpickled.
+FORMAT_NAME, HEAD_BYTES = b"timeboxml model", 64
+
+
+def read_format1(file: IO[bytes], path: Path, allow_pickle: bool) -> Any:
+    if not allow_pickle:
+        raise pickle_refusal(path, "is of format 1, which is a pickle")
+    header: dict[str, Any] = {}
+    try:
+        header = pickle.load(file)
+        return pickle.load(file)
+    except Exception as error:  # Unpickling may raise anything.
+        raise unpickling_failure(path, error, header) from None
+
+
+def upgraded_attributes(state: dict[str, Any]) -> dict[str, Any]:
+    """A classifier of format 1 has its thresholds inside its probabilities."""
+    if "classes_" not in state:
+        return state
+    classes = state["classes_"]
+    if state["_multilabel"] or len(classes) > 2:
+        thresholds = np.full(len(classes), 0.5 if state["_multilabel"] else 1 / len(classes))
+        return {**state, "threshold_": thresholds, "pos_label_": None}
+    return {**state, "threshold_": 0.5, "pos_label_": classes[-1]}

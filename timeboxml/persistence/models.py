@@ -1,0 +1,42 @@
+"""Model files of any format."""
+
+from __future__ import annotations
+
+import io
+from pathlib import Path
+from typing import Any
+
+from timeboxml.data.atomic import replacing
+from timeboxml.errors import error_at
+from timeboxml.persistence.archive import read_archive, write_archive
+from timeboxml.persistence.format1.files import FORMAT_NAME, HEAD_BYTES, read_format1
+
+_KIND = "model"
+_ZIP_START = b"PK"
+
+
+def save_model(content: object, path: Path) -> None:
+    with replacing(path) as file:
+        write_archive(file, _KIND, content)
+
+
+def load_model(path: Path, allow_pickle: bool) -> Any:
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+        file.seek(0)
+        if head.startswith(_ZIP_START):
+            return read_archive(file, _KIND, path, allow_pickle)
+        if FORMAT_NAME in head:
+            return read_format1(file, path, allow_pickle)
+    raise error_at(path, None, "not a timeboxml model; give a file that timeboxml saved")
+
+
+def as_bytes(content: object) -> bytes:
+    """For a pickle to hold, so that it names no private class."""
+    file = io.BytesIO()
+    write_archive(file, _KIND, content)
+    return file.getvalue()
+
+
+def from_bytes(data: bytes) -> Any:
+    return read_archive(io.BytesIO(data), _KIND, "the pickled model", allow_pickle=True)

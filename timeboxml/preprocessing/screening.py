@@ -1,0 +1,59 @@
+"""Ordering columns by usefulness, so that a learner can be given only the first few."""
+
+from __future__ import annotations
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesRegressor
+
+from timeboxml.arrays import Array, Matrix, weights_at
+from timeboxml.preprocessing.codes import FillLow
+
+#: Wider data is first cut to this by correlation, which costs almost nothing.
+WIDEST_FOR_TREES = 1200
+SAMPLE_ROWS = 5000
+TREES = 30
+#: Each round keeps this share, so that the useful columns meet ever less noise.
+KEPT_PER_ROUND = 0.55
+FEWEST_COLUMNS = 6
+_BLOCK_COLUMNS = 256
+
+
+def rank_columns(features: Matrix, truth: Array, seed: int, weights: Array | None = None) -> Array:
+    """Column indexes, the most useful first. Extra trees also see columns that act only jointly."""
+    # In any unit alike: a tree takes a variance near zero for none.
+    truth = (truth - np.average(truth, axis=0, weights=weights)) / (truth.std() or 1.0)
+    order = np.argsort(-_correlation(features, truth, weights), kind="stable")
+    if not isinstance(features, np.ndarray):
+        return order
+    rows = np.random.default_rng(seed).permutation(len(truth))[:SAMPLE_ROWS]
+    alive = min(len(order), WIDEST_FOR_TREES)
+    while alive > FEWEST_COLUMNS:
+        sample = features[np.ix_(rows, order[:alive])]
+        # On 0/1 columns a regressor splits as Gini does, so one kind of forest serves every task.
+        forest = ExtraTreesRegressor(
+            TREES,
+            max_features=min(0.5, 2.5 / np.sqrt(alive)),
+            min_samples_leaf=max(2, len(rows) // 400),
+            random_state=seed + alive,
+        ).fit(
+            FillLow.fit(sample).transform(sample), truth[rows].squeeze(), weights_at(weights, rows)
+        )
+        order[:alive] = order[:alive][np.argsort(-forest.feature_importances_, kind="stable")]
+        alive = int(alive * KEPT_PER_ROUND)
+    return order
+
+
+def _correlation(features: Matrix, truth: Array, weights: Array | None) -> Array:
+    """Each column's squared correlation with the target columns, summed, up to a factor."""
+    truth = truth / np.maximum(truth.std(axis=0), 1e-12)
+    truth = truth if weights is None else truth * weights[:, None]
+    if not isinstance(features, np.ndarray):
+        mean = np.asarray(features.mean(axis=0))[0]
+        variance = np.asarray(features.power(2).mean(axis=0))[0] - mean**2
+        return np.asarray(np.square(features.T @ truth).sum(axis=1) / np.maximum(variance, 1e-12))
+    parts = []
+    for start in range(0, features.shape[1], _BLOCK_COLUMNS):
+        block = features[:, start : start + _BLOCK_COLUMNS]
+        block = FillLow.fit(block).transform(block).astype(float)
+        parts.append(np.square(block.T @ truth).sum(axis=1) / np.maximum(block.var(axis=0), 1e-12))
+    return np.concatenate(parts)

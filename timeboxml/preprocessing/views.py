@@ -1,0 +1,137 @@
+"""Views of the data: fitted transforms that suit one kind of learner."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from timeboxml.arrays import Array, Matrix, Transform
+from timeboxml.tags import tagged
+
+#: Standard deviations. One wild value must not dominate a distance or a gradient.
+CLIP = 6.0
+QUANTILES = 64
+
+
+@tagged("chain")
+@dataclass(frozen=True)
+class Chain:
+    steps: tuple[Transform, ...]
+
+    def transform(self, features: Matrix) -> Matrix:
+        for step in self.steps:
+            features = step.transform(features)
+        return features
+
+
+@tagged("columns")
+@dataclass(frozen=True)
+class Columns:
+    kept: Array
+    densify: bool = False
+
+    def transform(self, features: Matrix) -> Matrix:
+        if isinstance(features, np.ndarray):
+            return features.take(self.kept, axis=1)
+        return features[:, self.kept].toarray() if self.densify else features[:, self.kept]
+
+
+@tagged("scaled")
+@dataclass(frozen=True)
+class Scaled:
+    """Centres and scales. A missing value becomes the mean, with a column that marks it."""
+
+    centre: Array
+    spread: Array
+    gappy: Array
+
+    @classmethod
+    def fit(cls, features: Array, common_spread: bool = False) -> Scaled:
+        gappy = np.isnan(features).any(axis=0)
+        mean, std = (np.nanmean, np.nanstd) if gappy.any() else (np.mean, np.std)
+        centre, spread = np.nan_to_num(mean(features, axis=0)), np.nan_to_num(std(features, axis=0))
+        if common_spread:
+            spread = np.full_like(spread, np.sqrt(np.mean(np.square(spread, dtype=float))))
+        return cls(centre, np.where(spread > 0, spread, 1), np.flatnonzero(gappy))
+
+    def transform(self, features: Array) -> Array:
+        scaled = np.subtract(features, self.centre, dtype=np.float32)
+        scaled /= self.spread
+        np.clip(scaled, -CLIP, CLIP, out=scaled)
+        missing = np.isnan(scaled)
+        scaled[missing] = 0
+        return np.hstack([scaled, missing[:, self.gappy]]) if len(self.gappy) else scaled
+
+
+@tagged("quantile_normal")
+@dataclass(frozen=True)
+class Gaussian:
+    """Maps each column through its quantiles onto a normal distribution."""
+
+    knots: tuple[tuple[Array, Array], ...]
+
+    @classmethod
+    def fit(cls, features: Array) -> Gaussian:
+        from scipy.special import ndtri
+
+        shares = (np.arange(QUANTILES) + 0.5) / QUANTILES
+        knots = []
+        for column in features.T:
+            known = np.sort(column[~np.isnan(column)])
+            picked = known[(shares * len(known)).astype(int)] if len(known) else np.zeros(QUANTILES)
+            values, which = np.unique(picked, return_inverse=True)
+            knots.append((values, ndtri(np.bincount(which, shares) / np.bincount(which))))
+        return cls(tuple(knots))
+
+    def transform(self, features: Array) -> Array:
+        mapped = np.empty(features.shape, dtype=np.float32)
+        for index, (values, scores) in enumerate(self.knots):
+            mapped[:, index] = np.interp(features[:, index], values, scores)
+        mapped[np.isnan(features)] = np.nan
+        return mapped
+
+
+@tagged("tf_idf")
+@dataclass(frozen=True)
+class Weighted:
+    """Scales sparse columns, then gives each row unit length. For counts this is tf-idf."""
+
+    factors: Array
+    sublinear: bool
+
+    @classmethod
+    def fit(cls, features: Matrix) -> Weighted:
+        if (features.data < 0).any():
+            return cls(1 / np.maximum(abs(features).max(axis=0).toarray()[0], 1e-12), False)
+        documents = np.bincount(features.indices, minlength=features.shape[1])
+        return cls(1 + np.log((1 + features.shape[0]) / (1 + documents)), True)
+
+    def transform(self, features: Matrix) -> Matrix:
+        weighted = features.copy()
+        values = np.log1p(weighted.data.clip(0)) if self.sublinear else weighted.data
+        values = values * self.factors[weighted.indices].astype(float)
+        row = np.repeat(np.arange(weighted.shape[0]), np.diff(weighted.indptr))
+        lengths = np.sqrt(np.bincount(row, values**2, weighted.shape[0]))
+        weighted.data = (values / np.maximum(lengths, 1e-12)[row]).astype(np.float32)
+        return weighted
+
+
+@tagged("projected")
+@dataclass(frozen=True)
+class Projected:
+    """Leading principal components. The input is centred already, or sparse."""
+
+    axes: Array
+
+    @classmethod
+    def fit(cls, features: Matrix, components: int, seed: int) -> Projected:
+        from sklearn.utils.extmath import randomized_svd
+
+        count = min(components, *features.shape)
+        axes = randomized_svd(features, count, n_iter=4, random_state=seed)[2]
+        # Sums in single precision differ between BLAS builds by enough to cross a tree's split.
+        return cls(np.ascontiguousarray(axes.T, dtype=float))
+
+    def transform(self, features: Matrix) -> Array:
+        return np.asarray(features @ self.axes, dtype=np.float32)

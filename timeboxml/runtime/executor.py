@@ -1,0 +1,64 @@
+"""The contract between the engine and whatever runs its jobs."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+from timeboxml.runtime.clock import Deadline
+from timeboxml.runtime.jobs import Job, Outcome
+
+
+class Executor(ABC):
+    """Call `share`, then submit jobs. Each ends in one outcome, keyed by its ticket."""
+
+    #: Jobs that run at once.
+    workers: int
+    #: The seconds of all outcomes so far.
+    busy_seconds: float = 0.0
+
+    def __enter__(self) -> Executor:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def share(self, value: object) -> None:
+        """Set the first argument of every job. It is sent to each worker once."""
+
+    @abstractmethod
+    def await_workers(self, deadline: Deadline) -> None:
+        """Wait out their start, so that it is not charged to the first job."""
+
+    @property
+    @abstractmethod
+    def backlog(self) -> int:
+        """Jobs that are running or waiting."""
+
+    @abstractmethod
+    def submit(self, job: Job) -> int:
+        """Queue the job, and return its ticket."""
+
+    @abstractmethod
+    def collect(self, deadline: Deadline) -> dict[int, Outcome]:
+        """Wait until a job ends or the deadline passes."""
+
+    @abstractmethod
+    def cancel(self) -> dict[int, Outcome]:
+        """End every job now, and return the outcomes that were not yet collected."""
+
+    def reset(self) -> None:
+        """Drop all work after an interrupt."""
+        self.cancel()
+
+    def close(self) -> None:
+        self.cancel()
+
+    def run(self, jobs: Iterable[Job], deadline: Deadline) -> list[Outcome]:
+        tickets = [self.submit(job) for job in jobs]
+        outcomes: dict[int, Outcome] = {}
+        while self.backlog and not deadline.passed:
+            outcomes.update(self.collect(deadline))
+        outcomes.update(self.cancel())
+        return [outcomes[ticket] for ticket in tickets]

@@ -1,0 +1,70 @@
+"""Finds out how a quantity is best learned, and has another proposer's candidates learn it so."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from timeboxml.arrays import Array
+from timeboxml.metrics.losses import Logarithmic, Loss, Squared
+from timeboxml.preprocessing.target_scaling import logarithm_may_help
+from timeboxml.search.portfolio import Portfolio
+from timeboxml.search.proposer import Candidate, Result
+
+Form = dict[str, Any]
+
+
+def target_forms(values: Array, loss: Loss) -> list[Form]:
+    """Settings worth a trial, the likeliest first. `models/targets.py` gives them their meaning."""
+    plain_loss = isinstance(loss, (Squared, Logarithmic))
+    losses: list[Form] = [{}] if plain_loss else [{"squared_loss": True}, {}]
+    if not logarithm_may_help(values, loss):
+        return losses
+    logs = [{**form, "log_target": True} for form in losses]
+    return [*losses, *logs] if plain_loss else [*logs, *losses]
+
+
+class FormFinder:
+    """Runs `before` in the likeliest form, `probe` in every form, and `after` in the best one."""
+
+    def __init__(
+        self,
+        before: Sequence[Candidate],
+        probe: Candidate,
+        after: Sequence[Candidate],
+        forms: Sequence[Form],
+    ) -> None:
+        self._probes = {_in_form(probe, form): form for form in forms}
+        self._first = Portfolio([*(_in_form(one, forms[0]) for one in before), *self._probes])
+        self._after = after
+        self._rest: Portfolio | None = None
+        self._scores: dict[Candidate, float | None] = {}
+
+    def ask(self) -> Candidate | None:
+        if candidate := self._first.ask():
+            return candidate
+        if self._rest is None:
+            if any(probe not in self._scores for probe in self._probes):
+                return None
+            scored = {
+                probe: score for probe in self._probes if (score := self._scores[probe]) is not None
+            }
+            best = self._probes[
+                max(scored, key=scored.__getitem__, default=next(iter(self._probes)))
+            ]
+            formed = (_in_form(one, best) for one in self._after)
+            self._rest = Portfolio(one for one in formed if one not in self._scores)
+        return self._rest.ask()
+
+    def tell(self, result: Result) -> None:
+        self._first.tell(result)
+        self._scores[result.candidate] = result.score
+
+
+def _in_form(candidate: Candidate, form: Form) -> Candidate:
+    # A user's own estimator gets the target as it is.
+    return (
+        candidate
+        if "estimator" in candidate.values
+        else Candidate.of(candidate.family, {**candidate.values, **form})
+    )

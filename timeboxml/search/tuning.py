@@ -1,0 +1,115 @@
+"""After the portfolio: GP-UCB on the leading families of model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from timeboxml.models.space import Range
+from timeboxml.search.gp_ucb import GpUcb
+from timeboxml.search.proposer import Candidate, Proposer, Result
+
+TUNED_FAMILIES = 3
+TRIALS_PER_FAMILY = 60
+#: Claims on the time before any gain, as against 1 for the best family; and for each gain.
+RUNNER_UP_CLAIM, CLAIM_PER_GAIN = 0.7, 0.5
+#: An improvement counts as one gain if it closes this share of the gap to a perfect score.
+GAIN_UNIT = 0.02
+
+
+@dataclass(eq=False)
+class _Arm:
+    proposer: Proposer
+    claim: float
+    best: float
+    #: What a trial is expected to cost, charged when it is asked for and corrected when told.
+    typical: float
+    spent: float = 0.0
+
+
+class Tuning:
+    """Runs the portfolio, then shares the effort out in proportion to what each arm has gained."""
+
+    def __init__(
+        self,
+        portfolio: Proposer,
+        spaces: Mapping[str, Mapping[str, Range]],
+        *,
+        columns: int,
+        seed: int,
+        by_seconds: bool,
+    ) -> None:
+        self._portfolio, self._spaces = portfolio, spaces
+        self._columns, self._seed, self._by_seconds = columns, seed, by_seconds
+        self._results: list[Result] = []
+        self._arms: list[_Arm] | None = None
+        self._out: dict[Candidate, tuple[_Arm, float] | None] = {}
+
+    def ask(self) -> Candidate | None:
+        if candidate := self._portfolio.ask():
+            self._out[candidate] = None
+            return candidate
+        if self._arms is None:
+            if self._out:
+                return None  # Too little is known to say which families lead.
+            self._arms = self._open_arms()
+        for arm in sorted(self._arms, key=lambda arm: (arm.spent + arm.typical) / arm.claim):
+            while candidate := arm.proposer.ask():
+                if candidate not in self._out and all(
+                    r.candidate != candidate for r in self._results
+                ):
+                    arm.spent += arm.typical
+                    self._out[candidate] = arm, arm.typical
+                    return candidate
+        return None
+
+    def tell(self, result: Result) -> None:
+        self._results.append(result)
+        charged = self._out.pop(result.candidate, None)
+        if charged is None:
+            self._portfolio.tell(result)
+            return
+        arm, charge = charged
+        arm.proposer.tell(result)
+        arm.spent += self._cost(result) - charge
+        arm.typical = (arm.typical + self._cost(result)) / 2
+        if result.score is not None and result.score > arm.best:
+            # Scores are bounded by 1, or by 0 if they are negated losses.
+            gap = min(abs(1 - arm.best), abs(arm.best)) or 1.0
+            arm.claim += CLAIM_PER_GAIN * min(1.0, (result.score - arm.best) / (GAIN_UNIT * gap))
+            arm.best = result.score
+
+    def _cost(self, result: Result) -> float:
+        return result.seconds if self._by_seconds else 1.0
+
+    def _open_arms(self) -> list[_Arm]:
+        scored = [(result.score, result) for result in self._results if result.score is not None]
+        scored.sort(key=lambda entry: -entry[0])
+        leaders: dict[str, tuple[float, Result]] = {}
+        for score, result in scored:
+            if self._spaces.get(result.candidate.family):
+                leaders.setdefault(result.candidate.family, (score, result))
+        return [
+            _Arm(self._tuner(result), RUNNER_UP_CLAIM**place, score, self._cost(result))
+            for place, (score, result) in enumerate(list(leaders.values())[:TUNED_FAMILIES])
+        ]
+
+    def _tuner(self, leader: Result) -> GpUcb:
+        family, values = leader.candidate.family, leader.candidate.values
+        space = dict(self._spaces[family])
+        if keep := values.get("keep"):
+            space["keep"] = Range(
+                keep // 2, min(2 * keep, self._columns - 1), log=True, integer=True
+            )
+        fixed = {key: value for key, value in values.items() if key not in space}
+        tuner = GpUcb(
+            family, space, self._seed, fixed=fixed, near=leader.candidate, limit=TRIALS_PER_FAMILY
+        )
+        for result in self._results:
+            others = {k: v for k, v in result.candidate.values.items() if k not in space}
+            if (result.candidate.family, others) == (
+                family,
+                fixed,
+            ) and space.keys() <= result.candidate.values.keys():
+                tuner.tell(result)
+        return tuner

@@ -1,0 +1,1 @@
+"""auto, voting and dsge: a proposer and an ensembler each, put together."""

@@ -1,0 +1,156 @@
+"""The ensembler of strategy `auto`: the trials worth keeping, and the blend that they make now."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.engine.ensembler import Member, ending_seconds
+from timeboxml.engine.evaluator import Evaluator
+from timeboxml.engine.session import Session
+from timeboxml.engine.trials import Trial
+from timeboxml.ensemble.blending import (
+    LEADERS,
+    SHRINKAGE_ROWS,
+    declining_weights,
+    equal_weights,
+    fitted_weights,
+)
+from timeboxml.runtime.jobs import Status
+from timeboxml.search.rules import Plan
+
+#: Bounds the memory, and the freedom of the blend to fit noise.
+KEPT_PER_KIND, KEPT = 3, 36
+SMALLEST_WEIGHT = 0.015
+#: Drift does not explain a loss of more than this many times the best one's.
+DRIFT_LOSS_RATIO = 1.5
+#: A refit that cannot stop early must not fail, so it is planned with this much to spare.
+REFIT_SAFETY = 1.3
+#: A refitted forest stands in for all its fold models, so it gets more trees than any of them.
+REFIT_TREES_FACTOR = 2.0
+#: What a refit adds per unit of weight. After one fold it brings rows that no model has seen.
+REFIT_WORTH, REFIT_WORTH_AFTER_ONE_FOLD = 0.05, 0.3
+#: Unpickling a model here, readying it and saving it, as a multiple of what the worker measured.
+HANDLING_FACTOR = 2.0
+
+
+def _kind(trial: Trial) -> str:
+    values = trial.candidate.values
+    marks = [key for key in ("keep", "components", "log_target") if key in values]
+    return " ".join([trial.candidate.family, values.get("view", "plain"), *marks])
+
+
+class AutoBlend:
+    def __init__(self, evaluator: Evaluator, session: Session, plan: Plan) -> None:
+        #: The best first.
+        self.kept: list[Trial] = []
+        #: The families that have a trial that did not fail.
+        self.heard_of: set[str] = set()
+        self._evaluator, self._session, self._plan = evaluator, session, plan
+        self._matrix = evaluator.truth.matrix()
+        self._losses: dict[Trial, float] = {}
+        self._growth = evaluator.problem.rows / len(plan.splits[0].fit)
+        self._refit_worth = REFIT_WORTH if len(plan.splits) > 1 else REFIT_WORTH_AFTER_ONE_FOLD
+
+    def add(self, trial: Trial) -> None:
+        if trial.result.status is Status.OK:
+            self.heard_of.add(trial.candidate.family)
+        if trial.prediction is None:
+            return
+        ranked = sorted([*self.kept, trial], key=lambda one: -one.merit)
+        kinds = [_kind(one) for one in ranked]
+        kept = [one for at, one in enumerate(ranked) if kinds[:at].count(kinds[at]) < KEPT_PER_KIND]
+        # The best that needs no refit is the answer when there is no time for one.
+        ready = [one for one in ranked if one.models][:1]
+        self.kept = kept[:KEPT] + [one for one in ready if one not in kept[:KEPT]]
+        self._losses[trial] = self._evaluator.problem.loss(self._evaluator.rows, trial.prediction)
+        self._losses = {one: self._losses[one] for one in self.kept}
+
+    def choose(self, seconds: float) -> list[Member]:
+        trials = [one for one in self.kept if self._seconds([self._cheapest(one, 1)]) <= seconds]
+        if not trials:
+            ready = [self._as_it_is(trial, 1) for trial in self.kept if trial.models]
+            return sorted(ready, key=lambda member: member.predict_seconds)[:1]
+        weights = self._weights(trials)
+        least = min(SMALLEST_WEIGHT, weights.max())
+        members = [self._preferred(t, float(w)) for t, w in zip(trials, weights) if w >= least]
+        while self._seconds(members) > seconds:
+            members = self._after_one_cut(members)
+        return members
+
+    def _seconds(self, members: list[Member]) -> float:
+        return ending_seconds(members, self._session.cores)
+
+    def _after_one_cut(self, members: list[Member]) -> list[Member]:
+        """Drop a member, or take it the cheaper way: whichever loses least per second saved."""
+        total = sum(member.weight for member in members)
+        cuts: list[tuple[float, list[Member]]] = []
+        for at, member in enumerate(members):
+            share, others = member.weight / total, members[:at] + members[at + 1 :]
+            if others:
+                # Around fitted weights the error is flat, so a light member is hardly missed.
+                # Against drift the weights are not fitted, and breadth is the defence.
+                cuts.append((share if self._plan.drifts else share**2 / (1 - share), others))
+            cheaper = self._cheapest(member.trial, member.weight)
+            if cheaper.refit != member.refit:
+                cuts.append((share * self._refit_worth, [*others, cheaper]))
+        strain = self._strain(members)
+        return min(cuts, key=lambda cut: cut[0] / max(strain - self._strain(cut[1]), 1e-9))[1]
+
+    def _strain(self, members: list[Member]) -> float:
+        """Idle cores count a little, or two equal refits would each seem free to keep."""
+        return self._seconds(members) + 0.1 * sum(member.refit_seconds for member in members)
+
+    def _as_it_is(self, trial: Trial, weight: float) -> Member:
+        predicting = self._predict_seconds(trial, len(trial.models))
+        return Member(trial, weight, False, round(trial.rounds), 0.0, predicting)
+
+    def _predict_seconds(self, trial: Trial, fold_models: float) -> float:
+        predicting = self._session.predict_seconds(trial.row_seconds)
+        return fold_models * (predicting + HANDLING_FACTOR * trial.handling_seconds)
+
+    def _refitted(self, trial: Trial, weight: float) -> Member:
+        family, more = self._evaluator.families[trial.candidate.family], 1.0
+        if family.averages_rounds:
+            more = REFIT_TREES_FACTOR if len(self._plan.splits) > 2 else 1.0
+        elif family.keeps_time:
+            more = self._growth**0.5
+        cost = more * family.seconds_for(trial.fit_seconds, self._growth)
+        safety = 1.0 if family.keeps_time else REFIT_SAFETY
+        predicting = self._predict_seconds(trial, more * self._growth)
+        return Member(
+            trial, weight, True, math.ceil(trial.rounds * more), safety * cost + 0.03, predicting
+        )
+
+    def _preferred(self, trial: Trial, weight: float) -> Member:
+        family = self._evaluator.families[trial.candidate.family]
+        folds_suffice = self._plan.covers_all_rows and family.prefers_folds
+        if trial.models and (folds_suffice or "refit" in self._session.settings.without):
+            return self._as_it_is(trial, weight)
+        return self._refitted(trial, weight)
+
+    def _cheapest(self, trial: Trial, weight: float) -> Member:
+        ways = [self._refitted(trial, weight), self._as_it_is(trial, weight)]
+        return min(ways[: 1 + bool(trial.models)], key=lambda member: self._seconds([member]))
+
+    def _weights(self, trials: list[Trial]) -> Array:
+        merits, kinds = [trial.merit for trial in trials], [_kind(trial) for trial in trials]
+        if "blend" in self._session.settings.without:
+            return equal_weights(merits, kinds, 1, 0.0)
+        evaluator, losses = self._evaluator, [self._losses[trial] for trial in trials]
+        if self._plan.drifts:
+            fair = [loss <= DRIFT_LOSS_RATIO * min(losses) for loss in losses]
+            return declining_weights([m if ok else -math.inf for m, ok in zip(merits, fair)], kinds)
+        predictions, loss = (
+            [trial.validated for trial in trials],
+            evaluator.problem.metric.blend_loss,
+        )
+        fitted = fitted_weights(predictions, self._matrix, evaluator.weights, loss)
+        share = 0.5 if evaluator.truth.is_regression else float(self._matrix.mean())
+        evidence = max(1.0, self._matrix.size * min(share, 1 - share))
+        trust = evidence / (evidence + SHRINKAGE_ROWS)
+        noise = 2 * min(losses) / math.sqrt(evidence)
+        prior = equal_weights(np.negative(losses).tolist(), kinds, LEADERS, noise)
+        return trust * fitted + (1 - trust) * prior

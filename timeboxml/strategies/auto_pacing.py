@@ -1,0 +1,85 @@
+"""How much a trial of strategy `auto` may spend, and when it is given up."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import partial
+
+from timeboxml.arrays import Array
+from timeboxml.engine.evaluator import Evaluator, FoldLimits
+from timeboxml.engine.loop import Evaluation
+from timeboxml.engine.session import Session
+from timeboxml.engine.time_plan import TimePlan
+from timeboxml.models.allowance import Allowance
+from timeboxml.search.proposer import Candidate
+from timeboxml.strategies.auto_blend import AutoBlend
+from timeboxml.validation.splits import Split
+
+#: Of all cores' time: what one candidate may take over all its folds, and a refit.
+CANDIDATE_SHARE = 0.12
+#: A fit that cannot keep time is killed at this multiple of its allowance; a user's own, later.
+OVERRUN_FACTOR, OWN_OVERRUN_FACTOR = 2.5, 4.0
+#: Of the budget: the most that one model may take to predict.
+PREDICT_SHARE = 0.08
+#: Of the size allowed for a final model: the largest fold models of a trial that are worth sending.
+FOLD_MODELS_SHARE = 1 / 16
+#: A first fold whose loss is this many times the best one's ends the trial.
+HOPELESS_RATIO = 1.3
+
+
+class Pacing:
+    def __init__(self, evaluator: Evaluator, session: Session, blend: AutoBlend) -> None:
+        self.plan = TimePlan(session, blend)
+        #: By family: why its last failed trial did.
+        self.failures: dict[str, str] = {}
+        self._evaluator, self._session, self._blend = evaluator, session, blend
+        self._least_first_loss = math.inf
+
+    def evaluate(self, candidate: Candidate) -> Evaluation:
+        limits = partial(self._limits, candidate, self._allowance())
+        trial = yield from self._evaluator.evaluate(candidate, limits, self._give_up)
+        if trial.prediction is None:
+            self.failures[candidate.family] = trial.result.detail
+        # Some of the fold models would not predict as the trial was scored.
+        return (
+            trial if len(trial.models) == len(self._evaluator.splits) else replace(trial, models=())
+        )
+
+    def _allowance(self) -> Allowance:
+        session, fits = self._session, len(self._evaluator.splits)
+        share = CANDIDATE_SHARE * self.plan.budget * session.cores / (fits + 1)
+        return Allowance(
+            min(share, self.plan.stop().remaining * min(session.cores, fits) / (1.5 * fits)),
+            row_seconds=session.row_seconds_within(PREDICT_SHARE * self.plan.budget) / min(fits, 2),
+            model_bytes=session.model_bytes / 4,
+        )
+
+    def _limits(self, candidate: Candidate, allowance: Allowance, split: Split) -> FoldLimits:
+        evaluator, family = self._evaluator, self._evaluator.families[candidate.family]
+        has_answer = any(trial.models for trial in self._blend.kept)
+        send_bytes = (
+            self._session.model_bytes
+            * (FOLD_MODELS_SHARE if has_answer else 1)
+            / max(5, len(evaluator.splits))
+        )
+        # Screening is paid for once and serves every later candidate.
+        screens = "keep" in candidate.values and not evaluator.has_screened(split)
+        seconds = (
+            OWN_OVERRUN_FACTOR if family.is_own else OVERRUN_FACTOR
+        ) * allowance.seconds + 0.2
+        if not family.is_own and (not has_answer or screens or family.keeps_time):
+            seconds = math.inf
+        return FoldLimits(replace(allowance, until=self.plan.stop()), seconds, send_bytes)
+
+    def _give_up(self, prediction: Array) -> float | None:
+        problem, rows = self._evaluator.problem, self._evaluator.splits[0].score
+        loss = problem.loss(rows, prediction)
+        self._least_first_loss = min(loss, self._least_first_loss)
+        # Few rows tell less, and any model may get a row or two wrong.
+        ratio = HOPELESS_RATIO + 4 / math.sqrt(len(rows))
+        slack = 2 / len(rows) * problem.trivial_loss(rows)
+        if not self._blend.kept or loss <= ratio * self._least_first_loss + slack:
+            return None
+        # An easy first fold must not rank it above models that ran them all.
+        return min(self._evaluator.score_on(rows, prediction), self._blend.kept[-1].merit)

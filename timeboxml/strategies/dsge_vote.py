@@ -1,0 +1,172 @@
+"""The ensembler of strategy `dsge`: the best pipelines of an evolution, and those that vote."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Collection
+from statistics import fmean
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.engine.ensembler import Member, ending_seconds
+from timeboxml.engine.evaluator import Evaluator
+from timeboxml.engine.session import Session
+from timeboxml.engine.trials import Trial
+from timeboxml.metrics.losses import Squared
+from timeboxml.metrics.metric import Wants
+from timeboxml.models.pipelines.phenotype import learner_name
+
+#: A fit on all rows against one on two thirds. Kernel methods are quadratic, and it must not fail.
+REFIT_FACTOR = 2.6
+#: Neighbours and kernels predict more slowly once they hold all rows.
+PREDICT_FACTOR = 1.5
+VOTERS, VOTERS_PER_LEARNER = 7, 2
+#: The pipelines that a newcomer's first fold is compared with.
+FRONT = 5
+#: A score's standard error is about this share of its range, over the root of the rows scored.
+NOISE = 0.5
+#: The best of hundreds of fitnesses may be this many standard errors too high.
+LUCK = 3
+FEW_ROWS = 3000
+#: The vote on few rows: so many learners, as many defaults, and an anchor that casts two votes.
+STEADY_VOTERS, ANCHOR, ANCHOR_VOTES = 3, "extra_trees", 2
+
+
+def phenotype_of(trial: Trial) -> str:
+    return str(trial.candidate.values["phenotype"])
+
+
+class PipelineVote:
+    """Keeps the best few pipelines of each learner."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        session: Session,
+        vote: bool,
+        defaults: Collection[str] = (),
+        last_resort: Trial | None = None,
+    ) -> None:
+        problem = evaluator.problem
+        self._evaluator, self._session, self._vote = evaluator, session, vote
+        self._ranked: list[Trial] = []
+        self._first_scores: dict[Trial, float] = {}
+        self._steady = vote and problem.rows < FEW_ROWS and problem.target.has_classes
+        self._least_error: dict[str, tuple[float, Trial]] = {}
+        self._anchor: list[Trial] = []
+        self._defaults = defaults
+        self._untuned: list[Trial] = []
+        self._last_resort = [last_resort] if last_resort else []
+        self._perfect, self._range = 1.0, 1.0
+        if problem.metric.wants is Wants.VALUES or problem.metric.is_own:
+            # Such a score may be in any unit.
+            truth = evaluator.truth
+            perfect = evaluator.score(truth.matrix())
+            span = perfect - evaluator.score(np.tile(truth.mean(), (len(truth), 1)))
+            self._perfect, self._range = (perfect, span) if span > 0 else (1.0, 1.0)
+
+    @property
+    def kept(self) -> list[Trial]:
+        steady = [trial for _, trial in self._least_error.values()] + self._anchor + self._untuned
+        return list(dict.fromkeys([*self._ranked, *steady, *self._last_resort]))
+
+    def add(self, trial: Trial) -> None:
+        if trial.prediction is None:
+            return
+        if self._steady:
+            self._keep_if_steady(trial)
+        seen: Counter[str] = Counter()
+        ranked, self._ranked = sorted([*self._ranked, trial], key=lambda one: -one.merit), []
+        for one in ranked:
+            learner = learner_name(phenotype_of(one))
+            seen[learner] += 1
+            if seen[learner] <= VOTERS_PER_LEARNER and len(self._ranked) < 2 * VOTERS:
+                self._ranked.append(one)
+        known = self._first_scores
+        self._first_scores = {
+            one: known[one]
+            if one in known
+            else self._first_score(self._evaluator.first_fold(one.validated))
+            for one in self._ranked[:FRONT]
+        }
+
+    def give_up(self, prediction: Array) -> float | None:
+        """Of a hopeless pipeline: allow for the first fold being easy or hard, but stay behind."""
+        if not self._vote or len(self._ranked) < FRONT:
+            return None
+        score = self._first_score(prediction)
+        if not score < min(self._first_scores.values()) - self._standard_error(len(prediction)):
+            return None
+        offset = fmean(one.merit - first for one, first in self._first_scores.items())
+        return min(score + offset, math.nextafter(self._ranked[FRONT - 1].merit, -math.inf))
+
+    def member(self, trial: Trial, weight: float) -> Member:
+        predicting = self._session.predict_seconds(PREDICT_FACTOR * trial.row_seconds)
+        refitting = REFIT_FACTOR * trial.fit_seconds
+        return Member(trial, weight, trial.prediction is not None, 0, refitting, predicting)
+
+    def fitness_of(self, voters: list[Trial]) -> float:
+        blended = np.mean([one.validated for one in voters], axis=0)
+        return self._evaluator.scored(voters[0].candidate, blended, 0).merit
+
+    def choose(self, seconds: float) -> list[Member]:
+        luck = LUCK * self._standard_error(len(self._evaluator.rows))
+        votes, steady = self._leading_vote(seconds), self._steady_vote(luck, seconds)
+        # Squared error is a poor guide to some metrics, such as bac with a rare class.
+        if steady and self.fitness_of(votes) - self.fitness_of(steady) <= luck:
+            votes = steady
+        return [
+            self.member(trial, count)
+            for trial, count in Counter(votes or self._last_resort).items()
+        ]
+
+    def _first_score(self, prediction: Array) -> float:
+        return self._evaluator.score_on(self._evaluator.splits[0].score, prediction)
+
+    def _standard_error(self, rows: int) -> float:
+        return NOISE * self._range / math.sqrt(rows)
+
+    def _keep_if_steady(self, trial: Trial) -> None:
+        evaluator, learner = self._evaluator, learner_name(phenotype_of(trial))
+        error = Squared().mean(evaluator.truth.matrix(), trial.validated, evaluator.weights)
+        if learner == ANCHOR and not self._anchor:
+            self._anchor = [trial]
+        if phenotype_of(trial) in self._defaults:
+            self._untuned.append(trial)
+        if error < self._least_error.get(learner, (math.inf,))[0]:
+            self._least_error[learner] = error, trial
+
+    def _steady_vote(self, luck: float, seconds: float) -> list[Trial]:
+        """On few rows the best of hundreds of fitnesses is mostly luck.
+
+        Squared error is less noisy than a count of right answers, the defaults are too few to be
+        that lucky, and the anchor was not selected at all.
+        """
+        by_error = [one for _, one in sorted(self._least_error.values(), key=lambda kept: kept[0])]
+        untuned = sorted(self._untuned, key=lambda one: -one.merit)
+        close = [one for one in untuned if one.merit >= self._ranked[0].merit - luck]
+        voters = [*by_error[:STEADY_VOTERS], *self._anchor * ANCHOR_VOTES, *close[:STEADY_VOTERS]]
+        return self._affordable(voters, seconds)
+
+    def _affordable(self, candidates: list[Trial], seconds: float) -> list[Trial]:
+        voters: list[Trial] = []
+        for one in candidates:
+            members = (self.member(trial, 1) for trial in {*voters, one})
+            if ending_seconds(members, self._session.cores) <= seconds:
+                voters.append(one)
+        return voters
+
+    def _leading_vote(self, seconds: float) -> list[Trial]:
+        """The widest vote that is within the noise of the best one: it averages luck away."""
+        voters = self._affordable(self._ranked, seconds)[:VOTERS]
+        if not voters or not self._vote:
+            return voters[:1] or self._ranked[:1]
+        fitness = [self.fitness_of(voters[:size]) for size in range(1, len(voters) + 1)]
+        # Scores near the ceiling vary less, as a binomial share does.
+        spread = math.sqrt(min(1.0, 4 * abs(self._perfect - max(fitness)) / self._range))
+        noise = spread * self._standard_error(len(self._evaluator.rows))
+        return voters[
+            : max(n for n, value in enumerate(fitness, 1) if value >= max(fitness) - noise)
+        ]

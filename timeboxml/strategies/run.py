@@ -1,0 +1,127 @@
+"""The engine's one door: a problem and a deadline in, a fitted model out."""
+
+from __future__ import annotations
+
+import importlib
+import math
+import sys
+import warnings
+from dataclasses import replace
+
+from timeboxml.engine.answer import Answer
+from timeboxml.engine.session import Session
+from timeboxml.engine.settings import Settings
+from timeboxml.engine.trials import MemoryStore, TrialStore
+from timeboxml.ensemble.fitted_model import FittedModel
+from timeboxml.models.allowance import Allowance
+from timeboxml.models.predictors import Prior
+from timeboxml.runtime.cache import array_bytes
+from timeboxml.runtime.clock import Deadline, Stopwatch
+from timeboxml.runtime.executor import Executor
+from timeboxml.runtime.inline import InlineExecutor
+from timeboxml.runtime.journal import Account, Journal
+from timeboxml.runtime.pool import MEMORY_CEILING, WorkerPool
+from timeboxml.runtime.process_state import quiet_libraries, single_threaded
+from timeboxml.validation.problem import Problem
+
+#: Importing scikit-learn takes about this long, and cannot be interrupted.
+IMPORT_SECONDS = 2.2
+#: The same on a busy machine, beside the workers' import. With less time, no worker starts.
+CROWDED_IMPORT_SECONDS = 3.3
+#: Starting a strategy cannot be interrupted either, and takes up to this share of that import.
+STRATEGY_START_SHARE = 0.2
+#: Kept back for stopping the workers and for hiccups of the machine.
+MARGIN_SECONDS, MARGIN_SHARE, LONGEST_MARGIN_SECONDS = 0.25, 0.015, 10.0
+#: The first look takes this share of the time, or these seconds if that is more.
+FIRST_LOOK_SHARE, FIRST_LOOK_SECONDS = 0.005, 0.1
+#: Copies of the data that the parent, with the shared file, and that each worker may hold.
+PARENT_COPIES, WORKER_COPIES = 3, 2
+#: Of the memory: the predictions of trials that are out of the running.
+STORE_MEMORY_SHARE = 1 / 64
+#: The imputer imports pandas on first use, which would be measured as every pipeline's cost.
+_ALSO_PRELOADED = {"dsge": ["pandas"]}
+
+
+def fit(
+    problem: Problem,
+    settings: Settings,
+    deadline: Deadline,
+    journal: Journal,
+    store: TrialStore | None = None,
+    executor: Executor | None = None,
+) -> Answer:
+    """End early enough to predict `settings.predict_rows` rows by the deadline."""
+    store = store or MemoryStore(STORE_MEMORY_SHARE * settings.limits.memory_bytes)
+    problem = replace(problem, seed=store.settled("seed", problem.seed))
+    journal.note(strategy=settings.strategy, metric=problem.metric.name, answer="prior")
+    margin = min(MARGIN_SECONDS + MARGIN_SHARE * deadline.remaining, LONGEST_MARGIN_SECONDS)
+    deadline = deadline.earlier(margin)
+    settings = _within_memory(settings, problem)
+    needed = FIRST_LOOK_SECONDS if _has_sklearn() else IMPORT_SECONDS
+    if problem.target.is_constant:
+        journal.note(prior_reason="every training label is the same")
+    elif deadline.remaining < needed:
+        journal.note(prior_reason="the budget is too short for any fit")
+    else:
+        with journal.phase("prepare"), quiet_libraries:
+            answer = _run_strategy(problem, settings, deadline, journal, store, executor)
+        journal.note(answer="model")
+        return answer
+    return Answer.unvalidated(FittedModel.of(Prior.fit(problem.target, problem.weights)), problem)
+
+
+def warn_of_trouble(journal: Journal) -> None:
+    facts = Account(0, journal.events).facts
+    for message in facts.get("warnings", ()):
+        warnings.warn(message, stacklevel=3)
+    if reason := facts.get("prior_reason"):
+        warnings.warn(f"the model predicts only the prior: {reason}", stacklevel=3)
+
+
+def _has_sklearn() -> bool:
+    return "sklearn.ensemble" in sys.modules
+
+
+def _within_memory(settings: Settings, problem: Problem) -> Settings:
+    """Workers that crowd each other out of memory finish less than one would alone."""
+    limits, size = settings.limits, max(1, array_bytes(problem.features))
+    spare = MEMORY_CEILING * limits.memory_bytes - PARENT_COPIES * size
+    cores = int(min(limits.cores, max(1, spare // (WORKER_COPIES * size))))
+    return replace(settings, limits=replace(limits, cores=cores))
+
+
+def _run_strategy(
+    problem: Problem,
+    settings: Settings,
+    deadline: Deadline,
+    journal: Journal,
+    store: TrialStore,
+    executor: Executor | None,
+) -> Answer:
+    name = f"timeboxml.strategies.{settings.strategy}"
+    hurried = not _has_sklearn() and deadline.remaining < CROWDED_IMPORT_SECONDS
+    if executor is None:
+        inline = hurried or (settings.limits.cores == 1 and math.isinf(deadline.at))
+        # The pool starts first, so that it and this process import scikit-learn side by side.
+        preload = [name, *_ALSO_PRELOADED.get(settings.strategy, [])]
+        executor = InlineExecutor() if inline else WorkerPool(settings.limits, preload)
+    with executor:
+        session = Session(settings, executor, store, journal, deadline)
+        importing = Stopwatch()
+        from timeboxml.engine.first_look import first_look
+
+        start_seconds = STRATEGY_START_SHARE * importing.seconds
+        seconds = max(FIRST_LOOK_SECONDS, FIRST_LOOK_SHARE * deadline.remaining)
+        look = first_look(
+            problem, Allowance(seconds, deadline, session.row_seconds_within(seconds))
+        )
+        journal.note(importance=look.importance)
+        session.deadline = deadline.earlier(min(seconds, 1.0) if settings.predict_rows else 0)
+        answer: Answer | None = None
+        if not hurried and session.deadline.remaining > start_seconds:
+            strategy = importlib.import_module(name)
+            with single_threaded():  # The cores belong to the workers.
+                answer = strategy.run(problem, session)
+    if answer is None:
+        journal.note(fallback="the strategy finished no model, so a small forest answers")
+    return answer or Answer.unvalidated(look.model, problem)

@@ -1,0 +1,213 @@
+"""Strategy `voting`: a soft vote of three tree ensembles, tuned by GP-UCB (Kim and Choi, 2018)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from timeboxml.engine.answer import Answer
+from timeboxml.engine.ensembler import Member, ending_seconds
+from timeboxml.engine.evaluator import Evaluator, FoldLimits
+from timeboxml.engine.finalizer import REFIT_SLACK, finalize
+from timeboxml.engine.loop import Evaluation, Search
+from timeboxml.engine.session import Session
+from timeboxml.engine.trials import Trial
+from timeboxml.models.allowance import Allowance
+from timeboxml.models.vote_members import BOOSTING, EXTRA_TREES, RANDOM_FOREST
+from timeboxml.preprocessing.codes import Codes
+from timeboxml.runtime.clock import Deadline, Stopwatch
+from timeboxml.runtime.jobs import Status
+from timeboxml.search.conditions import Condition, condition_for
+from timeboxml.search.gp_ucb import GpUcb
+from timeboxml.search.portfolio import Portfolio
+from timeboxml.search.proposer import Candidate, Result
+from timeboxml.validation.problem import Problem
+from timeboxml.validation.splits import holdout
+
+SCORED_SHARE = 0.4
+#: Of the budget, per core up to two: what one forest may take to fit on the 60%.
+FOREST_SHARE = 0.05
+#: Of the time after the forests: all depths of boosting and the refit. GP-UCB gets the rest.
+BOOSTING_SHARE = 0.72
+#: Of the budget: when fitting the members must end.
+MEMBERS_SHARE = 0.65
+#: Of the budget: what one member may take to predict the test rows.
+PREDICT_SHARE = 0.07
+#: Of the time after the members: GP-UCB gets this much even if the refit loses trees by it.
+LEAST_SEARCH_SHARE = 0.1
+FAMILIES = {family.name: family for family in (BOOSTING, EXTRA_TREES, RANDOM_FOREST)}
+VOTE = "vote"
+#: All rows against those that are not scored.
+_GROWTH = 1 / (1 - SCORED_SHARE)
+
+
+def run(problem: Problem, session: Session) -> Answer | None:
+    rows = problem.rows + session.settings.predict_rows
+    condition = condition_for(rows, problem.columns, problem.chronological)
+    codes = Codes.fit(problem.features, problem.categorical)
+    problem = replace(problem, features=codes.transform(problem.features))
+    session.start(problem)
+    evaluator = Evaluator(
+        problem, session, FAMILIES, [holdout(problem, SCORED_SHARE)], calibrates=False
+    )
+    session.journal.note(condition=condition.name)
+    vote = Vote(evaluator, condition, session)
+    if condition.searches:
+        session.journal.note(validation=evaluator.splits[0].name)
+        vote.fit_members()
+        proposer = GpUcb(VOTE, condition.space(), problem.seed, first=[condition.first_point()])
+        earlier = [trial for trial in session.store.trials() if trial.candidate.family == VOTE]
+        Search(session, proposer, vote.evaluate, vote).run(vote.stop, earlier if vote.kept else ())
+    return finalize(session, evaluator, vote, codes, vote.ceiling.row_seconds)
+
+
+class Vote:
+    """One fit per forest and per boosting depth, from which every point is scored."""
+
+    def __init__(self, evaluator: Evaluator, condition: Condition, session: Session) -> None:
+        self.kept: list[Trial] = []
+        self._evaluator, self._condition, self._session = evaluator, condition, session
+        self._predict_seconds = PREDICT_SHARE * session.deadline.remaining
+        self.ceiling = Allowance(
+            row_seconds=session.row_seconds_within(self._predict_seconds),
+            model_bytes=session.model_bytes,
+        )
+        self._best: Trial | None = None
+        self._search_at_least_until = Deadline.after(0)
+
+    def fit_members(self) -> None:
+        session, depth = self._session, self._condition.depth
+        until = session.deadline.share(MEMBERS_SHARE)
+        seconds = FOREST_SHARE * min(session.cores, 2) * session.deadline.remaining
+        self._fit(
+            {self._member(family.name): seconds for family in (EXTRA_TREES, RANDOM_FOREST)}, until
+        )
+        # A boosted tree costs about as much as it is deep. The deepest go first, to pack well.
+        depths = range(int(depth.high), int(depth.low) - 1, -1)
+        levels = max(sum(depths) / session.cores + 1, depths[0]) + BOOSTING.seconds_for(
+            depths[0], _GROWTH
+        )
+        per_level = BOOSTING_SHARE * session.deadline.remaining / levels
+        self._fit({self._member(BOOSTING.name, d): per_level * d for d in depths}, until)
+        scales = {
+            _label(trial.candidate): round(trial.rounds / self._condition.trees.high, 3)
+            for trial in self.kept
+        }
+        session.journal.note(tree_scale=scales)
+        self._search_at_least_until = session.deadline.share(LEAST_SEARCH_SHARE)
+
+    def stop(self) -> Deadline:
+        session = self._session
+        if not self.kept:
+            return Deadline.after(0)
+        ending = ending_seconds(self.choose(math.inf), session.cores) if self._best else 0.0
+        latest = session.deadline.earlier(
+            ending / (1 - 2 * REFIT_SLACK) + session.finishing_seconds
+        )
+        return max(
+            latest, min(self._search_at_least_until, session.deadline.share(LEAST_SEARCH_SHARE))
+        )
+
+    def evaluate(self, candidate: Candidate) -> Evaluation:
+        watch = Stopwatch()
+        yield []  # Every fit is there already, so a point needs no job.
+        members = self.members_at(candidate.values)
+        blended = np.average(
+            [m.trial.validated for m in members], axis=0, weights=[m.weight for m in members]
+        )
+        # Its prediction follows from the members', so it is not kept.
+        return replace(self._evaluator.scored(candidate, blended, watch.seconds), prediction=None)
+
+    def add(self, trial: Trial) -> None:
+        if trial.stages is not None:
+            self.kept = [*self.kept, trial]
+        elif trial.candidate.family == VOTE and (not self._best or trial.merit > self._best.merit):
+            self._best = trial
+
+    def choose(self, seconds: float) -> list[Member]:
+        """Members stop growing when their time is spent, so the refit fits any `seconds`."""
+        if self.kept:
+            members = self.members_at(
+                self._best.candidate.values if self._best else self._condition.first_point()
+            )
+        else:
+            members = self._unvalidated()
+        predicting = sum(member.predict_seconds for member in members)
+        share = min(1.0, seconds / 2 / predicting) if predicting else 1.0
+        return [
+            replace(member, predict_seconds=share * member.predict_seconds) for member in members
+        ]
+
+    def members_at(self, point: Mapping[str, Any]) -> list[Member]:
+        members = []
+        for name, family in FAMILIES.items():
+            if fitted := [trial for trial in self.kept if trial.candidate.family == name]:
+                trial = min(
+                    fitted,
+                    key=lambda one: abs(
+                        one.candidate.values.get("depth", 0) - point["boosting_depth"]
+                    ),
+                )
+                trees, prediction = trial.stages.nearest(
+                    point[f"{name}_trees"] * trial.rounds / self._condition.trees.high
+                )
+                share = trees / trial.rounds
+                refitting = share * family.seconds_for(trial.fit_seconds, _GROWTH)
+                predicting = share * (
+                    self._session.predict_seconds(trial.row_seconds)
+                    + _GROWTH * trial.handling_seconds
+                )
+                weight = point.get(f"{name}_weight", 1.0)
+                members.append(
+                    Member(
+                        replace(trial, prediction=prediction),
+                        weight,
+                        True,
+                        trees,
+                        refitting,
+                        predicting,
+                    )
+                )
+        return members
+
+    def _unvalidated(self) -> list[Member]:
+        session, trees = self._session, int(self._condition.trees.high)
+        reserve = (
+            2 * self._predict_seconds / len(FAMILIES)
+            if session.settings.predict_rows and session.timed
+            else 0
+        )
+        costs = {
+            self._member(BOOSTING.name, int(self._condition.depth.low)): 2.0,
+            self._member(EXTRA_TREES.name): 1.0,
+            self._member(RANDOM_FOREST.name): 1.0,
+        }
+        return [
+            Member(Trial(Result(one, Status.OK)), 1.0, True, trees, cost, reserve)
+            for one, cost in costs.items()
+        ]
+
+    def _member(self, family: str, depth: int = 0) -> Candidate:
+        trees = self._condition.trees
+        settings = {"rounds": int(trees.high), "fewest_share": trees.low / trees.high}
+        return Candidate.of(family, {**settings, "depth": depth} if depth else settings)
+
+    def _fit(self, seconds: dict[Candidate, float], until: Deadline) -> None:
+        def evaluate(candidate: Candidate) -> Evaluation:
+            limits = FoldLimits(replace(self.ceiling, seconds=seconds[candidate]))
+            return self._evaluator.evaluate(candidate, lambda split: limits)
+
+        earlier = [
+            trial for trial in self._evaluator.earlier_trials() if trial.candidate in seconds
+        ]
+        search = Search(self._session, Portfolio(seconds), evaluate, self, listed=False)
+        search.run(lambda: min(until, self._session.deadline.share(MEMBERS_SHARE)), earlier)
+
+
+def _label(member: Candidate) -> str:
+    depth = member.values.get("depth")
+    return f"{member.family} depth {depth}" if depth else member.family

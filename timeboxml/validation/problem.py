@@ -1,0 +1,69 @@
+"""What is to be learned. Workers get a copy of it, and every job starts from that copy."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from timeboxml.arrays import Array, Matrix, weights_at
+from timeboxml.data.target import Target
+from timeboxml.metrics.metric import Metric
+from timeboxml.runtime.cache import ByteCache
+
+
+@dataclass(frozen=True)
+class Problem:
+    features: Matrix
+    target: Target
+    #: Indexes of the columns whose numbers are names of categories.
+    categorical: tuple[int, ...]
+    metric: Metric
+    chronological: bool = False
+    weights: Array | None = None
+    groups: Array | None = None
+    seed: int = 0
+    #: Each worker fills its own.
+    cache: ByteCache = field(default_factory=ByteCache)
+
+    @property
+    def rows(self) -> int:
+        return int(self.features.shape[0])
+
+    @property
+    def columns(self) -> int:
+        return int(self.features.shape[1])
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.features, np.ndarray)
+
+    def features_at(self, rows: Array) -> Matrix:
+        """Rows are ascending, so all of them are the matrix itself and need no copy."""
+        return self.features if len(rows) == self.rows else self.features[rows]
+
+    def weights_at(self, rows: Array) -> Array | None:
+        return weights_at(self.weights, rows)
+
+    def score(self, rows: Array, prediction: Array) -> float:
+        return self.metric.score(self.target.take(rows), prediction, self.weights_at(rows))
+
+    def loss(self, rows: Array, prediction: Array) -> float:
+        truth = self.target.take(rows).matrix()
+        return self.metric.blend_loss.mean(truth, prediction, self.weights_at(rows))
+
+    def trivial_loss(self, rows: Array) -> float:
+        """That of always predicting the rows' mean."""
+        return self.loss(
+            rows, np.tile(self.target.take(rows).mean(self.weights_at(rows)), (len(rows), 1))
+        )
+
+    def for_workers(self, cache_bytes: int) -> Problem:
+        """They need only the metric's losses, and a user's scorer may not survive pickling."""
+        metric = replace(self.metric, function=_no_score)
+        return replace(self, metric=metric, cache=ByteCache(cache_bytes))
+
+
+def _no_score(truth: Target, prediction: Array, weights: Array | None) -> float:
+    return math.nan

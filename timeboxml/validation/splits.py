@@ -1,0 +1,112 @@
+"""Validation splits that respect classes, groups and time, however rare a class is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.validation.problem import Problem
+
+#: A holdout is a whole number of these equal parts.
+HOLDOUT_PARTS = 20
+#: If the wanted share of the latest rows leaves a side with one class, the nearest of these serves.
+_LATEST_SHARES = {0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7}
+_LATEST = "latest"
+
+
+@dataclass(frozen=True)
+class Split:
+    #: Equal names mean equal rows, so the name is a cache key.
+    name: str
+    fit: Array
+    score: Array
+
+    @classmethod
+    def from_mask(cls, name: str, scored: Array) -> Split:
+        return cls(name, np.flatnonzero(~scored), np.flatnonzero(scored))
+
+
+def all_rows(problem: Problem) -> Split:
+    return Split.from_mask("all", np.zeros(problem.rows, dtype=bool))
+
+
+def scored_rows(splits: Iterable[Split]) -> Array:
+    return np.concatenate([split.score for split in splits])
+
+
+def holdout(problem: Problem, scored_share: float) -> Split:
+    """The latest rows if they are in time order, unless no such split has two classes a side."""
+    if problem.chronological and (split := _latest(problem, scored_share)):
+        return split
+    part = _deal(problem, HOLDOUT_PARTS, repeat=0)
+    # The scored parts are spread evenly, so that a class of few rows reaches both sides.
+    scored = np.floor((part + 1) * scored_share + 1e-9) > np.floor(part * scored_share + 1e-9)
+    if not scored.any():
+        scored = part == part.max()
+    return Split.from_mask(f"holdout {scored_share:.0%}", scored)
+
+
+def folds(problem: Problem, count: int, repeat: int = 0) -> list[Split]:
+    part = _deal(problem, count, repeat)
+    return [
+        Split.from_mask(f"fold {index + 1}/{count} #{repeat + 1}", part == index)
+        for index in np.unique(part)
+    ]
+
+
+def disorder_warning(problem: Problem, split: Split) -> str | None:
+    if not problem.chronological or split.name.startswith(_LATEST):
+        return None
+    return (
+        "the early or the late rows are all of one class, so random rows validate instead of the "
+        "latest, and the score may not hold in the future; check the time order"
+    )
+
+
+def _latest(problem: Problem, scored_share: float) -> Split | None:
+    for share in sorted(_LATEST_SHARES | {scored_share}, key=lambda s: (abs(s - scored_share), s)):
+        late = np.arange(problem.rows) >= round(problem.rows * (1 - share))
+        scored = late if problem.groups is None else _latest_groups(problem.groups, share)
+        # Of a group that spans the cut, only the rows on its own side are used.
+        split = Split(
+            f"{_LATEST} {share:.0%}", np.flatnonzero(~late & ~scored), np.flatnonzero(late & scored)
+        )
+        if _can_learn(problem, split.fit) and _can_learn(problem, split.score):
+            return split
+    return None
+
+
+def _latest_groups(groups: Array, share: float) -> Array:
+    group = np.unique(groups, return_inverse=True)[1]
+    sizes = np.bincount(group)
+    order = np.argsort(-np.bincount(group, np.arange(len(group))) / sizes, kind="stable")
+    count = min(
+        int(np.searchsorted(np.cumsum(sizes[order]), share * len(group))) + 1, len(sizes) - 1
+    )
+    return np.isin(group, order[:count])
+
+
+def _can_learn(problem: Problem, rows: Array) -> bool:
+    return len(rows) > 0 and not (
+        problem.target.has_classes and problem.target.take(rows).is_constant
+    )
+
+
+def _deal(problem: Problem, parts: int, repeat: int) -> Array:
+    """Deal rows like cards, sorted by label. Unlike StratifiedKFold this suits every task."""
+    random = np.random.default_rng([problem.seed, repeat])
+    if problem.groups is not None:
+        names, group = np.unique(problem.groups, return_inverse=True)
+        return np.asarray(random.permutation(len(names))[group] % parts)
+    labels = problem.target.values.reshape(problem.rows, -1)
+    order = np.lexsort((random.permutation(problem.rows), *labels.T))
+    turns = np.tile(np.arange(parts), (-(-problem.rows // parts), 1))
+    if problem.target.is_regression:
+        # Values seldom tie, so without this every seed would deal alike.
+        turns = random.permuted(turns, axis=1)
+    part = np.empty(problem.rows, dtype=int)
+    part[order] = turns.ravel()[: problem.rows]
+    return part

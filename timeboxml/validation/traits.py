@@ -1,0 +1,66 @@
+"""Facts about a problem that decide which methods suit it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from timeboxml.data.task import Task
+from timeboxml.validation.problem import Problem
+
+#: A category with more levels than this is too fine for one-hot columns.
+MANY_LEVELS = 32
+TRAIT_NAMES = (
+    *("dense", "sparse", "counts", "scalable", "missing", "complete", "categories", "numbers"),
+    *("many_levels", "classification", "regression", "one_target", "common_classes"),
+    *("few_rows", "narrow", "modest_width", "wide"),
+)
+
+
+@dataclass(frozen=True)
+class Traits:
+    task: Task
+    rows: int
+    columns: int
+    categorical: tuple[int, ...]
+    #: Rows of the rarest and of the commonest class.
+    class_rows: tuple[int, int]
+    names: frozenset[str]
+
+    @classmethod
+    def of(cls, problem: Problem) -> Traits:
+        features, target, sparse = problem.features, problem.target, problem.is_sparse
+        levels = [len(np.unique(features[:, column])) for column in problem.categorical]
+        width = problem.columns + sum(min(count, MANY_LEVELS) - 1 for count in levels)
+        counts = np.bincount(target.values) if target.has_classes else np.array([problem.rows])
+        rarest = int(counts[counts > 0].min())
+        missing = not sparse and bool(np.isnan(features).any())
+        nonnegative = sparse and not (features.data < 0).any()
+        facts = {
+            "dense": not sparse,
+            "sparse": sparse,
+            "counts": nonnegative,
+            "scalable": nonnegative or not sparse,
+            "missing": missing,
+            "complete": not missing,
+            "categories": bool(levels),
+            "numbers": not levels,
+            "many_levels": max(levels, default=0) > MANY_LEVELS,
+            "classification": not target.is_regression,
+            "regression": target.is_regression,
+            "one_target": target.task is not Task.MULTILABEL,
+            "common_classes": target.task is not Task.MULTILABEL and rarest >= 20,
+            "few_rows": problem.rows <= 10_000,
+            "narrow": not sparse and width <= 40,
+            "modest_width": not sparse and width <= 1000,
+            "wide": problem.columns >= 100,
+        }
+        names = frozenset(name for name in TRAIT_NAMES if facts[name])
+        class_rows = (rarest, int(counts.max()))
+        return cls(
+            target.task, problem.rows, problem.columns, problem.categorical, class_rows, names
+        )
+
+    def has(self, *names: str) -> bool:
+        return self.names.issuperset(names)
