@@ -1,6 +1,7 @@
 """timeboxml and its peers on any suite, under the same limits. It resumes.
 
 A system is NAME@SECONDS. NAME is a strategy, a peer, or `auto-PART` for auto without that part.
+`other` is auto as it is in the checkout that --other names, such as an earlier release.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ from timeboxml.challenge.records import read_versioned, write_versioned
 from timeboxml.challenge.scoring import find_references, score_all
 from timeboxml.data.automl import Source
 from timeboxml.metrics.ranks import standings
-from timeboxml.options import CHALLENGE_CORES, CHALLENGE_MEMORY_GB
+from timeboxml.options import CHALLENGE_CORES, CHALLENGE_MEMORY_GB, STRATEGIES
 from timeboxml.runtime.clock import Deadline, Stopwatch
 from timeboxml.runtime.limits import granted_limits
 from timeboxml.runtime.supervisor import supervise
@@ -80,8 +81,15 @@ def run_system(system: str, source: Source, given: argparse.Namespace) -> dict[s
             record = run_peer(name, python, source, float(seconds), output)
         else:
             strategy, *without = name.split("-")
-            extras = {"strategy": strategy, "_without": without, "seed": given.seed}
-            options = Options(budget=float(seconds), only=[source.name], extras=extras)
+            other = given.other if strategy == "other" else None
+            extras = {
+                "strategy": "auto" if other else strategy,
+                "_without": without,
+                "seed": given.seed,
+            }
+            options = Options(
+                budget=float(seconds), only=[source.name], extras=extras, submission=other
+            )
             [record] = ingest(source.folder, output, options, Progress())
         references = find_references(given.suite / "reference", [source.name])
         [scored] = score_all([known for known in references if known.split == "test"], output)
@@ -99,8 +107,9 @@ def summarise(results: pd.DataFrame, output: Path) -> None:
         {system: table[system].dropna().to_dict() for system in table}, list(table.index)
     )
     table = table[[standing.entrant for standing in ranked]]
-    peers = [system for system in table if not system.startswith(("auto", "voting", "dsge"))]
+    peers = [system for system in table if not system.startswith((*STRATEGIES, "other"))]
     level = table.ge(table[peers].max(axis=1) - LEVEL, axis=0).sum()
+    table.loc["mean score"] = table.mean()
     table.loc["mean rank"] = [standing.mean_rank for standing in ranked]
     table.loc["level with best peer"] = level
     table.loc["longest seconds"] = results.groupby("system")["seconds"].max()
@@ -135,6 +144,7 @@ def main() -> None:
         "systems", nargs="+", metavar="NAME@SECONDS", help=f"PART: {', '.join(PARTS)}"
     )
     parser.add_argument("--only", action="append", default=[])
+    parser.add_argument("--other", type=Path)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--known", type=Path, help="a CSV of system,set,budget,score measured before"
@@ -143,8 +153,8 @@ def main() -> None:
     given.output.mkdir(parents=True, exist_ok=True)
     sources = select_sources(given.suite.resolve() / "input", given.only)
     results = []
-    for system in given.systems:
-        for source in sources:
+    for source in sources:
+        for system in given.systems:
             path = given.output / f"{system}-{source.name}-{given.seed}.json"
             if not path.exists():
                 write_versioned(path, run_system(system, source, given))

@@ -38,13 +38,13 @@ def magnitudes(values: Array, scale: Array) -> Array:
 @dataclass(frozen=True)
 class Squared(Loss):
     def cells(self, truth: Array, prediction: Array) -> Array:
-        return np.square(prediction - truth)
+        return np.asarray(np.square(prediction - truth))
 
 
 @dataclass(frozen=True)
 class Logarithmic(Loss):
     def cells(self, truth: Array, prediction: Array) -> Array:
-        return np.square(np.log1p(np.maximum(prediction, 0)) - np.log1p(truth))
+        return np.asarray(np.square(np.log1p(np.maximum(prediction, 0)) - np.log1p(truth)))
 
     def as_squares(self, truth: Array, prediction: Array) -> tuple[Array, Array]:
         level = 1 + np.maximum(prediction, 0)
