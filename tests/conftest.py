@@ -3,6 +3,8 @@ from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
 from timeboxml.data.samples import write_samples
+from timeboxml.models.space import Range
+from timeboxml.search.conditions import Condition
 
 settings.register_profile(
     "quick",
@@ -35,3 +37,10 @@ def one_fold(monkeypatch):
     monkeypatch.setattr(
         "timeboxml.search.rules._VALIDATION_RULES", (("one", 1, lambda shape: True),)
     )
+
+
+@pytest.fixture
+def few_trees(monkeypatch):
+    """Likewise for the hundreds of trees of `voting`."""
+    few = Condition("test", Range(15, 25, integer=True), Range(2, 3, integer=True))
+    monkeypatch.setattr("timeboxml.strategies.voting.condition_for", lambda *_: few)

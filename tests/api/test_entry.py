@@ -12,15 +12,12 @@ from timeboxml.challenge.predictions import training_labels
 from timeboxml.data.automl import Source, load_dataset, read_outline
 from timeboxml.data.dense import read_dense
 from timeboxml.metrics.scores import score
-from timeboxml.models.space import Range
 from timeboxml.runtime.journal import Account
-from timeboxml.search.conditions import Condition
 from timeboxml.search.rules import Shape, plan_for, rules_for
 from timeboxml.validation.traits import Traits
 
 QUICK = {"max_trials": 2, "cores": 1}
 LEAST = {"cancer": 0.8, "diabetes": 0.3, "digits": 0.9, "drift": 0.3, "topics": 0.4}
-FEW_TREES = Condition("test", Range(15, 25, integer=True), Range(2, 3, integer=True))
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
@@ -31,8 +28,7 @@ def fit_logged(tmp_path, info, X, y):
 
 @pytest.mark.parametrize("name", SAMPLE_NAMES)
 @pytest.mark.parametrize("strategy", ["auto", "dsge", "voting"])
-def test_every_strategy_learns_every_task(samples, tmp_path, monkeypatch, one_fold, strategy, name):
-    monkeypatch.setattr("timeboxml.strategies.voting.condition_for", lambda *_: FEW_TREES)
+def test_every_strategy_learns_every_task(samples, tmp_path, few_trees, one_fold, strategy, name):
     outline = read_outline(Source(samples / "input" / name, name))
     data = load_dataset(outline)
     info = {**data.info, "strategy": strategy, "max_trials": 3, "cores": 1}
@@ -77,9 +73,10 @@ def test_a_budget_too_short_for_any_fit_gives_the_prior():
 
 
 @pytest.mark.parametrize(("strategy", "trials"), [("auto", 11), ("voting", 1), ("dsge", 2)])
-def test_sparse_data_is_never_made_dense(one_fold, monkeypatch, tmp_path, strategy, trials):
+def test_sparse_data_is_never_made_dense(
+    one_fold, few_trees, monkeypatch, tmp_path, strategy, trials
+):
     """Every column has two rows, so none is dropped as rare. A dense copy would take 48 MB."""
-    monkeypatch.setattr("timeboxml.strategies.voting.condition_for", lambda *_: FEW_TREES)
     y, rows = np.arange(300) % 2, np.repeat(np.arange(300), 267)
     X = sparse.csr_matrix((np.ones(len(rows)), (rows, 2 + np.arange(len(rows)) % 40_050)))
     X += sparse.csr_matrix((np.full(300, 9.0), (np.arange(300), y)), X.shape)

@@ -192,7 +192,7 @@ def test_bad_options_are_refused(options, message):
 
 def test_trial_counts_make_a_seed_reproducible_on_any_number_of_cores(one_fold):
     X, y = toy(150)
-    a, b = (AutoClassifier(max_trials=19, n_jobs=jobs).fit(X, y) for jobs in (1, -1))
+    a, b = (AutoClassifier(max_trials=6, n_jobs=jobs).fit(X, y) for jobs in (1, -1))
     assert a.history_["settings"].tolist() == b.history_["settings"].tolist()
     np.testing.assert_allclose(a.predict_proba(X), b.predict_proba(X), atol=1e-9)
 

@@ -34,7 +34,8 @@ class DiskStore:
             int(path.stem.partition("-")[2]) for path in folder.glob("trial-*[0-9].zip")
         )
         self._next = max(numbers, default=0) + 1
-        self._numbers = {self._read(f"trial-{number}.zip").candidate: number for number in numbers}
+        latest = {self._read(f"trial-{number}.zip").candidate: number for number in numbers}
+        self._numbers = dict(sorted(latest.items(), key=lambda item: item[1]))
         self._with_models = {
             c for c, n in self._numbers.items() if (folder / f"models-{n}.zip").exists()
         }

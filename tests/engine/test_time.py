@@ -1,0 +1,80 @@
+"""The engine against a simulated clock, so that no test depends on the machine's speed."""
+
+import math
+
+import pytest
+from simulation import SimulatedExecutor
+from support import toy, toy_problem
+
+from timeboxml.engine.settings import Settings
+from timeboxml.runtime.clock import Deadline, using_clock
+from timeboxml.runtime.journal import Account, Journal
+from timeboxml.runtime.limits import Limits
+from timeboxml.strategies.run import fit
+
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("few_trees")]
+X, Y = toy(150)
+every_strategy = pytest.mark.parametrize("strategy", ["auto", "voting", "dsge"])
+
+
+def is_refit(job):
+    return not len(job.arguments[0].split.score)
+
+
+def simulated(strategy, cost, budget=100.0, workers=2, **options):
+    executor, journal = SimulatedExecutor(workers, cost), Journal()
+    with using_clock(executor.now):
+        settings = Settings(Limits(workers, 2**33), strategy, **{"max_trials": 12, **options})
+        answer = fit(toy_problem(X, Y), settings, Deadline(budget), journal, executor=executor)
+    assert executor.now() < budget
+    assert ((answer.model.predict(X)[:, 0] > 0.5) == Y).mean() > 0.85
+    return Account(0, journal.events), executor.now()
+
+
+@every_strategy
+def test_the_search_leaves_time_for_the_refit(one_fold, strategy):
+    account, ended = simulated(strategy, lambda job: 4.0, budget=40, max_trials=30)
+    assert any(member["refitted"] for member in account.facts["blend"])
+    assert ended > 15
+
+
+@pytest.mark.parametrize("strategy", ["auto", "dsge"])
+def test_after_a_failed_refit_the_fold_models_answer_on_time(one_fold, strategy):
+    account, ended = simulated(
+        strategy, lambda job: math.inf if is_refit(job) else 1.0, max_trials=3
+    )
+    assert "not possible" in account.facts["refit"] and ended > 90
+    assert not any(member["refitted"] for member in account.facts["blend"])
+
+
+@every_strategy
+def test_when_no_job_ends_the_first_look_answers_on_time(strategy):
+    assert "small forest" in simulated(strategy, lambda job: math.inf)[0].facts["fallback"]
+
+
+def test_unfinished_folds_give_no_score():
+    def cost(job):
+        request = job.arguments[0]
+        return (
+            math.inf
+            if request.family.name == "lightgbm" and "fold 3" in request.split.name
+            else 0.1
+        )
+
+    trials = simulated("auto", cost, max_trials=2)[0].trials
+    assert [(t["family"], t["status"], t["score"] is None) for t in trials] == [
+        ("extra_trees", "ok", False),
+        ("lightgbm", "timeout", True),
+    ]
+
+
+def test_without_a_clock_any_workers_in_any_order_give_the_same_trials(one_fold):
+    runs = [
+        simulated("auto", cost, math.inf, workers, max_trials=22)
+        for workers, cost in (
+            (1, lambda job: 1.0),
+            (4, lambda job: 1.0 - len(job.arguments[0].family.name) / 20),
+        )
+    ]
+    first, second = ([(t["settings"], t["score"]) for t in account.trials] for account, _ in runs)
+    assert first == second and runs[1][1] < runs[0][1] / 3
