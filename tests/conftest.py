@@ -44,3 +44,12 @@ def few_trees(monkeypatch):
     """Likewise for the hundreds of trees of `voting`."""
     few = Condition("test", Range(15, 25, integer=True), Range(2, 3, integer=True))
     monkeypatch.setattr("timeboxml.strategies.voting.condition_for", lambda *_: few)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    from distributed import Client, LocalCluster
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as local, Client(local) as client:
+        yield client

@@ -21,11 +21,11 @@ def is_refit(job):
     return not len(job.arguments[0].split.score)
 
 
-def simulated(strategy, cost, budget=100.0, workers=2, **options):
+def simulated(strategy, cost, budget=100.0, workers=2, problem=None, **options):
     executor, journal = SimulatedExecutor(workers, cost), Journal()
     with using_clock(executor.now):
         settings = Settings(Limits(workers, 2**33), strategy, **{"max_trials": 12, **options})
-        answer = fit(toy_problem(X, Y), settings, Deadline(budget), journal, executor=executor)
+        answer = fit(problem or toy_problem(X, Y), settings, Deadline(budget), journal, executor=executor)
     assert executor.now() < budget
     assert ((answer.model.predict(X)[:, 0] > 0.5) == Y).mean() > 0.85
     return Account(0, journal.events), executor.now()
@@ -78,3 +78,23 @@ def test_without_a_clock_any_workers_in_any_order_give_the_same_trials(one_fold)
     ]
     first, second = ([(t["settings"], t["score"]) for t in account.trials] for account, _ in runs)
     assert first == second and runs[1][1] < runs[0][1] / 3
+
+
+@pytest.mark.parametrize("chronological", [False, True])
+def test_a_table_too_long_for_the_time_is_climbed_from_a_sample(monkeypatch, chronological):
+    for name, value in {"LADDER_ROWS": 1000, "LADDER_LOAD": 10, "SAMPLE_LOAD": 5, "FEWEST_SAMPLE_ROWS": 150, "RARE_ROWS": 5, "HOLDOUT_ROWS": (300, 300)}.items():
+        monkeypatch.setattr(f"timeboxml.search.rules.{name}", value)
+    problem = toy_problem(*toy(20_000), chronological=chronological)
+    fitted = [
+        simulated("auto", lambda job: job.arguments[0].settings["rows"] / 200, budget, 1, problem, max_trials=8)[0].facts["rows_fitted"]
+        for budget in (8, 24)
+    ]
+    assert 300 < 2 * fitted[0] < fitted[1] < 6000
+
+
+def test_data_too_large_for_the_memory_is_sampled_with_a_message(one_fold):
+    journal, problem = Journal(), toy_problem(*toy(3000))
+    settings = Settings(Limits(1, 3 * problem.features.nbytes), max_trials=1)
+    answer = fit(problem, settings, Deadline(math.inf), journal)
+    assert "only 930 of the 3,000 rows" in Account(0, journal.events).facts["sampled"]
+    assert ((answer.model.predict(X)[:, 0] > 0.5) == Y).mean() > 0.7

@@ -28,7 +28,7 @@ from timeboxml.validation.splits import Split, all_rows, folds
 from timeboxml.validation.traits import Traits
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-DENSE = ("otherwise", "wide", "many levels", "chronological", "large and wide", "small and wide")
+DENSE = ("otherwise", "many rows", "many outputs", "wide", "many levels", "chronological", "large and wide", "small and wide")
 DATA = [*FAMILIES, *(f"voting {name}" for name in voting.FAMILIES)]
 every_family = pytest.mark.parametrize("name", [*DATA, "pipeline", "own"])
 X = toy(300)[0].astype(np.float32)
@@ -186,3 +186,12 @@ def test_boosting_stops_once_the_classes_are_separated(name):
         name, toy_problem(X + 20 * y[:, None].astype(np.float32), y), rate=0.1, rounds=MOST_ROUNDS
     )[0]
     assert 10 < fold.rounds < MOST_ROUNDS / 2
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+def test_logistic_regression_equals_scikit_learns(task):
+    y, weights = np.roll(TARGETS[task], 1) * (np.arange(300) % 4 == 0) + TARGETS[task] * (np.arange(300) % 4 > 0), 1.0 + np.arange(300) % 3
+    fold, rows = fitted("linear", toy_problem(X, y, weights=weights), l2=5)
+    others = np.setdiff1d(np.arange(300), rows)
+    theirs = LogisticRegression(C=0.2, tol=1e-8).fit(X[others], y[others], weights[others]).predict_proba(X[rows])
+    np.testing.assert_allclose(fold.prediction, theirs[:, -fold.prediction.shape[1] :], atol=3e-3)

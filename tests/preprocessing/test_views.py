@@ -28,7 +28,7 @@ def test_target_encoding_never_shows_a_row_its_own_label():
     encoding, fitted = TargetEncoding.fit_transform(
         X, y.astype(float), fit_levels(X, (0,), False), inner_folds(200, None, 0), None
     )
-    assert not fitted[:, 1].any()
+    assert not fitted[:, 0].any()
     assert ((encoding.transform(X)[:, 1] > 0) == y[:, 0]).all()
 
 

@@ -6,6 +6,7 @@ import worker_jobs
 from simulation import SimulatedExecutor
 
 from timeboxml.runtime.clock import Deadline
+from timeboxml.runtime.cluster import ClusterExecutor
 from timeboxml.runtime.inline import InlineExecutor
 from timeboxml.runtime.jobs import Job, Status
 from timeboxml.runtime.limits import Limits
@@ -19,9 +20,10 @@ EXECUTORS = {
 TOTAL = Job(worker_jobs.total)
 
 
-@pytest.fixture(scope="module", params=EXECUTORS)
+@pytest.fixture(scope="module", params=[*EXECUTORS, "cluster"])
 def executor(request):
-    with EXECUTORS[request.param]() as executor:
+    make = EXECUTORS.get(request.param, lambda: ClusterExecutor(request.getfixturevalue("cluster"), "worker_jobs"))
+    with make() as executor:
         executor.share(np.arange(1000))
         executor.await_workers(Deadline.after(60))
         yield executor

@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support import toy, toy_problem
 
-from timeboxml.validation.splits import disorder_warning, folds, holdout
+from timeboxml.validation.splits import all_rows, bounded_holdout, rung, disorder_warning, folds, holdout
 
 X = toy(100)[0]
 
@@ -58,3 +60,17 @@ def test_regression_folds_differ_by_seed_and_repeat_and_each_spans_the_target():
     ]
     assert len({tuple(rows) for rows in firsts}) == 4
     assert all((rows // 5).tolist() == list(range(20)) for rows in firsts)
+
+
+@pytest.mark.parametrize("options", [{}, {"chronological": True}, {"groups": np.arange(100) // 4}], ids=str)
+def test_rungs_are_nested_and_apart_from_the_holdout(options):
+    problem = toy_problem(X, X[:, 0], **options)
+    split, ladder = bounded_holdout(problem, 12)
+    problem = replace(problem, ladder=ladder)
+    low, high = (rung(problem, split, rows) for rows in (10, 40))
+    assert (len(split.score), len(low.fit), len(high.fit)) == (12, 10, 40)
+    assert set(low.fit) < set(high.fit) < set(high.population)
+    keys = options.get("groups", np.arange(100))
+    assert not set(keys[high.population]) & set(keys[split.score])
+    assert set(rung(problem, all_rows(problem), 10).fit) >= {*low.fit, *split.score}
+    assert (low.fit.tolist() == list(range(78, 88))) == problem.chronological

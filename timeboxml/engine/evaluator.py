@@ -11,12 +11,13 @@ from typing import Callable
 import numpy as np
 
 from timeboxml.arrays import Array, Transform, spread_rows, weights_at
+from timeboxml.data.task import Task
 from timeboxml.engine.fold_job import FoldRequest, FoldResult, fit_fold
 from timeboxml.engine.loop import Evaluation
 from timeboxml.engine.session import Session
 from timeboxml.engine.trials import Trial
 from timeboxml.ensemble.adjustment import Adjustment
-from timeboxml.ensemble.calibration import Platt
+from timeboxml.ensemble.calibration import MANY_CLASSES, OddsShift, Platt
 from timeboxml.ensemble.decisions import MOST_SCORINGS, decision_scores, thresholds_for
 from timeboxml.metrics.losses import Logarithmic, Squared
 from timeboxml.metrics.metric import Wants
@@ -172,10 +173,15 @@ class Evaluator:
         link: Transform
         if not self.calibrates:
             return raw, None
-        if not truth.is_regression:
-            link = Platt.fit(
-                raw, truth, self.families[candidate.family].gives_probabilities, weights
-            )
+        family = self.families[candidate.family]
+        if (
+            truth.task is Task.MULTICLASS
+            and truth.width > MANY_CLASSES
+            and family.gives_probabilities
+        ):
+            link = OddsShift.fit(raw, truth, weights, calibrated=False)
+        elif not truth.is_regression:
+            link = Platt.fit(raw, truth, family.gives_probabilities, weights)
         elif isinstance(loss, (Squared, Logarithmic)) and not candidate.values.get("log_target"):
             return raw, None
         else:

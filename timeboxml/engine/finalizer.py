@@ -56,6 +56,7 @@ def finalize(
         ]
         chosen = tuple(member for member, _ in ready)
         session.journal.note(blend=[_described(member) for member in chosen])
+        session.journal.note(rows_fitted=max(_rows_fitted(member, evaluator) for member in chosen))
         model = FittedModel(_blend(ready), encoder)
         if any(member.trial.prediction is None for member in chosen):
             return replace(Answer.unvalidated(model, evaluator.problem), members=chosen)
@@ -104,6 +105,13 @@ def _blend(ready: list[_Ready]) -> Blend:
             predictors.append(Linked(model, member.trial.link) if member.trial.link else model)
             weights.append(member.weight / len(models))
     return Blend(tuple(predictors), tuple(weights))
+
+
+def _rows_fitted(member: Member, evaluator: Evaluator) -> int:
+    splits = evaluator.splits[: len(member.trial.models)]
+    if rows := member.trial.candidate.values.get("rows"):
+        return int(rows + member.refit * len(evaluator.rows))
+    return evaluator.problem.rows if member.refit or len(splits) > 1 else len(splits[0].fit)
 
 
 def _described(member: Member) -> dict[str, object]:

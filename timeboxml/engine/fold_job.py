@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from timeboxml.arrays import Array, Matrix
 from timeboxml.models.allowance import Allowance
@@ -20,7 +22,7 @@ from timeboxml.preprocessing.view_fitting import ViewSpec, filled, fit_view
 from timeboxml.runtime.clock import Stopwatch
 from timeboxml.runtime.portable import portable_pickle
 from timeboxml.validation.problem import Problem
-from timeboxml.validation.splits import Split
+from timeboxml.validation.splits import Split, rung
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ class FoldResult:
 
 
 def fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
-    split, settings = request.split, {**request.settings, "table_rows": problem.rows}
+    settings = {**request.settings, "table_rows": problem.rows}
+    split = rung(problem, request.split, settings["rows"]) if "rows" in settings else request.split
     ranking, found = request.ranking, None
     if not ViewSpec.screens(settings, problem.columns):
         ranking = None
@@ -77,7 +80,9 @@ def fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
         problem.cache,
         (split.name, spec),
     )
-    fitted = fit_family(request.family, given)
+    threads = settings.get("threads")
+    with threadpool_limits(threads, "openmp") if threads else nullcontext():
+        fitted = fit_family(request.family, given)
     fit_seconds = view.fit_seconds + fitted.cached_seconds + watch.seconds
     prediction, preparing, predicting = _timed_prediction(
         fitted.model, view.score, problem.target.width

@@ -25,6 +25,8 @@ class Settings:
     plain_evolution: bool = False
     #: The user's own estimators, by the names of their families.
     extra_models: Mapping[str, Any] = field(default_factory=dict)
+    #: A `distributed.Client`, whose workers then run the trials.
+    cluster: Any = None
     #: Parts of `auto` to leave out, for the ablation benchmark.
     without: frozenset[str] = frozenset()
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from timeboxml.arrays import Array, spread_rows, weights_at
-from timeboxml.metrics.losses import Loss, Squared
+from timeboxml.metrics.losses import LogLoss, Loss, Squared
 
 #: Weights are averaged over this many resamples of so many blocks of rows.
 RESAMPLES, BLOCKS = 12, 24
@@ -30,6 +30,10 @@ def fitted_weights(
     Any loss but the squared is minimised by iteratively reweighted least squares.
     """
     squared, count = isinstance(loss, Squared), len(predictions)
+    if loss == LogLoss(multiclass=True):
+        # Only the right class's probability counts, so many classes cost no more than one.
+        right = np.arange(len(truth))[:, None], truth.argmax(axis=1)[:, None]
+        truth, predictions = truth[right], [prediction[right] for prediction in predictions]
     rows = spread_rows(truth, _MOST_VALUES if squared else _MOST_REWEIGHTED_VALUES)
     truth, weights = truth[rows], weights_at(weights, rows)
     stacked = np.stack([prediction[rows] for prediction in predictions], axis=-1)

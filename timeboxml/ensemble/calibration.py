@@ -18,8 +18,10 @@ FLOOR = 0.002
 SHARPNESS_OF_CALIBRATED, SHARPNESS_OF_RAW = (0.8, 1.5), (0.02, 8.0)
 #: In rows: how hard the last calibration is pulled towards changing nothing.
 _PULL = 1.0
+#: With more classes than this, each has too few rows for a shift of its own to be more than noise.
+MANY_CLASSES = 20
 _NEWTON_STEPS = 8
-_SAMPLE_VALUES = 200_000
+_SAMPLE_VALUES, _FEWEST_SAMPLE_ROWS = 200_000, 2000
 
 
 def _log_odds(probabilities: Array, floor: float) -> Array:
@@ -27,7 +29,7 @@ def _log_odds(probabilities: Array, floor: float) -> Array:
 
 
 def _sample(scores: Array, truth: Target, weights: Array | None) -> tuple[Array, Array, Array]:
-    rows = spread_rows(scores, _SAMPLE_VALUES)
+    rows = spread_rows(scores, max(_SAMPLE_VALUES, _FEWEST_SAMPLE_ROWS * truth.width))
     labels = truth.take(np.arange(len(truth))[rows]).matrix()
     weight = np.ones(len(labels)) if weights is None else weights[rows] / weights[rows].mean()
     return scores[rows].astype(float), labels, weight[:, None]
@@ -120,7 +122,8 @@ class OddsShift:
             return loss / len(x), slope / len(x)
 
         low, high = SHARPNESS_OF_CALIBRATED if calibrated else SHARPNESS_OF_RAW
-        bounds = [(low - 1, high - 1), *[(None, None)] * truth.width]
+        shift = (0, 0) if multiclass and truth.width > MANY_CLASSES else (None, None)
+        bounds = [(low - 1, high - 1), *[shift] * truth.width]
         best = minimize(
             loss_and_slope,
             np.zeros(truth.width + 1),

@@ -114,5 +114,7 @@ class LogLoss(Loss):
         return np.asarray(-np.log(likelihood.clip(0) + _LEAST_PROBABILITY))
 
     def as_squares(self, truth: Array, prediction: Array) -> tuple[Array, Array]:
-        variance = prediction if self.multiclass else prediction * (1 - prediction)
-        return truth, 1 / (variance.clip(0) + _LEAST_BLEND_PROBABILITY)
+        if self.multiclass:
+            floored = prediction.clip(0) + _LEAST_BLEND_PROBABILITY / 10
+            return prediction + floored, truth / floored**2
+        return truth, 1 / ((prediction * (1 - prediction)).clip(0) + _LEAST_BLEND_PROBABILITY)

@@ -71,6 +71,8 @@ class ModelFamily:
     prefers_folds: bool = False
     #: Whether it stops when its allowance is spent. Any other is killed when it overruns.
     keeps_time: bool = False
+    #: Whether one fit gains from the setting `threads`.
+    uses_threads: bool = False
     #: Its rounds are averaged, as a forest's trees are, and not added up.
     averages_rounds: bool = False
     #: Its cost grows as this power of the rows.

@@ -81,6 +81,7 @@ def _fit(kind: str, given: FitArguments) -> Fitted:
         max_features=max(1, round(train.features.shape[1] ** power)),
         min_samples_leaf=settings["leaf_rows"],
         random_state=given.seed,
+        n_jobs=settings.get("threads"),
     )
     return Fitted(grow_forest(forest, train, given.allowance), len(forest.estimators_))
 
@@ -94,6 +95,7 @@ EXTRA_TREES, RANDOM_FOREST = (
         takes_many_labels=True,
         keeps_time=True,
         averages_rounds=True,
+        uses_threads=True,
     )
     for name, kind in (("extra_trees", "ExtraTrees"), ("random_forest", "RandomForest"))
 )

@@ -58,4 +58,5 @@ HIST_BOOSTING = ModelFamily(
     takes_missing=True,
     prefers_folds=True,
     keeps_time=True,
+    uses_threads=True,
 )

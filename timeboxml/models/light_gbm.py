@@ -45,7 +45,7 @@ def _fit(given: FitArguments) -> Fitted:
         # Left to itself LightGBM picks a layout by timing both, which a seed does not fix.
         "force_col_wise": isinstance(train.features, np.ndarray),
         "force_row_wise": not isinstance(train.features, np.ndarray),
-        "num_threads": 1,
+        "num_threads": settings.get("threads", 1),
         "verbosity": -1,
         "seed": given.seed,
     }
@@ -77,4 +77,5 @@ LIGHTGBM = ModelFamily(
     takes_missing=True,
     prefers_folds=True,
     keeps_time=True,
+    uses_threads=True,
 )

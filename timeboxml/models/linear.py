@@ -1,17 +1,25 @@
-"""Ridge and logistic regression."""
+"""Ridge regression, and logistic regression of all classes or labels at once."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression, Ridge
+from scipy.optimize import minimize
+from scipy.special import logit
+from sklearn.linear_model import Ridge
 
 from timeboxml.arrays import Array, Matrix
+from timeboxml.data.task import Task
 from timeboxml.models.family import FitArguments, Fitted, ModelFamily
 from timeboxml.models.links import with_link
 from timeboxml.models.space import Range
 from timeboxml.tags import tagged
+
+MOST_STEPS, FLAT_SLOPE = 100, 3e-4
+#: It stops unconverged at this multiple of its allowance, just before it would be killed.
+OVERRUN = 2.0
 
 
 @tagged("linear")
@@ -26,16 +34,68 @@ class Linear:
 
 
 def _fit(given: FitArguments) -> Fitted:
+    train = given.train
+    if not train.target.is_regression:
+        return Fitted(with_link(_logistic(given), train.target, given.loss))
+    ridge = Ridge(given.settings["l2"]).fit(train.features, train.target.values, train.weights)
+    return Fitted(Linear(ridge.coef_[:, None].astype(float), np.ravel(ridge.intercept_)))
+
+
+def _logistic(given: FitArguments) -> Linear:
+    """scikit-learn's objective. Its solver takes one label at a time, and cannot be stopped."""
     train, penalty = given.train, given.settings["l2"]
-    if train.target.is_regression:
-        model = Ridge(penalty)
-    else:
-        model = LogisticRegression(C=1 / penalty, max_iter=100, tol=3e-4)
-    model.fit(train.features, train.target.values, sample_weight=train.weights)
-    coefficients = np.ascontiguousarray(np.atleast_2d(model.coef_).T, dtype=float)
-    return Fitted(
-        with_link(Linear(coefficients, np.ravel(model.intercept_)), train.target, given.loss)
+    stop = replace(given.allowance, seconds=OVERRUN * given.allowance.seconds).start()
+    features, truth = train.features, train.target.matrix().astype(np.float32)
+    weights = np.ones(len(train)) if train.weights is None else train.weights
+    shares, multiclass = (
+        (weights / weights.sum()).astype(np.float32),
+        train.target.task is Task.MULTICLASS,
     )
+    penalty /= weights.sum()
+
+    def loss_and_slope(flat: Array) -> tuple[float, Array]:
+        values = flat.reshape(-1, truth.shape[1])
+        raw = features @ values[:-1].astype(np.float32) + values[-1].astype(np.float32)
+        right = np.einsum("ij,ij->i", truth, raw)
+        top = raw.max(axis=1, keepdims=True) if multiclass else np.maximum(raw, 0)
+        # In place, as this is most of the cost. The floor avoids subnormal numbers, which are slow.
+        raw -= top
+        error = np.exp(np.maximum(raw, -60, out=raw), out=raw)
+        total = (
+            error.sum(axis=1, keepdims=True) if multiclass else error + np.exp(-np.minimum(top, 60))
+        )
+        losses = (top + np.log(total)).sum(axis=1) - right
+        error /= total
+        error -= truth
+        error *= shares[:, None]
+        slope = np.vstack([features.T @ error + penalty * values[:-1], error.sum(axis=0)])
+        return float(losses.astype(float) @ shares) + penalty / 2 * np.square(
+            values[:-1]
+        ).sum(), slope.ravel()
+
+    def keep(flat: Array) -> None:
+        best[:] = flat.reshape(best.shape)
+        if stop.passed:
+            raise TimeoutError
+
+    best, rates = (
+        np.zeros((features.shape[1] + 1, truth.shape[1])),
+        train.target.mean(weights).clip(1e-6, 1 - 1e-6),
+    )
+    best[-1] = np.log(rates) if multiclass else logit(rates)
+    # Each of many classes has a small share of the rows, and so a small slope.
+    flat_slope = FLAT_SLOPE / 3 if multiclass and truth.shape[1] > 10 else FLAT_SLOPE
+    with suppress(TimeoutError):
+        options = {"maxiter": MOST_STEPS, "gtol": flat_slope, "ftol": 1e-7}
+        minimize(
+            loss_and_slope,
+            best.flatten(),
+            method="L-BFGS-B",
+            jac=True,
+            callback=keep,
+            options=options,
+        )
+    return Linear(best[:-1], best[-1])
 
 
-LINEAR = ModelFamily("linear", _fit, {"l2": Range(0.001, 3000, log=True)})
+LINEAR = ModelFamily("linear", _fit, {"l2": Range(0.001, 3000, log=True)}, takes_many_labels=True)

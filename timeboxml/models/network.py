@@ -22,6 +22,8 @@ MOST_EPOCHS = 200
 PATIENCE, STEP_DECAY, DECAYS = 4, 0.3, 2
 #: A long table is trained on in slices, so that the clock is read often.
 SLICE_ROWS = 20_000
+#: The step also shrinks at these shares of the time, so that a run cut short has settled.
+DECAY_SHARES = (0.7, 0.9)
 
 
 @tagged("network")
@@ -64,7 +66,9 @@ def _fit(given: FitArguments) -> Fitted:
     )
     labels = target.values.astype(np.float32) if target.is_regression else target.values
     options = {} if target.is_regression else {"classes": np.arange(max(2, target.width))}
-    best_loss, stale, decays = math.inf, 0, 0
+    best_loss, stale, decays, seconds = math.inf, 0, 0, stop.remaining
+    # A slice of a long table shows less progress than a whole pass.
+    patience = round(PATIENCE * math.sqrt(max(1, len(train) / SLICE_ROWS)))
     for epoch in range(1, settings.get("rounds", MOST_EPOCHS) + 1):
         rows = _epoch_rows(train, random)
         network.partial_fit(train.features[rows], labels[rows], **options)
@@ -75,7 +79,8 @@ def _fit(given: FitArguments) -> Fitted:
             best_loss, stale = loss, 0
             # Double precision gives the same predictions under any BLAS.
             best = Fitted(with_link(Network.of(network, float), target, given.loss), epoch)
-        elif stale == PATIENCE:
+        late = decays < DECAYS and watch.seconds > DECAY_SHARES[decays] * seconds
+        if stale == patience or late:
             stale, decays = 0, decays + 1
             network._optimizer.learning_rate_init *= STEP_DECAY  # There is no public way.
         if decays > DECAYS or stop.remaining < watch.seconds / epoch:

@@ -42,6 +42,12 @@ class Levels:
     def index(self, features: Array) -> Array:
         """Each row's level. An unknown one gets the index after the last."""
         keys = _keys(features, self.columns)
+        if 0 <= keys.min(initial=0) <= keys.max(initial=0) < len(keys):
+            # On many rows a table of all keys is several times faster than searching for each.
+            return np.asarray(self._search(np.arange(keys.max() + 1))[keys])
+        return self._search(keys)
+
+    def _search(self, keys: Array) -> Array:
         found = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         return np.where(self.keys[found] == keys, found, len(self.keys))
 
@@ -83,13 +89,16 @@ class TargetEncoding:
         inner: Array,
         weights: Array | None,
     ) -> tuple[TargetEncoding, Array]:
-        """A fitted row gets means from other `inner` folds, or a learner would read its label."""
+        """Also returns the new columns for these rows.
+
+        A fitted row gets means from the other `inner` folds, or a learner would read its label.
+        """
         truth = truth[:, np.argsort(-truth.var(axis=0), kind="stable")[:MOST_TARGET_COLUMNS]]
         spread = np.where(truth.std(axis=0) > 0, truth.std(axis=0), 1)
         truth = (truth - np.average(truth, axis=0, weights=weights)) / spread
         # The last column sums the rows' weights.
         columns = np.vstack([truth.T, np.ones(len(truth))]) * (1 if weights is None else weights)
-        tables, blocks = [], [features]
+        tables, blocks = [], []
         for level in levels:
             index, size = level.index(features), len(level.keys) + 1
             cell = inner * size + index

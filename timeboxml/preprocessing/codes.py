@@ -79,10 +79,9 @@ def _centre_and_spread(values: Array) -> tuple[float, float]:
 
 
 def _rank(values: Array, levels: Array) -> Array:
-    middle = (
-        np.searchsorted(levels, values, "left") + np.searchsorted(levels, values, "right")
-    ) / 2
-    return np.where(np.isnan(values), np.nan, middle - 0.5)
+    below = np.searchsorted(levels, values)
+    known = np.append(levels, np.nan)[below] == values
+    return np.where(np.isnan(values), np.nan, below - 0.5 * ~known)
 
 
 @tagged("fill_low")

@@ -19,6 +19,7 @@ from timeboxml.validation.traits import MANY_LEVELS
 
 #: Sparse columns are made dense only after screening has left so few values.
 MOST_DENSIFIED_COLUMNS, MOST_DENSIFIED_VALUES = 500, 20_000_000
+MOST_CACHED_ROWS = 200_000
 #: Views for learners that measure distances or sum columns.
 _NUMERIC_VIEWS = ("scaled", "centred", "quantile", "one_hot")
 
@@ -64,9 +65,18 @@ def fit_view(problem: Problem, spec: ViewSpec, split: Split, ranking: Array | No
         chain, fit_seconds = Chain(tuple(builder.steps)), watch.seconds
         scored = problem.features[split.score]
         scored = chain.transform(scored) if len(split.score) else scored
-        return FittedView(chain, builder.features, scored, fit_seconds, watch.seconds - fit_seconds)
+        return FittedView(
+            chain,
+            builder.features,
+            scored,
+            fit_seconds - builder.shared_seconds,
+            watch.seconds - fit_seconds,
+        )
 
-    return problem.cache.get((split.name, spec), make)
+    # No other trial asks for the rows of a climb.
+    return (
+        make() if len(split.fit) > MOST_CACHED_ROWS else problem.cache.get((split.name, spec), make)
+    )
 
 
 def filled(view: FittedView) -> FittedView:
@@ -77,9 +87,24 @@ def filled(view: FittedView) -> FittedView:
     return view._replace(transform=chain, fit=fill.transform(view.fit), score=scored)
 
 
+class _Gathered:
+    """Some rows of a matrix, of which only the columns that are asked for are ever copied."""
+
+    def __init__(self, features: Array, rows: Array) -> None:
+        self._features, self._rows = features, rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, place: tuple[slice, int]) -> Array:
+        return self._features[self._rows, place[1]]
+
+
 class _Builder:
     def __init__(self, problem: Problem, split: Split) -> None:
         self.steps: list[Transform] = []
+        #: Spent on what does not grow with a sample, and is cached for the next.
+        self.shared_seconds = 0.0
         self._problem, self._split = problem, split
         self._categorical = problem.categorical
         self._features: Matrix | None = None
@@ -114,14 +139,27 @@ class _Builder:
             self._append_target_means(self._categorical, pairs=view == "pairs")
 
     def _append_target_means(self, columns: tuple[int, ...], pairs: bool) -> None:
-        problem, rows = self._problem, self._split.fit
-        step, self._features = TargetEncoding.fit_transform(
-            self.features,
-            problem.target.take(rows).matrix(),
-            fit_levels(self.features, columns, pairs),
-            inner_folds(len(rows), weights_at(problem.groups, rows), problem.seed),
-            problem.weights_at(rows),
-        )
+        problem, split = self._problem, self._split
+
+        def encode(coded: Matrix, rows: Array) -> tuple[TargetEncoding, Array]:
+            inner = inner_folds(len(rows), weights_at(problem.groups, rows), problem.seed)
+            truth, levels = problem.target.take(rows).matrix(), fit_levels(coded, columns, pairs)
+            return TargetEncoding.fit_transform(
+                coded, truth, levels, inner, problem.weights_at(rows)
+            )
+
+        rows = split.population
+        # A level's mean gains from every row, and costs little. Pairs cost too much.
+        if rows is None or pairs or self.steps:
+            step, means = encode(self.features, split.fit)
+        else:
+            watch, key = Stopwatch(), ("population", len(split.score), columns)
+            step, means = problem.cache.get(
+                key, lambda: encode(_Gathered(problem.features, rows), rows)
+            )
+            self.shared_seconds += watch.seconds
+            means = means[np.searchsorted(rows, split.fit)]
+        self._features = np.hstack([self.features, means])
         self.steps.append(step)
 
     def _make_numeric(self, view: str) -> None:

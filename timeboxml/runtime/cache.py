@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Any, Callable, TypeVar
@@ -9,6 +10,8 @@ from typing import Any, Callable, TypeVar
 import numpy as np
 
 Value = TypeVar("Value")
+#: The threads of a Dask worker share one cache.
+_LOCK = threading.Lock()
 
 
 class ByteCache:
@@ -18,17 +21,19 @@ class ByteCache:
         self._size = 0
 
     def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        if key in self._entries:
-            self._entries.move_to_end(key)
-            found: Value = self._entries[key][0]
-            return found
+        with _LOCK:
+            if key in self._entries:
+                self._entries.move_to_end(key)
+                found: Value = self._entries[key][0]
+                return found
         value = make()
         size = array_bytes(value)
-        if size <= self._limit:
-            self._entries[key] = value, size
-            self._size += size
-        while self._size > self._limit:
-            self._size -= self._entries.popitem(last=False)[1][1]
+        with _LOCK:
+            if size <= self._limit and key not in self._entries:
+                self._entries[key] = value, size
+                self._size += size
+            while self._size > self._limit:
+                self._size -= self._entries.popitem(last=False)[1][1]
         return value
 
 

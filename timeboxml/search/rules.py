@@ -6,13 +6,20 @@ import math
 from dataclasses import dataclass
 from typing import Callable
 
+from timeboxml.arrays import Array
 from timeboxml.validation.problem import Problem
-from timeboxml.validation.splits import Split, folds, holdout
+from timeboxml.validation.splits import Split, bounded_holdout, folds, holdout
 from timeboxml.validation.traits import Traits
 
 FOLDS = 5
 #: Every row costs as much as this many cells, whatever the width.
 ROW_CELLS = 20
+#: Past both of these, models are tried on a sample, whose load is the third.
+LADDER_ROWS, LADDER_LOAD, SAMPLE_LOAD = 50_000, 60_000, 15_000
+#: Bounds on the sample and the holdout. Each grows until it has so many rows of a rare class.
+FEWEST_SAMPLE_ROWS, HOLDOUT_ROWS, RARE_ROWS = 3000, (10_000, 100_000), 300
+#: With more classes or labels, only models that fit all of them at once are worth their time.
+MANY_OUTPUTS = 20
 
 
 @dataclass(frozen=True)
@@ -23,19 +30,30 @@ class Shape:
     load: float
     #: Rows of the rarest class, or all rows where there are no classes.
     rarest: int
+    outputs: int
+    #: Only a clock makes a sample necessary.
+    timed: bool
 
     @classmethod
-    def of(cls, problem: Problem, traits: Traits, core_seconds: float) -> Shape:
+    def of(cls, problem: Problem, traits: Traits, core_seconds: float, timed: bool = True) -> Shape:
         cells = problem.features.size + ROW_CELLS * problem.rows
         load = cells * math.sqrt(problem.target.width) / max(core_seconds, 1e-3)
-        return cls(traits, problem.chronological, load, traits.class_rows[0])
+        return cls(
+            traits, problem.chronological, load, traits.class_rows[0], problem.target.width, timed
+        )
+
+    @property
+    def needs_ladder(self) -> bool:
+        return self.timed and self.traits.rows > LADDER_ROWS and self.load > LADDER_LOAD
 
 
 #: The first row whose test holds names the portfolio, a list in portfolios.json.
 _PORTFOLIO_RULES: tuple[tuple[str, Callable[[Shape], bool]], ...] = (
     ("sparse", lambda s: s.traits.has("sparse")),
+    ("many outputs", lambda s: s.outputs > MANY_OUTPUTS),
     ("small and wide", lambda s: s.traits.rows < 1000 and s.traits.columns > s.traits.rows),
     ("large and wide", lambda s: s.traits.columns > 500),
+    ("many rows", lambda s: s.needs_ladder and not s.chronological),
     ("chronological", lambda s: s.chronological),
     ("many levels", lambda s: s.traits.has("many_levels")),
     ("wide", lambda s: s.traits.has("wide")),
@@ -46,7 +64,11 @@ _VALIDATION_RULES: tuple[tuple[str, int, Callable[[Shape], bool]], ...] = (
     ("latest quarter", 0, lambda s: s.chronological),
     ("5 folds, 3 times", 15, lambda s: s.traits.rows < 400 and s.load < 12_000),
     ("5 folds", 5, lambda s: s.load < 12_000),
-    ("5 folds, for few rows of a class", 5, lambda s: s.rarest < 200 and s.load < 200_000),
+    (
+        "5 folds, for few rows of a class",
+        5,
+        lambda s: s.rarest < 200 and s.outputs <= MANY_OUTPUTS and s.load < 200_000,
+    ),
     ("2 folds of 5", 2, lambda s: s.traits.rows < 10_000 and s.load < 60_000),
     ("1 fold of 5", 1, lambda s: True),
 )
@@ -59,20 +81,40 @@ class Plan:
     splits: list[Split]
     #: The future may not rank the models as the latest rows do, so blend broadly and tune little.
     drifts: bool
+    #: If models are first tried on a sample: its size, and the rows in the order that they join.
+    sample_rows: int = 0
+    ladder: Array | None = None
 
     @property
     def covers_all_rows(self) -> bool:
         return len(self.splits) >= FOLDS
 
 
-def rules_for(shape: Shape) -> tuple[str, str, int]:
+def rules_for(shape: Shape) -> tuple[str, str, int, tuple[int, int] | None]:
+    """The arguments of `plan_for`, as plain data."""
     portfolio = next(name for name, holds in _PORTFOLIO_RULES if holds(shape))
-    return next(
-        (portfolio, name, count) for name, count, holds in _VALIDATION_RULES if holds(shape)
+    validation, count = next(
+        (name, count) for name, count, holds in _VALIDATION_RULES if holds(shape)
     )
+    return portfolio, validation, count, _sample_and_holdout(shape) if shape.needs_ladder else None
 
 
-def plan_for(problem: Problem, portfolio: str, validation: str, count: int) -> Plan:
+def _sample_and_holdout(shape: Shape) -> tuple[int, int]:
+    rows = shape.traits.rows
+    for_rarest = rows * RARE_ROWS // shape.rarest if shape.outputs == 1 else 0
+    sample = min(
+        max(int(rows * SAMPLE_LOAD / shape.load), FEWEST_SAMPLE_ROWS, for_rarest), rows // 4
+    )
+    fewest, most = HOLDOUT_ROWS
+    return sample, min(max(min(sample, most), fewest, for_rarest), rows // 5)
+
+
+def plan_for(
+    problem: Problem, portfolio: str, validation: str, count: int, sizes: tuple[int, int] | None
+) -> Plan:
+    if sizes:
+        split, ladder = bounded_holdout(problem, sizes[1])
+        return Plan(portfolio, split.name, [split], not count, min(sizes[0], len(ladder)), ladder)
     if not count:
         return Plan(portfolio, validation, [holdout(problem, 0.25)], drifts=True)
     splits = [

@@ -22,6 +22,7 @@ from timeboxml.models.registry import FAMILIES
 from timeboxml.options import CHALLENGE_CORES, DEFAULT_FIT_BUDGET
 from timeboxml.preprocessing.codes import Codes
 from timeboxml.preprocessing.views import Chain, Columns
+from timeboxml.search.ladder import Ladder
 from timeboxml.search.portfolio import Portfolio, portfolio_candidates
 from timeboxml.search.proposer import Candidate, Proposer
 from timeboxml.search.rules import Plan, Shape, plan_for, rules_for
@@ -43,22 +44,28 @@ def run(problem: Problem, session: Session) -> Answer | None:
     traits = Traits.of(problem)
     core_seconds = session.cores * session.deadline.remaining
     shape = Shape.of(
-        problem, traits, core_seconds if session.timed else CHALLENGE_CORES * DEFAULT_FIT_BUDGET
+        problem,
+        traits,
+        core_seconds if session.timed else CHALLENGE_CORES * DEFAULT_FIT_BUDGET,
+        session.timed,
     )
     plan = plan_for(problem, *session.store.settled("rules", rules_for(shape)))
     session.journal.note(
         condition=f"{plan.portfolio}; {plan.validation}", validation=plan.validation
     )
+    problem = replace(problem, ladder=plan.ladder)
     own = _own_candidates(extra_models)
     proposer = _proposer(problem, session, traits, plan, own)
     session.start(problem)
     evaluator = Evaluator(problem, session, families, plan.splits, calibrates=True)
     blend = AutoBlend(evaluator, session, plan)
     pacing = Pacing(evaluator, session, blend)
+    if plan.ladder is not None:
+        rows = plan.sample_rows, max(plan.sample_rows, min(len(plan.ladder), pacing.rows_in_memory))
+        proposer = Ladder(proposer, families, rows, session.cores, pacing.outlook)
+    known = {candidate.values["estimator"] for candidate in own} | {None}
     earlier = [
-        t
-        for t in evaluator.earlier_trials()
-        if t.candidate.family in FAMILIES or t.candidate in own
+        t for t in evaluator.earlier_trials() if t.candidate.values.get("estimator") in known
     ]
     Search(session, proposer, pacing.evaluate, blend).run(pacing.plan.stop, earlier)
     for name in extra_models:

@@ -19,6 +19,7 @@ from timeboxml.ensemble.blending import (
     fitted_weights,
 )
 from timeboxml.runtime.jobs import Status
+from timeboxml.search.proposer import Candidate
 from timeboxml.search.rules import Plan
 
 #: Bounds the memory, and the freedom of the blend to fit noise.
@@ -48,10 +49,10 @@ class AutoBlend:
         self.kept: list[Trial] = []
         #: The families that have a trial that did not fail.
         self.heard_of: set[str] = set()
-        self._evaluator, self._session, self._plan = evaluator, session, plan
+        self._evaluator, self._session, self.plan = evaluator, session, plan
         self._matrix = evaluator.truth.matrix()
         self._losses: dict[Trial, float] = {}
-        self._growth = evaluator.problem.rows / len(plan.splits[0].fit)
+        self._weighted: dict[Candidate, float] | None = {}
         self._refit_worth = REFIT_WORTH if len(plan.splits) > 1 else REFIT_WORTH_AFTER_ONE_FOLD
 
     def add(self, trial: Trial) -> None:
@@ -59,6 +60,7 @@ class AutoBlend:
             self.heard_of.add(trial.candidate.family)
         if trial.prediction is None:
             return
+        self._weighted = None
         ranked = sorted([*self.kept, trial], key=lambda one: -one.merit)
         kinds = [_kind(one) for one in ranked]
         kept = [one for at, one in enumerate(ranked) if kinds[:at].count(kinds[at]) < KEPT_PER_KIND]
@@ -80,6 +82,20 @@ class AutoBlend:
             members = self._after_one_cut(members)
         return members
 
+    def weights(self) -> dict[Candidate, float]:
+        """Those of the blend if time were no limit."""
+        if self._weighted is None:
+            weights = zip(self.kept, self._weights(self.kept).tolist())
+            self._weighted = {trial.candidate: w for trial, w in weights if w >= SMALLEST_WEIGHT}
+        return self._weighted
+
+    def _growth(self, trial: Trial) -> float:
+        """The rows of a refit against those of the trial."""
+        split = self.plan.splits[0]
+        if rows := trial.candidate.values.get("rows"):
+            return float(1 + len(split.score) / rows)
+        return self._evaluator.problem.rows / len(split.fit)
+
     def _seconds(self, members: list[Member]) -> float:
         return ending_seconds(members, self._session.cores)
 
@@ -92,7 +108,7 @@ class AutoBlend:
             if others:
                 # Around fitted weights the error is flat, so a light member is hardly missed.
                 # Against drift the weights are not fitted, and breadth is the defence.
-                cuts.append((share if self._plan.drifts else share**2 / (1 - share), others))
+                cuts.append((share if self.plan.drifts else share**2 / (1 - share), others))
             cheaper = self._cheapest(member.trial, member.weight)
             if cheaper.refit != member.refit:
                 cuts.append((share * self._refit_worth, [*others, cheaper]))
@@ -113,20 +129,23 @@ class AutoBlend:
 
     def _refitted(self, trial: Trial, weight: float) -> Member:
         family, more = self._evaluator.families[trial.candidate.family], 1.0
+        growth = self._growth(trial)
         if family.averages_rounds:
-            more = REFIT_TREES_FACTOR if len(self._plan.splits) > 2 else 1.0
+            more = REFIT_TREES_FACTOR if len(self.plan.splits) > 2 else 1.0
         elif family.keeps_time:
-            more = self._growth**0.5
-        cost = more * family.seconds_for(trial.fit_seconds, self._growth)
+            more = growth**0.5
+        cost = more * family.seconds_for(trial.fit_seconds, growth)
         safety = 1.0 if family.keeps_time else REFIT_SAFETY
-        predicting = self._predict_seconds(trial, more * self._growth)
+        predicting = self._predict_seconds(trial, more * growth)
         return Member(
             trial, weight, True, math.ceil(trial.rounds * more), safety * cost + 0.03, predicting
         )
 
     def _preferred(self, trial: Trial, weight: float) -> Member:
         family = self._evaluator.families[trial.candidate.family]
-        folds_suffice = self._plan.covers_all_rows and family.prefers_folds
+        folds_suffice = self.plan.covers_all_rows and family.prefers_folds
+        # On a ladder the time goes to climbing, unless the held-out rows are the latest.
+        folds_suffice |= bool(self.plan.sample_rows) and not self.plan.drifts
         if trial.models and (folds_suffice or "refit" in self._session.settings.without):
             return self._as_it_is(trial, weight)
         return self._refitted(trial, weight)
@@ -140,7 +159,7 @@ class AutoBlend:
         if "blend" in self._session.settings.without:
             return equal_weights(merits, kinds, 1, 0.0)
         evaluator, losses = self._evaluator, [self._losses[trial] for trial in trials]
-        if self._plan.drifts:
+        if self.plan.drifts:
             fair = [loss <= DRIFT_LOSS_RATIO * min(losses) for loss in losses]
             return declining_weights([m if ok else -math.inf for m, ok in zip(merits, fair)], kinds)
         predictions, loss = (

@@ -12,6 +12,8 @@ from timeboxml.engine.loop import Evaluation
 from timeboxml.engine.session import Session
 from timeboxml.engine.time_plan import TimePlan
 from timeboxml.models.allowance import Allowance
+from timeboxml.runtime.cache import array_bytes
+from timeboxml.search.ladder import Outlook
 from timeboxml.search.proposer import Candidate
 from timeboxml.strategies.auto_blend import AutoBlend
 from timeboxml.validation.splits import Split
@@ -26,6 +28,10 @@ PREDICT_SHARE = 0.08
 FOLD_MODELS_SHARE = 1 / 16
 #: A first fold whose loss is this many times the best one's ends the trial.
 HOPELESS_RATIO = 1.3
+#: Of the time left: when a climb to more rows stops growing, to be scored and sent in time.
+CLIMB_SHARE = 0.93
+#: Copies of its rows that a fit holds at its peak, and the share of the memory for all fits.
+FIT_COPIES, FITS_MEMORY_SHARE = 4, 0.5
 
 
 class Pacing:
@@ -37,7 +43,12 @@ class Pacing:
         self._least_first_loss = math.inf
 
     def evaluate(self, candidate: Candidate) -> Evaluation:
-        limits = partial(self._limits, candidate, self._allowance())
+        climbs = candidate.values.get("rows", 0) > self._blend.plan.sample_rows
+        limits = (
+            partial(self._climb_limits, candidate)
+            if climbs
+            else partial(self._limits, candidate, self._allowance())
+        )
         trial = yield from self._evaluator.evaluate(candidate, limits, self._give_up)
         if trial.prediction is None:
             self.failures[candidate.family] = trial.result.detail
@@ -46,9 +57,35 @@ class Pacing:
             trial if len(trial.models) == len(self._evaluator.splits) else replace(trial, models=())
         )
 
+    @property
+    def rows_in_memory(self) -> int:
+        problem, limits = self._evaluator.problem, self._session.settings.limits
+        row_bytes = FIT_COPIES * limits.cores * array_bytes(problem.features) / problem.rows
+        return int(FITS_MEMORY_SHARE * limits.memory_bytes / max(row_bytes, 1))
+
+    def outlook(self) -> Outlook:
+        costs = {trial.candidate: trial.fit_seconds for trial in self._blend.kept}
+        return Outlook(self.plan.stop().remaining, self._blend.weights(), costs)
+
+    def _climb_limits(self, candidate: Candidate, split: Split) -> FoldLimits:
+        """A climb may have all the time left, less what its model will take to predict."""
+        session, budget = self._session, self.plan.budget
+        below = [t.row_seconds for t in self._blend.kept if t.candidate.family == candidate.family]
+        row_seconds = session.row_seconds_within(PREDICT_SHARE * budget)
+        expected = min(3 * max(below, default=0.0), row_seconds)
+        stop = self.plan.stop().earlier(
+            expected * len(split.score) + session.predict_seconds(expected)
+        )
+        allowance = Allowance(
+            until=stop.share(CLIMB_SHARE), row_seconds=row_seconds, model_bytes=session.model_bytes
+        )
+        return FoldLimits(allowance, send_bytes=session.model_bytes)
+
     def _allowance(self) -> Allowance:
         session, fits = self._session, len(self._evaluator.splits)
         share = CANDIDATE_SHARE * self.plan.budget * session.cores / (fits + 1)
+        # The sample of a ladder is only a trial run, and the time is for the climb.
+        share /= 2 if self._blend.plan.sample_rows else 1
         return Allowance(
             min(share, self.plan.stop().remaining * min(session.cores, fits) / (1.5 * fits)),
             row_seconds=session.row_seconds_within(PREDICT_SHARE * self.plan.budget) / min(fits, 2),

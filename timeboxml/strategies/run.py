@@ -8,6 +8,8 @@ import sys
 import warnings
 from dataclasses import replace
 
+import numpy as np
+
 from timeboxml.engine.answer import Answer
 from timeboxml.engine.session import Session
 from timeboxml.engine.settings import Settings
@@ -17,6 +19,7 @@ from timeboxml.models.allowance import Allowance
 from timeboxml.models.predictors import Prior
 from timeboxml.runtime.cache import array_bytes
 from timeboxml.runtime.clock import Deadline, Stopwatch
+from timeboxml.runtime.cluster import ClusterExecutor
 from timeboxml.runtime.executor import Executor
 from timeboxml.runtime.inline import InlineExecutor
 from timeboxml.runtime.journal import Account, Journal
@@ -56,6 +59,7 @@ def fit(
     journal.note(strategy=settings.strategy, metric=problem.metric.name, answer="prior")
     margin = min(MARGIN_SECONDS + MARGIN_SHARE * deadline.remaining, LONGEST_MARGIN_SECONDS)
     deadline = deadline.earlier(margin)
+    problem = _sampled_to_memory(problem, settings, journal)
     settings = _within_memory(settings, problem)
     needed = FIRST_LOOK_SECONDS if _has_sklearn() else IMPORT_SECONDS
     if problem.target.is_constant:
@@ -72,7 +76,7 @@ def fit(
 
 def warn_of_trouble(journal: Journal) -> None:
     facts = Account(0, journal.events).facts
-    for message in facts.get("warnings", ()):
+    for message in filter(None, [facts.get("sampled"), *facts.get("warnings", ())]):
         warnings.warn(message, stacklevel=3)
     if reason := facts.get("prior_reason"):
         warnings.warn(f"the model predicts only the prior: {reason}", stacklevel=3)
@@ -80,6 +84,26 @@ def warn_of_trouble(journal: Journal) -> None:
 
 def _has_sklearn() -> bool:
     return "sklearn.ensemble" in sys.modules
+
+
+def _sampled_to_memory(problem: Problem, settings: Settings, journal: Journal) -> Problem:
+    """Data that not even one worker could hold is cut to a sample, or to its latest rows."""
+    size, room = array_bytes(problem.features), MEMORY_CEILING * settings.limits.memory_bytes
+    if (PARENT_COPIES + WORKER_COPIES) * size <= room:
+        return problem
+    # The caller's own copy stays.
+    share = max(room - size, room / 10) / ((PARENT_COPIES + WORKER_COPIES) * size)
+    count = max(2, int(share * problem.rows))
+    order = (
+        np.arange(problem.rows)
+        if problem.chronological
+        else np.random.default_rng(problem.seed).permutation(problem.rows)
+    )
+    message = (
+        f"the memory holds only {count:,} of the {problem.rows:,} rows, so those are learned from"
+    )
+    journal.note(sampled=f"{message}; allow more memory to use them all")
+    return problem.take(np.sort(order[-count:]))
 
 
 def _within_memory(settings: Settings, problem: Problem) -> Settings:
@@ -100,7 +124,9 @@ def _run_strategy(
 ) -> Answer:
     name = f"timeboxml.strategies.{settings.strategy}"
     hurried = not _has_sklearn() and deadline.remaining < CROWDED_IMPORT_SECONDS
-    if executor is None:
+    if settings.cluster is not None:
+        executor = ClusterExecutor(settings.cluster, name)
+    elif executor is None:
         inline = hurried or (settings.limits.cores == 1 and math.isinf(deadline.at))
         # The pool starts first, so that it and this process import scikit-learn side by side.
         preload = [name, *_ALSO_PRELOADED.get(settings.strategy, [])]

@@ -24,6 +24,8 @@ class Problem:
     weights: Array | None = None
     groups: Array | None = None
     seed: int = 0
+    #: If fits take samples: the rows that are not held out, in the order in which they join.
+    ladder: Array | None = None
     #: Each worker fills its own.
     cache: ByteCache = field(default_factory=ByteCache)
 
@@ -38,6 +40,16 @@ class Problem:
     @property
     def is_sparse(self) -> bool:
         return not isinstance(self.features, np.ndarray)
+
+    def take(self, rows: Array) -> Problem:
+        features, target = self.features[rows], self.target.take(rows)
+        return replace(
+            self,
+            features=features,
+            target=target,
+            weights=self.weights_at(rows),
+            groups=weights_at(self.groups, rows),
+        )
 
     def features_at(self, rows: Array) -> Matrix:
         """Rows are ascending, so all of them are the matrix itself and need no copy."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -23,6 +24,8 @@ class Split:
     name: str
     fit: Array
     score: Array
+    #: If `fit` is a sample: the rows that it was drawn from. Cheap statistics use them all.
+    population: Array | None = None
 
     @classmethod
     def from_mask(cls, name: str, scored: Array) -> Split:
@@ -55,6 +58,31 @@ def folds(problem: Problem, count: int, repeat: int = 0) -> list[Split]:
         Split.from_mask(f"fold {index + 1}/{count} #{repeat + 1}", part == index)
         for index in np.unique(part)
     ]
+
+
+def bounded_holdout(problem: Problem, scored: int) -> tuple[Split, Array]:
+    """A split that lists only about so many rows to score, and the others as a `ladder`."""
+    parts = math.ceil(HOLDOUT_PARTS * scored / problem.rows)
+    split = holdout(
+        problem, scored / problem.rows if problem.chronological else parts / HOLDOUT_PARTS
+    )
+    random = np.random.default_rng(problem.seed)
+    score, spare = np.split(random.permutation(split.score), [scored])
+    if problem.chronological:
+        return Split(split.name, split.fit[:0], split.score), split.fit[::-1]
+    fit = split.fit if problem.groups is not None else np.append(split.fit, spare)
+    return Split(f"{len(score):,} held-out rows", fit[:0], np.sort(score)), random.permutation(fit)
+
+
+def rung(problem: Problem, split: Split, rows: int) -> Split:
+    """The split with the first rows of the ladder to fit. A refit also gets the held-out rows."""
+    ladder = np.arange(problem.rows) if problem.ladder is None else problem.ladder
+    population = np.full(problem.rows, not len(split.score))
+    population[ladder] = True
+    sample = population.copy()
+    sample[ladder[rows:]] = False
+    name = f"{split.name}, {rows} rows"
+    return Split(name, np.flatnonzero(sample), split.score, np.flatnonzero(population))
 
 
 def disorder_warning(problem: Problem, split: Split) -> str | None:

@@ -11,6 +11,7 @@ from timeboxml.validation.problem import Problem
 
 #: A category with more levels than this is too fine for one-hot columns.
 MANY_LEVELS = 32
+_COUNTED_ROWS = 100_000
 TRAIT_NAMES = (
     *("dense", "sparse", "counts", "scalable", "missing", "complete", "categories", "numbers"),
     *("many_levels", "classification", "regression", "one_target", "common_classes"),
@@ -31,7 +32,10 @@ class Traits:
     @classmethod
     def of(cls, problem: Problem) -> Traits:
         features, target, sparse = problem.features, problem.target, problem.is_sparse
-        levels = [len(np.unique(features[:, column])) for column in problem.categorical]
+        levels = [
+            len(np.unique(features[:: 1 + problem.rows // _COUNTED_ROWS, column]))
+            for column in problem.categorical
+        ]
         width = problem.columns + sum(min(count, MANY_LEVELS) - 1 for count in levels)
         counts = np.bincount(target.values) if target.has_classes else np.array([problem.rows])
         rarest = int(counts[counts > 0].min())

@@ -1,0 +1,183 @@
+"""Jobs on a Dask cluster. The deadline is kept here, whatever the workers do."""
+
+from __future__ import annotations
+
+import itertools
+import pickle
+import time
+import uuid
+from asyncio import CancelledError
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any
+
+from timeboxml.errors import InputError, one_line
+from timeboxml.runtime.clock import Deadline, Stopwatch, now, using_clock
+from timeboxml.runtime.executor import Executor
+from timeboxml.runtime.jobs import NEVER_STARTED, Job, Outcome, Status, run_job
+from timeboxml.runtime.process_state import quiet_libraries, single_threaded
+
+POLL_SECONDS = 0.005
+#: How often the scheduler is asked which workers are left, and how long it may take to answer.
+CENSUS_SECONDS, ANSWER_SECONDS = 0.5, 1.0
+
+#: On a worker: each fit's shared value, by the fit's name.
+_SHARED: dict[str, object] = {}
+
+
+@dataclass
+class _Slot:
+    """One thread of one worker."""
+
+    address: str
+    #: The job that it runs, or at first the receipt of the data.
+    future: Any
+    ticket: int | None = None
+    time_limit: float = 0.0
+    watch: Stopwatch = field(default_factory=Stopwatch)
+
+
+class ClusterExecutor(Executor):
+    """A thread cannot be killed, so a late job is given up and its slot rests until it ends."""
+
+    def __init__(self, client: Any, preload: str) -> None:
+        self._client, self._preload, self._name = client, preload, uuid.uuid4().hex
+        self._threads = self._census() or {}
+        if not self._threads:
+            raise InputError("the Dask scheduler has no workers or does not answer; start some")
+        self.workers = sum(self._threads.values())
+        self._slots: list[_Slot] = []
+        self._queue: deque[tuple[int, Job]] = deque()
+        self._finished: dict[int, Outcome] = {}
+        self._tickets = itertools.count()
+        self._next_census = Deadline.after(CENSUS_SECONDS)
+
+    def share(self, value: object) -> None:
+        [data] = self._client.scatter([pickle.dumps(value, 5)], hash=False)
+        for address, threads in self._threads.items():
+            receipt = self._call(address, _receive, self._name, data, self._preload)
+            self._slots += [_Slot(address, receipt) for _ in range(threads)]
+
+    def await_workers(self, deadline: Deadline) -> None:
+        """The first will do: the others join as they get the data."""
+        while (
+            self._slots
+            and not deadline.passed
+            and not any(slot.future.status == "finished" for slot in self._slots)
+        ):
+            if all(slot.future.status == "error" for slot in self._slots):
+                cause = one_line(self._slots[0].future.exception())
+                raise InputError(
+                    f"no Dask worker can fit ({cause}); install this timeboxml on each"
+                )
+            self._rest(deadline)
+
+    @property
+    def backlog(self) -> int:
+        return len(self._queue) + sum(slot.ticket is not None for slot in self._slots)
+
+    def submit(self, job: Job) -> int:
+        ticket = next(self._tickets)
+        self._queue.append((ticket, job))
+        self._step()
+        return ticket
+
+    def collect(self, deadline: Deadline) -> dict[int, Outcome]:
+        self._step()
+        while not self._finished and self.backlog and not deadline.passed:
+            self._rest(deadline)
+            self._step()
+        finished, self._finished = self._finished, {}
+        return finished
+
+    def cancel(self) -> dict[int, Outcome]:
+        while self._queue:
+            self._finished[self._queue.pop()[0]] = NEVER_STARTED
+        for slot in self._slots:
+            self._give_up(slot, Status.TIMEOUT, "stopped for the deadline")
+        finished, self._finished = self._finished, {}
+        return finished
+
+    def close(self) -> None:
+        from distributed import fire_and_forget
+
+        if self._client.status == "running":
+            for address in {slot.address for slot in self._slots}:
+                fire_and_forget(self._call(address, _forget, self._name))
+        self._slots = []
+
+    def _call(self, address: str, function: Any, *arguments: object) -> Any:
+        return self._client.submit(function, *arguments, workers=[address], pure=False)
+
+    def _census(self) -> dict[str, int] | None:
+        """Threads by worker, or None if the scheduler does not answer."""
+        try:
+            return dict(
+                self._client.sync(self._client.scheduler.ncores, callback_timeout=ANSWER_SECONDS)
+            )
+        except Exception:  # Each way to lose a connection has an error of its own.
+            return None
+
+    def _rest(self, deadline: Deadline) -> None:
+        time.sleep(min(POLL_SECONDS, deadline.remaining))
+        if self._next_census.passed and deadline.remaining > ANSWER_SECONDS:
+            # A busy scheduler's silence is no proof that the workers are gone.
+            alive = self._census() if self._client.status == "running" else {}
+            for slot in [s for s in self._slots if alive is not None and s.address not in alive]:
+                self._lose(slot)
+            self._next_census = Deadline.after(CENSUS_SECONDS)
+
+    def _step(self) -> None:
+        for slot in list(self._slots):
+            if slot.future is not None and slot.future.done():
+                self._hear(slot)
+            elif slot.watch.seconds > slot.time_limit:
+                self._give_up(slot, Status.TIMEOUT, f"over {slot.time_limit:.1f} s")
+        for slot in self._slots:
+            if slot.future is None and self._queue:
+                slot.ticket, job = self._queue.popleft()
+                slot.time_limit, slot.watch = job.time_limit, Stopwatch()
+                slot.future = self._call(
+                    slot.address, _run, self._name, pickle.dumps(job, 5), now()
+                )
+        while not self._slots and self._queue:
+            self._finished[self._queue.pop()[0]] = Outcome(Status.ERROR, detail="no worker is left")
+
+    def _hear(self, slot: _Slot) -> None:
+        try:
+            outcome = slot.future.result(timeout=ANSWER_SECONDS)
+        except (Exception, CancelledError):
+            self._lose(slot)
+            return
+        if slot.ticket is not None:
+            self._finish(slot, outcome)
+        slot.future = None
+
+    def _lose(self, slot: _Slot) -> None:
+        self._give_up(slot, Status.ERROR, "the worker was lost")
+        self._slots.remove(slot)
+        self.workers = max(1, len(self._slots))
+
+    def _give_up(self, slot: _Slot, status: Status, detail: str) -> None:
+        self._finish(slot, Outcome(status, None, slot.watch.seconds, detail))
+
+    def _finish(self, slot: _Slot, outcome: Outcome) -> None:
+        if slot.ticket is not None:
+            self.busy_seconds += outcome.seconds
+            self._finished[slot.ticket], slot.ticket = outcome, None
+
+
+def _receive(name: str, data: bytes, preload: str) -> None:
+    __import__(preload)
+    _SHARED[name] = pickle.loads(data)
+
+
+def _forget(name: str) -> None:
+    _SHARED.pop(name, None)
+
+
+def _run(name: str, job: bytes, sent_at: float) -> Outcome:
+    # A job's deadlines are on the sender's clock, and each machine's starts somewhere else.
+    offset = sent_at - time.monotonic()
+    with using_clock(lambda: time.monotonic() + offset), quiet_libraries, single_threaded():
+        return run_job(pickle.loads(job), _SHARED[name])
