@@ -25,7 +25,9 @@ def simulated(strategy, cost, budget=100.0, workers=2, problem=None, **options):
     executor, journal = SimulatedExecutor(workers, cost), Journal()
     with using_clock(executor.now):
         settings = Settings(Limits(workers, 2**33), strategy, **{"max_trials": 12, **options})
-        answer = fit(problem or toy_problem(X, Y), settings, Deadline(budget), journal, executor=executor)
+        answer = fit(
+            problem or toy_problem(X, Y), settings, Deadline(budget), journal, executor=executor
+        )
     assert executor.now() < budget
     assert ((answer.model.predict(X)[:, 0] > 0.5) == Y).mean() > 0.85
     return Account(0, journal.events), executor.now()
@@ -82,11 +84,25 @@ def test_without_a_clock_any_workers_in_any_order_give_the_same_trials(one_fold)
 
 @pytest.mark.parametrize("chronological", [False, True])
 def test_a_table_too_long_for_the_time_is_climbed_from_a_sample(monkeypatch, chronological):
-    for name, value in {"LADDER_ROWS": 1000, "LADDER_LOAD": 10, "SAMPLE_LOAD": 5, "FEWEST_SAMPLE_ROWS": 150, "RARE_ROWS": 5, "HOLDOUT_ROWS": (300, 300)}.items():
+    for name, value in {
+        "LADDER_ROWS": 1000,
+        "LADDER_LOAD": 10,
+        "SAMPLE_LOAD": 5,
+        "FEWEST_SAMPLE_ROWS": 150,
+        "RARE_ROWS": 5,
+        "HOLDOUT_ROWS": (300, 300),
+    }.items():
         monkeypatch.setattr(f"timeboxml.search.rules.{name}", value)
     problem = toy_problem(*toy(20_000), chronological=chronological)
     fitted = [
-        simulated("auto", lambda job: job.arguments[0].settings["rows"] / 200, budget, 1, problem, max_trials=8)[0].facts["rows_fitted"]
+        simulated(
+            "auto",
+            lambda job: job.arguments[0].settings["rows"] / 200,
+            budget,
+            1,
+            problem,
+            max_trials=8,
+        )[0].facts["rows_fitted"]
         for budget in (8, 24)
     ]
     assert 300 < 2 * fitted[0] < fitted[1] < 6000

@@ -28,7 +28,16 @@ from timeboxml.validation.splits import Split, all_rows, folds
 from timeboxml.validation.traits import Traits
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-DENSE = ("otherwise", "many rows", "many outputs", "wide", "many levels", "chronological", "large and wide", "small and wide")
+DENSE = (
+    "otherwise",
+    "many rows",
+    "many outputs",
+    "wide",
+    "many levels",
+    "chronological",
+    "large and wide",
+    "small and wide",
+)
 DATA = [*FAMILIES, *(f"voting {name}" for name in voting.FAMILIES)]
 every_family = pytest.mark.parametrize("name", [*DATA, "pipeline", "own"])
 X = toy(300)[0].astype(np.float32)
@@ -190,8 +199,31 @@ def test_boosting_stops_once_the_classes_are_separated(name):
 
 @pytest.mark.parametrize("task", ["binary", "multiclass"])
 def test_logistic_regression_equals_scikit_learns(task):
-    y, weights = np.roll(TARGETS[task], 1) * (np.arange(300) % 4 == 0) + TARGETS[task] * (np.arange(300) % 4 > 0), 1.0 + np.arange(300) % 3
+    y, weights = (
+        np.roll(TARGETS[task], 1) * (np.arange(300) % 4 == 0)
+        + TARGETS[task] * (np.arange(300) % 4 > 0),
+        1.0 + np.arange(300) % 3,
+    )
     fold, rows = fitted("linear", toy_problem(X, y, weights=weights), l2=5)
     others = np.setdiff1d(np.arange(300), rows)
-    theirs = LogisticRegression(C=0.2, tol=1e-8).fit(X[others], y[others], weights[others]).predict_proba(X[rows])
+    theirs = (
+        LogisticRegression(C=0.2, tol=1e-8)
+        .fit(X[others], y[others], weights[others])
+        .predict_proba(X[rows])
+    )
     np.testing.assert_allclose(fold.prediction, theirs[:, -fold.prediction.shape[1] :], atol=3e-3)
+
+
+def test_a_half_life_makes_the_latest_rows_decide():
+    y, split = (
+        TARGETS["binary"] ^ (np.arange(300) < 170),
+        Split.from_mask("late", np.arange(300) >= 260),
+    )
+    right = [
+        (
+            (fitted("linear", toy_problem(X, y), split, **more)[0].prediction[:, 0] > 0.5)
+            == y[260:]
+        ).mean()
+        for more in ({}, {"half_life": 0.1})
+    ]
+    assert right[0] < 0.5 < 0.85 < right[1]

@@ -22,7 +22,9 @@ TOTAL = Job(worker_jobs.total)
 
 @pytest.fixture(scope="module", params=[*EXECUTORS, "cluster"])
 def executor(request):
-    make = EXECUTORS.get(request.param, lambda: ClusterExecutor(request.getfixturevalue("cluster"), "worker_jobs"))
+    make = EXECUTORS.get(
+        request.param, lambda: ClusterExecutor(request.getfixturevalue("cluster"), "worker_jobs")
+    )
     with make() as executor:
         executor.share(np.arange(1000))
         executor.await_workers(Deadline.after(60))

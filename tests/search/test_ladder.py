@@ -11,7 +11,11 @@ from timeboxml.search.portfolio import Portfolio
 from timeboxml.search.proposer import Candidate, Result
 
 #: By family: its weight in the blend, seconds per 1,000 rows, and its gain from ten times the rows.
-WORLD = {"lightgbm": (0.7, 0.05, 0.02), "linear": (0.3, 0.001, 0.0), "extra_trees": (0.0, 0.1, 0.01)}
+WORLD = {
+    "lightgbm": (0.7, 0.05, 0.02),
+    "linear": (0.3, 0.001, 0.0),
+    "extra_trees": (0.0, 0.1, 0.01),
+}
 
 
 def climbed(budget, cores=1, most_rows=10**7):
@@ -25,11 +29,21 @@ def climbed(budget, cores=1, most_rows=10**7):
     ladder = Ladder(Portfolio(map(Candidate, WORLD)), FAMILIES, (1000, most_rows), cores, outlook)
     while candidate := ladder.ask():
         (_, cost, gain), rows = WORLD[candidate.family], candidate.values["rows"]
-        told.append(Result(candidate, Status.OK, gain * math.log10(rows), cost * rows / 1000 / candidate.values.get("threads", 1) ** 0.75))
+        told.append(
+            Result(
+                candidate,
+                Status.OK,
+                gain * math.log10(rows),
+                cost * rows / 1000 / candidate.values.get("threads", 1) ** 0.75,
+            )
+        )
         left[0] -= told[-1].seconds
         ladder.tell(told[-1])
     assert left[0] > 0
-    return {family: [r.candidate.values for r in told if r.candidate.family == family] for family in WORLD}
+    return {
+        family: [r.candidate.values for r in told if r.candidate.family == family]
+        for family in WORLD
+    }
 
 
 def test_only_models_that_gain_go_on_climbing():
@@ -39,7 +53,10 @@ def test_only_models_that_gain_go_on_climbing():
 
 
 def test_more_time_or_more_cores_reach_more_rows():
-    tops = [climbed(budget, cores)["lightgbm"][-1]["rows"] for budget, cores in ((10, 1), (30, 1), (30, 8))]
+    tops = [
+        climbed(budget, cores)["lightgbm"][-1]["rows"]
+        for budget, cores in ((10, 1), (30, 1), (30, 8))
+    ]
     assert 2 * tops[0] < tops[1] < tops[2] / 2
 
 

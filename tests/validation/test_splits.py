@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 from support import toy, toy_problem
 
-from timeboxml.validation.splits import all_rows, bounded_holdout, rung, disorder_warning, folds, holdout
+from timeboxml.validation.splits import (
+    all_rows,
+    bounded_holdout,
+    disorder_warning,
+    folds,
+    holdout,
+    rolling_origins,
+    rung,
+)
 
 X = toy(100)[0]
 
@@ -62,7 +70,9 @@ def test_regression_folds_differ_by_seed_and_repeat_and_each_spans_the_target():
     assert all((rows // 5).tolist() == list(range(20)) for rows in firsts)
 
 
-@pytest.mark.parametrize("options", [{}, {"chronological": True}, {"groups": np.arange(100) // 4}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"chronological": True}, {"groups": np.arange(100) // 4}], ids=str
+)
 def test_rungs_are_nested_and_apart_from_the_holdout(options):
     problem = toy_problem(X, X[:, 0], **options)
     split, ladder = bounded_holdout(problem, 12)
@@ -74,3 +84,10 @@ def test_rungs_are_nested_and_apart_from_the_holdout(options):
     assert not set(keys[high.population]) & set(keys[split.score])
     assert set(rung(problem, all_rows(problem), 10).fit) >= {*low.fit, *split.score}
     assert (low.fit.tolist() == list(range(78, 88))) == problem.chronological
+
+
+def test_each_origin_scores_the_rows_that_follow_those_that_it_fits():
+    splits = rolling_origins(toy_problem(X, X[:, 0], chronological=True), 3, 0.1)
+    assert [(len(s.fit), s.score.tolist()) for s in splits] == [
+        (n, list(range(n, n + 10))) for n in (90, 80, 70)
+    ]

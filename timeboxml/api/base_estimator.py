@@ -27,7 +27,6 @@ from timeboxml.metrics.catalog import find_metric
 from timeboxml.metrics.metric import Metric
 from timeboxml.options import (
     CHALLENGE_CORES,
-    CHALLENGE_MEMORY_GB,
     DEFAULT_FIT_BUDGET,
     DEFAULT_STRATEGY,
 )
@@ -65,13 +64,14 @@ class AutoEstimator(BaseEstimator):
         time_order: bool | str = False,
         max_trials: int | None = None,
         n_jobs: int = CHALLENGE_CORES,
-        memory_gb: float = CHALLENGE_MEMORY_GB,
+        memory_gb: float | None = None,
         grammar: str | Path | None = None,
         components: Mapping[str, type | str] | None = None,
         random_state: Any = 0,
         pos_label: Any = None,
         extra_models: Mapping[str, Any] | None = None,
         checkpoint: str | Path | None = None,
+        executor: Any = None,
     ) -> None:
         self.time_budget = time_budget
         self.strategy = strategy
@@ -86,6 +86,7 @@ class AutoEstimator(BaseEstimator):
         self.pos_label = pos_label
         self.extra_models = extra_models
         self.checkpoint = checkpoint
+        self.executor = executor
 
     def fit(self: Self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search and fit within the budget. Ctrl-C keeps the best model so far.
@@ -153,7 +154,7 @@ class AutoEstimator(BaseEstimator):
         It is plain data, unless the model holds one of your own or a pipeline of "dsge".
         """
         check_is_fitted(self)
-        parameters = self.get_params(deep=False)
+        parameters = {**self.get_params(deep=False), "executor": None}
         attributes = {name: value for name, value in vars(self).items() if name not in parameters}
         save_model(SavedEstimator(self._role, as_data(parameters), attributes), Path(path))
 
@@ -177,7 +178,7 @@ class AutoEstimator(BaseEstimator):
         raise error_at(path, None, f"holds a {held}; load it the same way that it was saved")
 
     def __getstate__(self) -> dict[str, Any]:
-        state = dict(vars(self))
+        state = {**vars(self), "executor": None}  # A connection cannot be stored.
         ours = {name: state.pop(name) for name in _PRIVATE_ATTRIBUTES if name in state}
         return {**state, _ARCHIVE: as_bytes(ours) if ours else None}
 
@@ -190,6 +191,16 @@ class AutoEstimator(BaseEstimator):
     def _restore(self, attributes: dict[str, Any]) -> None:
         AutoEstimator.__init__(self)  # Parameters that are newer than the file get their defaults.
         self.__dict__.update(attributes)
+
+    def __sklearn_clone__(self: Self) -> Self:
+        """A connection cannot be copied either, so clones share it."""
+        executor, self.executor = self.executor, None
+        try:
+            clone: Self = super().__sklearn_clone__()
+        finally:
+            self.executor = executor
+        clone.executor = executor
+        return clone
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_record")
@@ -225,7 +236,9 @@ class AutoEstimator(BaseEstimator):
         if not isinstance(self.n_jobs, Integral) or self.n_jobs == 0:
             raise InputError(f"n_jobs is {self.n_jobs!r}; give a number of cores, or -1 for all")
         cores = self.n_jobs if self.n_jobs > 0 else max(1, len(usable_cpus()) + 1 + self.n_jobs)
-        return granted_limits(int(cores), _positive("memory_gb", self.memory_gb))
+        return granted_limits(
+            int(cores), None if self.memory_gb is None else _positive("memory_gb", self.memory_gb)
+        )
 
     def _settings(self) -> Settings:
         return Settings(
@@ -236,6 +249,7 @@ class AutoEstimator(BaseEstimator):
             grammar=str(self.grammar) if self.grammar else None,
             components=import_components(self.components or {}),
             extra_models=own_estimators(self.extra_models, self._role == "regressor"),
+            cluster=self.executor,
         )
 
     def _metric(self, target: Target, described: Mapping[str, Any], weighted: bool) -> Metric:

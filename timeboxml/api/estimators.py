@@ -39,8 +39,8 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
         The most candidates to try. Without a `time_budget`, `random_state` then fixes the result.
     n_jobs : int
         Cores; -1 means all that this process may use.
-    memory_gb : float
-        The limit for this process and its workers together.
+    memory_gb : float, optional
+        The limit for this process and its workers together. The default follows the machine.
     grammar : path, optional
         For "dsge": your own BNF grammar.
     components : mapping, optional
@@ -53,6 +53,8 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
         For "auto": your own scikit-learn estimators by name, to join the search and the blend.
     checkpoint : path, optional
         A folder that keeps the trials. A later fit on the same data goes on from them.
+    executor : dask.distributed.Client, optional
+        Runs the trials on its workers, each of which needs this release of timeboxml.
 
     Attributes
     ----------

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -69,6 +69,10 @@ def fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
         Rows(features, problem.target.take(rows), problem.weights_at(rows))
         for features, rows in ((view.fit, split.fit), (view.score, split.score))
     )
+    if half_life := settings.get("half_life"):
+        weights = 0.5 ** (np.linspace(1, 0, len(train)) / half_life)
+        weights *= 1 if train.weights is None else train.weights
+        train = replace(train, weights=weights / weights.mean())
     loss, watch = problem.metric.training_loss, Stopwatch()
     given = FitArguments(
         train,

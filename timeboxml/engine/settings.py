@@ -34,6 +34,8 @@ class Settings:
         if self.strategy not in STRATEGIES:
             choices = ", ".join(STRATEGIES)
             raise InputError(f"unknown strategy {self.strategy!r}; use one of {choices}")
+        if self.cluster is not None and not hasattr(self.cluster, "scatter"):
+            raise InputError(f"executor is {self.cluster!r}; give a dask.distributed.Client")
         if self.strategy != "dsge" and (self.grammar or self.components or self.plain_evolution):
             raise InputError("a grammar and its options are for the strategy dsge; choose it")
         if self.strategy != "auto" and self.extra_models:

@@ -97,7 +97,7 @@ class _Gathered:
         return len(self._rows)
 
     def __getitem__(self, place: tuple[slice, int]) -> Array:
-        return self._features[self._rows, place[1]]
+        return np.asarray(self._features[self._rows, place[1]])
 
 
 class _Builder:

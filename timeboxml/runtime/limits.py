@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 GIGABYTE = 2**30
+DEFAULT_MEMORY_SHARE, LEAST_DEFAULT_BYTES = 0.75, 8 * GIGABYTE
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -24,7 +25,7 @@ class Limits:
     memory_bytes: int
 
 
-def granted_limits(cores: int, memory_gb: float, root: Path = Path("/")) -> Limits:
+def granted_limits(cores: int, memory_gb: float | None, root: Path = Path("/")) -> Limits:
     """The smallest of what is asked, the affinity mask, the control group and the machine."""
     groups = list(_control_groups(root))
     quotas = [quota for group in groups for quota in _cpu_quota(group)]
@@ -34,9 +35,16 @@ def granted_limits(cores: int, memory_gb: float, root: Path = Path("/")) -> Limi
         for name in ("memory.max", "memory.limit_in_bytes")
         for cap in _integers(group / name)
     ]
+    most = min([psutil.virtual_memory().total, *caps])
+    # Unless told otherwise, leave some for other programs.
+    wanted = (
+        max(DEFAULT_MEMORY_SHARE * most, LEAST_DEFAULT_BYTES)
+        if memory_gb is None
+        else memory_gb * GIGABYTE
+    )
     return Limits(
         min(cores, len(usable_cpus()), *quotas),
-        min(int(memory_gb * GIGABYTE), psutil.virtual_memory().total, *caps),
+        min(int(wanted), most),
     )
 
 

@@ -8,10 +8,12 @@ from typing import Callable
 
 from timeboxml.arrays import Array
 from timeboxml.validation.problem import Problem
-from timeboxml.validation.splits import Split, bounded_holdout, folds, holdout
+from timeboxml.validation.splits import Split, bounded_holdout, folds, rolling_origins
 from timeboxml.validation.traits import Traits
 
 FOLDS = 5
+#: Of rows in time order: those that are scored after one origin, and after each of several.
+LATEST_SHARE, ORIGIN_SHARE = 0.25, 0.125
 #: Every row costs as much as this many cells, whatever the width.
 ROW_CELLS = 20
 #: Past both of these, models are tried on a sample, whose load is the third.
@@ -59,9 +61,10 @@ _PORTFOLIO_RULES: tuple[tuple[str, Callable[[Shape], bool]], ...] = (
     ("wide", lambda s: s.traits.has("wide")),
     ("otherwise", lambda s: True),
 )
-#: Likewise: the name, how many folds of five are run (0: the latest rows), and the test.
+#: Likewise: the name, how many folds of five or origins in time are run, and the test.
 _VALIDATION_RULES: tuple[tuple[str, int, Callable[[Shape], bool]], ...] = (
-    ("latest quarter", 0, lambda s: s.chronological),
+    ("3 rolling origins", 3, lambda s: s.chronological and s.load < 15_000),
+    ("latest quarter", 1, lambda s: s.chronological),
     ("5 folds, 3 times", 15, lambda s: s.traits.rows < 400 and s.load < 12_000),
     ("5 folds", 5, lambda s: s.load < 12_000),
     (
@@ -79,11 +82,16 @@ class Plan:
     portfolio: str
     validation: str
     splits: list[Split]
-    #: The future may not rank the models as the latest rows do, so blend broadly and tune little.
+    #: The future may not rank the models as the latest rows do, so blend broadly.
     drifts: bool
     #: If models are first tried on a sample: its size, and the rows in the order that they join.
     sample_rows: int = 0
     ladder: Array | None = None
+
+    @property
+    def model_splits(self) -> list[Split]:
+        """Those whose models may answer. The models of earlier origins are out of date."""
+        return self.splits[:1] if self.drifts else self.splits
 
     @property
     def covers_all_rows(self) -> bool:
@@ -114,9 +122,17 @@ def plan_for(
 ) -> Plan:
     if sizes:
         split, ladder = bounded_holdout(problem, sizes[1])
-        return Plan(portfolio, split.name, [split], not count, min(sizes[0], len(ladder)), ladder)
-    if not count:
-        return Plan(portfolio, validation, [holdout(problem, 0.25)], drifts=True)
+        return Plan(
+            portfolio,
+            split.name,
+            [split],
+            problem.chronological,
+            min(sizes[0], len(ladder)),
+            ladder,
+        )
+    if problem.chronological:
+        share = ORIGIN_SHARE if count > 1 else LATEST_SHARE
+        return Plan(portfolio, validation, rolling_origins(problem, count, share), drifts=True)
     splits = [
         s for repeat in range(math.ceil(count / FOLDS)) for s in folds(problem, FOLDS, repeat)
     ]

@@ -9,6 +9,8 @@ from timeboxml.models.space import Range
 from timeboxml.search.gp_ucb import GpUcb
 from timeboxml.search.proposer import Candidate, Proposer, Result
 
+#: Of a row's weight in time-ordered data, as a share of the rows.
+HALF_LIFE = Range(0.08, 2, log=True)
 TUNED_FAMILIES = 3
 TRIALS_PER_FAMILY = 60
 #: Claims on the time before any gain, as against 1 for the best family; and for each gain.
@@ -101,6 +103,8 @@ class Tuning:
             space["keep"] = Range(
                 keep // 2, min(2 * keep, self._columns - 1), log=True, integer=True
             )
+        if "half_life" in values:
+            space["half_life"] = HALF_LIFE
         fixed = {key: value for key, value in values.items() if key not in space}
         tuner = GpUcb(
             family, space, self._seed, fixed=fixed, near=leader.candidate, limit=TRIALS_PER_FAMILY

@@ -122,7 +122,7 @@ def _proposer(
         at = next((at for at in built_in if FAMILIES[listed[at].family].losses), built_in[0])
         if len(forms) > 1:
             portfolio = FormFinder(listed[:at], listed[at], listed[at + 1 :], forms)
-    if plan.drifts or "tuning" in without:
+    if "tuning" in without:
         return portfolio
     spaces = {name: family.space for name, family in FAMILIES.items()}
     return Tuning(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from statistics import fmean
 
 import numpy as np
 
@@ -39,7 +40,7 @@ HANDLING_FACTOR = 2.0
 
 def _kind(trial: Trial) -> str:
     values = trial.candidate.values
-    marks = [key for key in ("keep", "components", "log_target") if key in values]
+    marks = [key for key in ("keep", "components", "log_target", "half_life") if key in values]
     return " ".join([trial.candidate.family, values.get("view", "plain"), *marks])
 
 
@@ -53,7 +54,9 @@ class AutoBlend:
         self._matrix = evaluator.truth.matrix()
         self._losses: dict[Trial, float] = {}
         self._weighted: dict[Candidate, float] | None = {}
-        self._refit_worth = REFIT_WORTH if len(plan.splits) > 1 else REFIT_WORTH_AFTER_ONE_FOLD
+        self._refit_worth = (
+            REFIT_WORTH if len(plan.model_splits) > 1 else REFIT_WORTH_AFTER_ONE_FOLD
+        )
 
     def add(self, trial: Trial) -> None:
         if trial.result.status is Status.OK:
@@ -91,10 +94,9 @@ class AutoBlend:
 
     def _growth(self, trial: Trial) -> float:
         """The rows of a refit against those of the trial."""
-        split = self.plan.splits[0]
         if rows := trial.candidate.values.get("rows"):
-            return float(1 + len(split.score) / rows)
-        return self._evaluator.problem.rows / len(split.fit)
+            return float(1 + len(self._evaluator.rows) / rows)
+        return self._evaluator.problem.rows / fmean(len(split.fit) for split in self.plan.splits)
 
     def _seconds(self, members: list[Member]) -> float:
         return ending_seconds(members, self._session.cores)
@@ -131,7 +133,7 @@ class AutoBlend:
         family, more = self._evaluator.families[trial.candidate.family], 1.0
         growth = self._growth(trial)
         if family.averages_rounds:
-            more = REFIT_TREES_FACTOR if len(self.plan.splits) > 2 else 1.0
+            more = REFIT_TREES_FACTOR if len(self.plan.model_splits) > 2 else 1.0
         elif family.keeps_time:
             more = growth**0.5
         cost = more * family.seconds_for(trial.fit_seconds, growth)

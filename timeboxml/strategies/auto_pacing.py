@@ -54,7 +54,9 @@ class Pacing:
             self.failures[candidate.family] = trial.result.detail
         # Some of the fold models would not predict as the trial was scored.
         return (
-            trial if len(trial.models) == len(self._evaluator.splits) else replace(trial, models=())
+            trial
+            if len(trial.models) == len(self._blend.plan.model_splits)
+            else replace(trial, models=())
         )
 
     @property
@@ -100,6 +102,8 @@ class Pacing:
             * (FOLD_MODELS_SHARE if has_answer else 1)
             / max(5, len(evaluator.splits))
         )
+        if all(split is not wanted for wanted in self._blend.plan.model_splits):
+            send_bytes = 0
         # Screening is paid for once and serves every later candidate.
         screens = "keep" in candidate.values and not evaluator.has_screened(split)
         seconds = (

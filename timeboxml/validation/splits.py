@@ -60,6 +60,20 @@ def folds(problem: Problem, count: int, repeat: int = 0) -> list[Split]:
     ]
 
 
+def rolling_origins(problem: Problem, count: int, scored_share: float) -> list[Split]:
+    """Up to so many windows, the latest first, each with all earlier rows to fit."""
+    splits = [holdout(problem, scored_share)]
+    window = len(splits[0].score)
+    while len(splits) < count and problem.groups is None and splits[0].name.startswith(_LATEST):
+        fit, score = splits[-1].fit[:-window], splits[-1].fit[-window:]
+        if len(fit) < problem.rows / 3 or not (
+            _can_learn(problem, fit) and _can_learn(problem, score)
+        ):
+            break
+        splits.append(Split(f"origin {len(splits) + 1}", fit, score))
+    return splits
+
+
 def bounded_holdout(problem: Problem, scored: int) -> tuple[Split, Array]:
     """A split that lists only about so many rows to score, and the others as a `ladder`."""
     parts = math.ceil(HOLDOUT_PARTS * scored / problem.rows)
