@@ -103,9 +103,9 @@ def test_a_table_too_long_for_the_time_is_climbed_from_a_sample(monkeypatch, chr
             problem,
             max_trials=8,
         )[0].facts["rows_fitted"]
-        for budget in (8, 24)
+        for budget in (16, 48)
     ]
-    assert 300 < 2 * fitted[0] < fitted[1] < 6000
+    assert 300 < 2 * fitted[0] < fitted[1] < 10_000
 
 
 def test_data_too_large_for_the_memory_is_sampled_with_a_message(one_fold):

@@ -116,7 +116,7 @@ class Ladder:
             return None
         base, total = able[0], sum(claims[one] for one in able)
         rivals = sum(claims[one] >= LEAST_CLAIM * total for one in able)
-        threads = max(1, free // rivals) if self._families[base.family].uses_threads else 1
+        threads = max(1, free // max(1, rivals)) if self._families[base.family].uses_threads else 1
         if not (rows := self._next_rows(base, outlook.seconds, threads)):
             threads, rows = free, self._next_rows(base, outlook.seconds, free)
         self._climbing[base] = threads
