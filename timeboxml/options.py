@@ -6,3 +6,8 @@ CHALLENGE_CORES = 2
 CHALLENGE_MEMORY_GB = 8.0
 #: Seconds for a fit that is told no budget.
 DEFAULT_FIT_BUDGET = 60.0
+#: Whose rule ranks equal scores.
+TIES = ("codabench", "codalab")
+DEFAULT_TIES = "codabench"
+#: The forms in which the entry can answer an ingestion program that gives it no info.
+OUTPUTS = ("auto", "labels", "probabilities")

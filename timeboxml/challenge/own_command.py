@@ -10,12 +10,13 @@ from typing import Callable
 
 import numpy as np
 
-from timeboxml.challenge.predictions import prediction_path
+from timeboxml.challenge.predictions import holds_both_probabilities, prediction_path, written_predictions
 from timeboxml.challenge.submission import Submission
 from timeboxml.data.atomic import replacing
 from timeboxml.data.automl import PUBLIC_SUFFIXES, Outline
 from timeboxml.data.dense import read_dense
 from timeboxml.data.info import format_info
+from timeboxml.data.task import Task
 from timeboxml.errors import InputError
 from timeboxml.runtime.clock import Deadline
 from timeboxml.runtime.jobs import Status
@@ -87,10 +88,8 @@ def _collect(outline: Outline, written_to: Path, output: Path) -> tuple[list[str
     for split, rows in outline.rows.items():
         shape = (rows, outline.solution.shape[1])
         problem = f"the command wrote no {name}_{split}.predict; write it into $output"
-        for path in sorted(written_to.glob("*.predict"), reverse=True):
-            if not path.name.startswith(f"{name}_{split}"):
-                continue
-            problem = _fault_in(path, shape)
+        for path in reversed(written_predictions(written_to, f"{name}_{split}", suffix=".*")):
+            problem = _fault_in(path, shape, outline.task)
             if not problem:
                 with replacing(prediction_path(output, name, split)) as file:
                     file.write(path.read_bytes())
@@ -100,11 +99,11 @@ def _collect(outline: Outline, written_to: Path, output: Path) -> tuple[list[str
     return written, fault
 
 
-def _fault_in(path: Path, shape: tuple[int, int]) -> str:
+def _fault_in(path: Path, shape: tuple[int, int], task: Task) -> str:
     try:
         values = read_dense(path)
     except InputError as error:
         return str(error).replace(str(path), path.name)
-    if values.shape != shape:
+    if values.shape != shape and not holds_both_probabilities(task, values, shape):
         return f"{path.name} has the shape {values.shape}; write {shape}"
     return "" if np.isfinite(values).all() else f"{path.name} holds NaN or infinity; write numbers"

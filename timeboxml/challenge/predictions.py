@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,30 @@ from timeboxml.data.solution import write_matrix
 from timeboxml.data.task import Task, holds_class_numbers, one_hot, positives
 from timeboxml.errors import InputError
 
+#: Two probabilities that were written with two decimals may miss 1 by this much.
+ROUNDING = 0.011
+
 
 def prediction_path(output: Path, name: str, split: str) -> Path:
     return output / f"{name}_{split}.predict"
+
+
+def written_predictions(folder: Path, title: str, suffix: str = r"(_\d+)?") -> list[Path]:
+    """`TITLE.predict`, then `TITLE_0.predict` and so on, in the order of their numbers."""
+    pattern = re.compile(rf"{re.escape(title)}{suffix}\.predict")
+    return sorted(
+        (path for path in folder.glob("*.predict") if pattern.fullmatch(path.name)),
+        key=lambda path: ([*map(int, re.findall(r"\d+", path.stem))], path.stem),
+    )
+
+
+def holds_both_probabilities(task: Task, values: Array, shape: tuple[int, ...]) -> bool:
+    """Whether a binary task's one column came as `predict_proba` gives it, with its complement."""
+    return (
+        task is Task.BINARY
+        and (values.shape, shape[1]) == ((shape[0], 2), 1)
+        and bool((values >= 0).all() and np.allclose(values.sum(axis=1), 1, atol=ROUNDING))
+    )
 
 
 def training_labels(outline: Outline) -> Array:
@@ -55,6 +77,8 @@ def _checked(answer: Any, shape: tuple[int, int], task: Task) -> Array:
         values = values.reshape(rows, 1)
         if task is Task.MULTICLASS and width > 1 and np.isin(values, np.arange(width)).all():
             values = one_hot(values, np.arange(width))
+    if holds_both_probabilities(task, values, shape):
+        values = values[:, 1:]
     if values.shape != shape:
         raise InputError(f"predict returned the shape {values.shape}; return {shape}")
     if not np.isfinite(values).all():

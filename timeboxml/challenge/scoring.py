@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ import numpy as np
 
 from timeboxml.arrays import Array
 from timeboxml.challenge.metadata import read_metadata
+from timeboxml.challenge.predictions import holds_both_probabilities, written_predictions
 from timeboxml.challenge.records import read_records
 from timeboxml.data.automl import Source
 from timeboxml.data.dense import read_dense
@@ -81,8 +81,7 @@ def read_prediction(
     reference: Reference, folder: Path, solution: Array, task: Task
 ) -> tuple[Array, Array]:
     """The solution and the prediction, as matrices of one shape."""
-    pattern = re.compile(re.escape(reference.title) + r"(_\d+)?\.predict")
-    paths = sorted(path for path in folder.glob("*.predict") if pattern.fullmatch(path.name))
+    paths = written_predictions(folder, reference.title)
     if not paths:
         wanted = f"{reference.title}.predict"
         if nested := next((p for p in folder.glob("*/*.predict") if p.name == wanted), None):
@@ -91,6 +90,9 @@ def read_prediction(
             )
         raise InputError(f"no {wanted}; write one for this data set")
     prediction = read_dense(paths[-1])
+    if holds_both_probabilities(task, prediction, solution.shape):
+        low, high = solution.min(), solution.max()
+        prediction = low + prediction[:, 1:] * (high - low) if low < high else prediction[:, 1:]
     if prediction.shape != solution.shape:
         shapes = [" x ".join(map(str, matrix.shape)) for matrix in (prediction, solution)]
         raise error_at(paths[-1].name, None, f"has {shapes[0]} values; write {shapes[1]}")
@@ -108,7 +110,8 @@ def duration(predictions: Path) -> float:
         metadata = read_metadata(predictions / "metadata")
         stated = [*metadata.get("elapsedTime", ()), *metadata.get("ingestionElapsedTime", ())]
         known = [float(text) for text in stated if text != "null"]
-        seconds = known[0] if known else sum(run["seconds"] for run in read_records(predictions))
+        # A submission's own command and ingestion run side by side: the step is the longer.
+        seconds = max(known) if known else sum(run["seconds"] for run in read_records(predictions))
         return float(seconds) if math.isfinite(seconds) and 0 <= seconds < 1e9 else 0.0
     return 0.0
 

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Callable
 
 from timeboxml.challenge.archives import files_under
+from timeboxml.challenge.cluster import map_on_cluster
 from timeboxml.challenge.ingestion import Options, ingest
 from timeboxml.challenge.progress import Progress
 from timeboxml.challenge.records import Record, read_versioned, write_versioned
 from timeboxml.challenge.scoring import Reference, score_all
 from timeboxml.challenge.submission import open_submission
 from timeboxml.data.automl import PUBLIC_SUFFIXES, Source
-from timeboxml.errors import InputError, one_line
+from timeboxml.errors import InputError
 from timeboxml.options import STRATEGIES
 from timeboxml.runtime.scratch import scratch_folder
 
 SUMMARY_FILE = "tournament.json"
-CONNECT_SECONDS = 15
 _CODE_SUFFIXES = (".py", ".bnf", ".zip", "")
 
 
@@ -58,6 +58,9 @@ class Match:
     reference: Reference
     seed: int
     options: Options
+
+    def __str__(self) -> str:
+        return f"{self.entrant.name} on {self.source.name}"
 
     @property
     def key(self) -> str:
@@ -106,6 +109,7 @@ def run_tournament(
     matches: Sequence[Match],
     output: Path,
     scheduler: str | None,
+    ties: str,
     on_result: Callable[[Record], None],
 ) -> list[Record]:
     """Play the matches that `output` does not hold yet."""
@@ -114,36 +118,12 @@ def run_tournament(
     paths = [folder / f"{match.key}.json" for match in matches]
     unplayed = {path: match for path, match in zip(paths, matches) if not path.exists()}
     local = ((path, play(match)) for path, match in unplayed.items())
-    for path, result in _play_on_cluster(unplayed, scheduler) if scheduler and unplayed else local:
+    for path, result in map_on_cluster(play, unplayed, scheduler) if scheduler and unplayed else local:
         write_versioned(path, result)
         on_result(result)
     results = [read_versioned(path) for path in paths]
-    write_versioned(output / SUMMARY_FILE, {"matches": results})
+    write_versioned(output / SUMMARY_FILE, {"ties": ties, "matches": results})
     return results
-
-
-def _play_on_cluster(matches: dict[Path, Match], address: str) -> Iterator[tuple[Path, Record]]:
-    """Dask gives a dead worker's match to another."""
-    try:
-        from distributed import Client, KilledWorker, as_completed
-    except ImportError:
-        raise InputError("--scheduler needs Dask; install timeboxml's extra [dask]") from None
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"no Dask scheduler at {address} ({one_line(error)}); start dask scheduler"
-        ) from None
-    with client:
-        futures = {client.submit(play, match, pure=False): path for path, match in matches.items()}
-        for future in as_completed(futures):
-            try:
-                yield futures[future], future.result()
-            except KilledWorker:
-                name = matches[futures[future]].entrant.name
-                raise InputError(
-                    f"workers keep dying under {name}; lower --memory-gb and run again"
-                ) from None
 
 
 def _digest(parts: Iterable[bytes]) -> str:

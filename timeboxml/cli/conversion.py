@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from argparse import Namespace
 from dataclasses import replace
 from typing import Any
@@ -29,14 +30,14 @@ def convert_command(given: Namespace) -> int:
 
 def fetch_command(given: Namespace) -> int:
     for wanted in given.names:
-        bunch, listing = download(wanted)
-        target = pd.Series(bunch.target)
+        fetched = download(wanted)
+        for warning in fetched.warnings:
+            print(f"warning: {wanted}: {warning}", file=sys.stderr)
+        table, target, listing = fetched.features, fetched.target, fetched.listing
         known = np.flatnonzero(target.notna())
-        features = (
-            bunch.data.iloc[known] if isinstance(bunch.data, pd.DataFrame) else bunch.data[known]
-        )
+        features = table.iloc[known] if isinstance(table, pd.DataFrame) else table[known]
         regression = pd.api.types.is_numeric_dtype(target) and target.nunique() > 2
-        data = _as_dataset(bunch.details["name"], features, target.iloc[known], regression)
+        data = _as_dataset(fetched.name, features, target.iloc[known], regression)
         _write(replace(data, chronological=listing.chronological), given, listing.budget)
     return 0
 

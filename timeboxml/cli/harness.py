@@ -56,7 +56,7 @@ def rank_command(given: Namespace) -> int:
             else "-"
             for name, rank in zip(sets, standing.ranks)
         ]
-        for standing in standings(scores, sets)
+        for standing in standings(scores, sets, given.ties)
     ]
     print_table(["Place", "Entrant", "Mean rank", *sets], rows)
     return 0

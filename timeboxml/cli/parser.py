@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from timeboxml import __version__
 from timeboxml.cli import arguments
 from timeboxml.cli.arguments import add_ingestion, positive, whole
+from timeboxml.options import DEFAULT_TIES, OUTPUTS, TIES
 
 USAGE_EXIT = 2
 
@@ -61,6 +62,7 @@ def _add_harness_commands(command: Any) -> None:
 
     rank = command("rank", "harness", "order entrants by their mean rank over data sets")
     rank.path("entrants", nargs="+", metavar="SCORES", help="each entrant's folder of scores")
+    _add_ties(rank)
 
     tournament = command("tournament", "results", "play entrants over data sets and seeds")
     tournament.path("input", help="as for run")
@@ -76,7 +78,17 @@ def _add_harness_commands(command: Any) -> None:
         "--only", action="append", default=[], metavar="NAME", help="one data set"
     )
     tournament.add_argument("--scheduler", metavar="ADDRESS", help="play on this Dask cluster")
+    _add_ties(tournament)
     arguments.add_limits(tournament, "for each match; default: the data set's own time_budget")
+
+
+def _add_ties(parser: _Parser) -> None:
+    parser.add_argument(
+        "--ties",
+        choices=TIES,
+        default=DEFAULT_TIES,
+        help="rank .9, .9, .5 as 1.5, 1.5, 3 (codabench, the default) or as 1, 1, 2 (codalab)",
+    )
 
 
 def _add_table_commands(command: Any) -> None:

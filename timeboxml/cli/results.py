@@ -16,13 +16,15 @@ from timeboxml.cli.harness import locate_data
 from timeboxml.data.atomic import write_text
 from timeboxml.errors import InputError, error_at
 from timeboxml.metrics.leaderboard import leaderboard
+from timeboxml.options import DEFAULT_TIES
 from timeboxml.report.pages import leaderboard_rows, run_page, tournament_page
 
 
 def report_command(given: Namespace) -> int:
     source: Path = given.source
     if (source / SUMMARY_FILE).is_file():
-        page = tournament_page(read_versioned(source / SUMMARY_FILE)["matches"])
+        summary = read_versioned(source / SUMMARY_FILE)
+        page = tournament_page(summary["matches"], summary.get("ties", DEFAULT_TIES))
     else:
         scores = source / NAMED_SCORES
         page = run_page(
@@ -56,10 +58,10 @@ def tournament_command(given: Namespace) -> int:
         matches += [
             Match(e, source, known, seed, options) for seed in range(given.seeds) for e in entrants
         ]
-    results = run_tournament(matches, given.output, given.scheduler, _announce)
-    write_text(given.output / "leaderboard.html", tournament_page(results))
+    results = run_tournament(matches, given.output, given.scheduler, given.ties, _announce)
+    write_text(given.output / "leaderboard.html", tournament_page(results, given.ties))
     print()
-    print_table(*leaderboard_rows(leaderboard(results)))
+    print_table(*leaderboard_rows(leaderboard(results, given.ties)))
     print(f"\nWrote {given.output / 'leaderboard.html'}")
     return 0
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from timeboxml.metrics.ranks import rank_scores, standings_from_ranks
+from timeboxml.options import DEFAULT_TIES
 
 RESAMPLES = 2000
 INTERVAL = (0.05, 0.95)
@@ -27,14 +28,14 @@ class Entry:
     failures: int
 
 
-def leaderboard(matches: Sequence[Mapping[str, Any]]) -> list[Entry]:
+def leaderboard(matches: Sequence[Mapping[str, Any]], ties: str = DEFAULT_TIES) -> list[Entry]:
     entrants, sets, seeds = (
         list(dict.fromkeys(m[key] for m in matches)) for key in ("entrant", "set", "seed")
     )
     score = {(match["entrant"], match["set"], match["seed"]): match["score"] for match in matches}
     ranks = np.array(
         [
-            [rank_scores([score.get((who, name, seed)) for who in entrants]) for seed in seeds]
+            [rank_scores([score.get((who, name, seed)) for who in entrants], ties) for seed in seeds]
             for name in sets
         ]
     )
@@ -52,5 +53,5 @@ def leaderboard(matches: Sequence[Mapping[str, Any]]) -> list[Entry]:
             {name: fmean(score[who, name, seed] for seed in seeds) for name in sets},
             sum(match["entrant"] == who and match["status"] != "ok" for match in matches),
         )
-        for standing in standings_from_ranks(dict(zip(entrants, ranks.mean(axis=1).T.tolist())))
+        for standing in standings_from_ranks(dict(zip(entrants, ranks.mean(axis=1).T.tolist())), ties)
     ]

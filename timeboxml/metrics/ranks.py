@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+
+from timeboxml.options import DEFAULT_TIES
 
 #: Codalab's tolerance for equal values.
 TIE = 1e-12
@@ -18,35 +20,49 @@ class Standing:
     ranks: tuple[float, ...]
 
 
-def rank_scores(scores: Sequence[float | None]) -> list[float]:
-    """Rank from the best. Ties share the mean of their ranks, and no score comes last."""
+def rank_scores(scores: Sequence[float | None], ties: str = DEFAULT_TIES) -> list[float]:
+    """Rank from the best. 0.9, 0.9, 0.5, None is 1.5, 1.5, 3, 4, or for Codalab 1, 1, 2, 3."""
     known = [score for score in scores if score is not None]
+    levels = _distinct(known)
 
-    def rank(score: float | None) -> float:
+    def shared(score: float | None) -> float:
         if score is None:
             return len(scores)
         better = sum(other > score + TIE for other in known)
         equal = sum(abs(other - score) <= TIE for other in known)
         return better + (equal + 1) / 2
 
-    return [rank(score) for score in scores]
+    def dense(score: float | None) -> float:
+        return 1 + sum(score is None or level > score + TIE for level in levels)
+
+    return list(map(dense if ties == "codalab" else shared, scores))
 
 
-def standings_from_ranks(ranks: Mapping[str, Sequence[float]]) -> list[Standing]:
+def standings_from_ranks(
+    ranks: Mapping[str, Sequence[float]], ties: str = DEFAULT_TIES
+) -> list[Standing]:
     means = {entrant: fmean(row) for entrant, row in ranks.items()}
+    rivals = _distinct(means.values()) if ties == "codalab" else list(means.values())
     standings = [
         Standing(
-            1 + sum(other < mean - TIE for other in means.values()),
-            entrant,
-            mean,
-            tuple(ranks[entrant]),
+            1 + sum(other < mean - TIE for other in rivals), entrant, mean, tuple(ranks[entrant])
         )
         for entrant, mean in means.items()
     ]
     return sorted(standings, key=lambda standing: standing.place)
 
 
-def standings(scores: Mapping[str, Mapping[str, float]], sets: Sequence[str]) -> list[Standing]:
+def standings(
+    scores: Mapping[str, Mapping[str, float]], sets: Sequence[str], ties: str = DEFAULT_TIES
+) -> list[Standing]:
     """`scores` maps an entrant to its score on each data set that it has one for."""
-    columns = [rank_scores([own.get(name) for own in scores.values()]) for name in sets]
-    return standings_from_ranks(dict(zip(scores, zip(*columns))))
+    columns = [rank_scores([own.get(name) for own in scores.values()], ties) for name in sets]
+    return standings_from_ranks(dict(zip(scores, zip(*columns))), ties)
+
+
+def _distinct(values: Iterable[float]) -> list[float]:
+    levels: list[float] = []
+    for value in sorted(values, reverse=True):
+        if not levels or value < levels[-1] - TIE:
+            levels.append(value)
+    return levels

@@ -32,8 +32,8 @@ def run_page(records: Sequence[Record], scores: Mapping[str, Record]) -> str:
     return _render("timeboxml report", sections)
 
 
-def tournament_page(matches: Sequence[Record]) -> str:
-    entries = leaderboard(matches)
+def tournament_page(matches: Sequence[Record], ties: str) -> str:
+    entries = leaderboard(matches, ties)
     keys = ("entrant", "set", "seed", "metric", "score", "status", "seconds", "detail")
     rows = [[_text(match[key]) for key in keys] for match in matches]
     tables = {

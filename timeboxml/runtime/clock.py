@@ -9,7 +9,13 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Callable
 
-_clock: ContextVar[Callable[[], float]] = ContextVar("clock", default=time.monotonic)
+
+def _system_clock() -> float:
+    # Not time.monotonic: before Python 3.10, macOS gives it an origin of its own in each process.
+    return time.clock_gettime(time.CLOCK_MONOTONIC)
+
+
+_clock: ContextVar[Callable[[], float]] = ContextVar("clock", default=_system_clock)
 
 
 def now() -> float:

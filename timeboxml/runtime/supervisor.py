@@ -7,14 +7,16 @@ import select
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Callable
 
 from timeboxml.runtime.clock import Deadline
+from timeboxml.runtime.cores import claimed_cpus
 from timeboxml.runtime.jobs import Status
 from timeboxml.runtime.launch import python_command
-from timeboxml.runtime.limits import GIGABYTE, Limits, thread_environment, usable_cpus
+from timeboxml.runtime.limits import GIGABYTE, Limits, thread_environment
 from timeboxml.runtime.memory import MemoryGauge, descendants
 from timeboxml.runtime.warden import SIGNAL_EXIT_BASE
 
@@ -41,25 +43,28 @@ def supervise(
     folder: Path | None = None,
 ) -> Ending:
     """Run a command in `folder` or else `scratch`, its temporary folder, which is then removed."""
-    warden = subprocess.Popen(
-        python_command("timeboxml.runtime.warden", "watch", command, _cpus(limits), str(scratch)),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        bufsize=0,
-        cwd=folder or scratch,
-        env={
-            **os.environ,
-            **thread_environment(limits.cores),
-            "TMPDIR": str(scratch),
-            "PYTHONUNBUFFERED": "1",
-            **(environment or {}),
-        },
-        start_new_session=True,
-    )
     gauge, output, peak = MemoryGauge(), bytearray(), 0
     verdict: tuple[Status, str] | None = None
-    with warden:  # Leaving closes the warden's input, whereupon it kills the tree.
+    variables = {
+        **os.environ,
+        **thread_environment(limits.cores),
+        "TMPDIR": str(scratch),
+        "PYTHONUNBUFFERED": "1",
+        **(environment or {}),
+    }
+    with ExitStack() as stack:
+        cpus = stack.enter_context(claimed_cpus(limits.cores))
+        warden = subprocess.Popen(
+            python_command("timeboxml.runtime.warden", "watch", command, cpus, str(scratch)),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            bufsize=0,
+            cwd=folder or scratch,
+            env=variables,
+            start_new_session=True,
+        )
+        stack.enter_context(warden)  # Leaving closes the warden's input, whereupon it kills the tree.
         while verdict is None:
             _drain(warden.stdout, output, min(deadline, Deadline.after(POLL_SECONDS)))
             memory = gauge.measure(descendants(warden.pid))
@@ -73,12 +78,6 @@ def supervise(
             elif deadline.passed:
                 verdict = Status.TIMEOUT, "killed at the deadline"
     return Ending(*verdict, peak, output.decode(errors="replace"))
-
-
-def _cpus(limits: Limits) -> list[int]:
-    """Start at a place that depends on the process, so that parallel runs spread out."""
-    cpus = usable_cpus()
-    return [cpus[(os.getpid() * limits.cores + step) % len(cpus)] for step in range(limits.cores)]
 
 
 def _drain(pipe: IO[bytes] | None, output: bytearray, until: Deadline) -> None:
