@@ -1,6 +1,7 @@
 # make run [DATA=folder] [BUDGET=seconds] [STRATEGY=auto|voting|dsge]
-# make submit [KIND=model|2018|results]
-# make bundle [DATA=folder] [TITLE=text] [TIME_LIMIT=seconds]
+# make submit [KIND=model|2018|results] [OUTPUT=auto|labels|probabilities]
+# make bundle [DATA=folder] [TITLE=text] [TIME_LIMIT=seconds] [START=day] [FINAL=day] [END=day]
+#     [APPROVAL=auto|manual] [MAX_SUBMISSIONS=n] [MAX_PER_DAY=n] [FINAL_SUBMISSIONS=n] [AVG_RANK=no]
 PYTHON ?= python3
 DATA ?= sample_data
 RESULTS ?= results
@@ -16,11 +17,17 @@ run: .venv/.installed $(NEEDED_DATA)
 		$(if $(BUDGET),--budget "$(BUDGET)") $(if $(STRATEGY),--strategy "$(STRATEGY)")
 
 submit: .venv/.installed
-	$(BIN)/timeboxml submit $(if $(filter results,$(KIND)),"$(RESULTS)") $(if $(KIND),--kind "$(KIND)")
+	$(BIN)/timeboxml submit $(if $(filter results,$(KIND)),"$(RESULTS)") $(if $(KIND),--kind "$(KIND)") \
+		$(if $(OUTPUT),--answer "$(OUTPUT)")
 
 bundle: .venv/.installed $(NEEDED_DATA)
 	$(BIN)/timeboxml bundle "$(DATA)" \
-		$(if $(TITLE),--title "$(TITLE)") $(if $(TIME_LIMIT),--time-limit "$(TIME_LIMIT)")
+		$(if $(TITLE),--title "$(TITLE)") $(if $(TIME_LIMIT),--time-limit "$(TIME_LIMIT)") \
+		$(if $(START),--start "$(START)") $(if $(FINAL),--final "$(FINAL)") $(if $(END),--end "$(END)") \
+		$(if $(APPROVAL),--approval "$(APPROVAL)") $(if $(filter no,$(AVG_RANK)),--no-avg-rank) \
+		$(if $(MAX_SUBMISSIONS),--max-submissions "$(MAX_SUBMISSIONS)") \
+		$(if $(MAX_PER_DAY),--max-per-day "$(MAX_PER_DAY)") \
+		$(if $(FINAL_SUBMISSIONS),--final-submissions "$(FINAL_SUBMISSIONS)")
 
 test: .venv/.dev-installed
 	$(BIN)/pytest -q -n 2 $(TESTS)

@@ -31,26 +31,16 @@ def run_once(number: int, folder: Path) -> dict[str, Any]:
     budget = round(SHORTEST * (LONGEST / SHORTEST) ** random.random() ** 2, 1)
     strategy, loaded = STRATEGIES[number % len(STRATEGIES)], bool(number % 2)
     spin = f"import time\nwhile time.process_time() < {2 * LONGEST}: pass"
+    options = ["--only", name, "--budget", str(budget), "--strategy", strategy]
     load = subprocess.Popen([sys.executable, "-c", spin if loaded else ""])
-    with tempfile.TemporaryDirectory() as output:
-        options = [
-            "--only",
-            name,
-            "--budget",
-            str(budget),
-            "--strategy",
-            strategy,
-            "--seed",
-            str(number),
-        ]
+    with load, tempfile.TemporaryDirectory() as output:
+        command = ["-m", "timeboxml", "ingest", str(folder), output, "--seed", str(number)]
         watch = Stopwatch()
-        subprocess.run(
-            [sys.executable, "-m", "timeboxml", "ingest", folder, output, *options],
-            capture_output=True,
-        )
-        left = budget - watch.seconds
-        load.kill()
-        load.wait()
+        try:
+            subprocess.run([sys.executable, *command, *options], capture_output=True)
+            left = budget - watch.seconds
+        finally:
+            load.kill()
         [record] = read_records(Path(output))
     facts = {key: record[key] for key in ("name", "budget", "status", "answer", "phases")}
     return {**facts, "strategy": strategy, "loaded": loaded, "left": left}
@@ -60,7 +50,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("input", type=Path)
     parser.add_argument("results", type=Path, help="a file of JSON lines")
-    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=300)
     given = parser.parse_args()
     given.results.touch()
     for number in range(len(given.results.read_text().splitlines()), given.runs):
@@ -68,8 +58,12 @@ def main() -> None:
         with given.results.open("a") as file:
             file.write(json.dumps(result) + "\n")
     runs = pd.read_json(given.results, lines=True)
-    print(f"{len(runs)} runs, {(runs['left'] < 0).sum()} late")
+    late, unanswered = runs["left"] < 0, runs["answer"] != "model"
+    print(f"{len(runs)} runs, {late.sum()} late, {unanswered.sum()} with only the prior")
+    if (late | unanswered).any():
+        print(runs[late | unanswered].drop(columns="phases").to_string())
     print(runs.groupby(["loaded", "status", "answer"]).size().to_string())
+    print(f"median budget: {runs['budget'].median():.1f} s")
     print(
         "seconds left:",
         runs["left"].quantile([0, 0.05, 0.25, 0.5, 0.75, 0.95, 1]).round(2).to_dict(),

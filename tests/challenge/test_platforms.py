@@ -3,12 +3,15 @@ import sys
 import zipfile
 
 import pytest
-from support import PERFECT, ROOT, write_tiny
+import yaml
+from kits import encoded, zipped
+from support import PERFECT, ROOT, cli, write_files, write_tiny
 
 from timeboxml.challenge import kit
 from timeboxml.challenge.archives import unpack, zip_bytes
-from timeboxml.challenge.platforms.bundle import Competition, build_bundles
+from timeboxml.challenge.platforms.bundle import build_bundles
 from timeboxml.challenge.platforms.check import check_zip
+from timeboxml.challenge.platforms.competition import Competition
 from timeboxml.challenge.platforms.rehearsal import rehearse
 from timeboxml.challenge.submission import submission_files
 from timeboxml.errors import InputError
@@ -16,15 +19,6 @@ from timeboxml.errors import InputError
 CODE = {"model.py": PERFECT, "metadata": "description: x"}
 RESULTS = {"tiny_test.predict": "1\n0\n0\n"}
 SCORER = "command: python3 $program/score.py $input $output"
-
-
-def encoded(files):
-    return {name: text.encode() if isinstance(text, str) else text for name, text in files.items()}
-
-
-def zipped(path, files):
-    path.write_bytes(zip_bytes(encoded(files)))
-    return path
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +77,7 @@ def test_everything_that_we_build_passes_check(tmp_path, bundles):
         ),
         (
             {**CODE, "model.py": "import helper", "helper.py": "\nimport xgboost"},
-            "helper.py, line 2: the images have no xgboost",
+            "helper.py, line 2: the usual images have no xgboost",
         ),
         ({**CODE, "model.py": "match x:\n  case 1: pass"}, "not valid in Python 3.9"),
         ({**CODE, **RESULTS}, "would replace your model's predictions"),
@@ -100,8 +94,8 @@ def test_check_accepts_a_guarded_import_and_minds_the_size(tmp_path, monkeypatch
         "model.py": "import json\ntry:\n  import lightgbm\nexcept ImportError:\n  pass",
     }
     assert findings(tmp_path, files) == ""
-    monkeypatch.setattr("timeboxml.challenge.platforms.rules.CODALAB_SUBMISSION_BYTES", 100)
-    assert "over Codalab's 300" in findings(tmp_path, files)
+    monkeypatch.setattr("timeboxml.challenge.platforms.rules.CODALAB_SUBMISSION_MB", 1e-4)
+    assert "over Codalab's 0.0001" in findings(tmp_path, files)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +104,8 @@ def test_check_accepts_a_guarded_import_and_minds_the_size(tmp_path, monkeypatch
         ("docker_image:", "other:", "not pinned"),
         ("py312", "py37", "old Python and scikit-learn"),
         ("execution_time_limit: 100", "execution_time_limit: 3000", "shared queue"),
-        ("- '1'", "- 1", "computation_indexes as numbers"),
+        ("avg_rank", "median", "the computation 'median'"),
+        ("tasks:\n  - 0\nleader", "tasks:\n  - 7\nleader", "lists no known task"),
         ("terms.html", "absent.html", "missing or empty"),
         ("leaderboards:", "boards:", "'leaderboards' is missing"),
         ("title: <Cup>", "title: [", "not valid YAML"),
@@ -172,11 +167,82 @@ def test_rehearsal_fails_where_the_platform_would(tmp_path, bundles, platform, c
 
 def test_only_codalab_rescues_a_wrapper_folder(tmp_path, bundles):
     wrapped = zipped(tmp_path / "s.zip", {f"entry/{name}": text for name, text in CODE.items()})
-    scores = [
-        rehearse(zipped(tmp_path / "b.zip", b), wrapped, None, sys.executable).scores["set1_score"]
-        for b in bundles.values()
-    ]
-    assert scores == [1, -0.999999]
+    codalab, codabench = (
+        rehearse(zipped(tmp_path / "b.zip", bundle), wrapped, None, sys.executable)
+        for bundle in bundles.values()
+    )
+    assert codalab.scores["set1_score"] == 1 and "inside the folder entry" in codabench.failure
+
+
+def test_a_model_that_fails_on_one_set_fails_the_rehearsal(tmp_path):
+    write_tiny(tmp_path)
+    write_tiny(tmp_path, "wide", train_data="1 5 1\n0 6 1\n1 7 1\n0 8 1\n", test_data="1 1 1\n" * 3)
+    built = build_bundles(
+        Competition.from_folders("", 99, tmp_path / "input", tmp_path / "reference")
+    )
+    model = PERFECT.replace("pass", "assert X.shape[1] == 2, 'too wide'")
+    submission = zipped(tmp_path / "s.zip", {**CODE, "model.py": model})
+    done = rehearse(zipped(tmp_path / "b.zip", built["codalab"]), submission, None, sys.executable)
+    assert "failed on wide: AssertionError: too wide" in done.failure
+
+
+@pytest.fixture(scope="module")
+def two_phases(tmp_path_factory):
+    """`tiny` has valid rows, on which PERFECT is all wrong. `halved` has only test rows."""
+    folder = tmp_path_factory.mktemp("phases")
+    write_tiny(folder, valid_data="1 1\n0 2\n")
+    write_tiny(
+        folder,
+        "halved",
+        test_data="1:1\n\n1:1\n\n\n1:1\n",
+        train_data="1:1\n\n1:1\n\n",
+        public_info="format = 'sparse'",
+    )
+    solutions = {"tiny_valid.solution": "0\n1\n", "halved_test.solution": "1\n0\n1\n0\n0\n1\n"}
+    write_files(folder / "reference", solutions)
+    days = ("--start", "2030-01-01", "--final", "2030-03-01", "--end", "2030-03-07")
+    rules = ("--approval", "manual", "--max-submissions", 40, "--max-per-day", 3, "--no-avg-rank")
+    cli("bundle", folder, "-o", folder, *days, *rules)
+    return folder
+
+
+@pytest.mark.parametrize("platform", ["codalab", "codabench"])
+def test_each_phase_scores_its_own_rows(tmp_path, two_phases, platform):
+    bundle = two_phases / f"{platform}-bundle.zip"
+    model = PERFECT.replace("X[:, 0]", "X @ ([1] + [0] * (X.shape[1] - 1))")
+    submission = zipped(tmp_path / "s.zip", {**CODE, "model.py": model})
+    assert check_zip(bundle)[1] == []
+    for phase, expected in {"development": [1, -1], "2": [1, 1]}.items():
+        done = rehearse(bundle, submission, None, sys.executable, phase=phase)
+        assert (done.failure, [done.scores["set1_score"], done.scores["set2_score"]]) == (
+            "",
+            expected,
+        )
+
+
+def test_the_rules_are_written_in_each_platforms_words(tmp_path, two_phases, bundles):
+    first, second = (
+        yaml.safe_load(zipfile.ZipFile(two_phases / f"{name}-bundle.zip").read("competition.yaml"))
+        for name in ("codalab", "codabench")
+    )
+    assert first["has_registration"] and not second["registration_auto_approve"]
+    assert first["leaderboard"]["columns"]["mean_rank"]["selection_default"] == 1
+    assert str(first["end_date"]) == second["phases"][1]["end"] == "2030-03-07 23:59:59"
+    assert second["phases"][0]["end"] == "2030-02-28 23:59:59"
+    assert (
+        first["phases"][2]["auto_migration"] and second["phases"][1]["auto_migrate_to_this_phase"]
+    )
+    for phases in (first["phases"].values(), second["phases"]):
+        limits = [(phase["max_submissions"], phase["max_submissions_per_day"]) for phase in phases]
+        assert limits == [(40, 3), (1, 1)]
+    assert check_zip(two_phases / "codabench-bundle.zip", "codabench-old")[1] == []
+    [refusal] = check_zip(zipped(tmp_path / "b.zip", bundles["codabench"]), "codabench-old")[1]
+    assert "--no-avg-rank" in refusal.text and not refusal.warning
+
+
+def test_days_out_of_order_get_one_line(two_phases):
+    done = cli("bundle", two_phases, "--start", "2030-01-02", "--final", "2030-01-02", code=1)
+    assert done.stderr == "error: --final 2030-01-02 is not after the start, 2030-01-02; move it\n"
 
 
 @pytest.mark.parametrize(

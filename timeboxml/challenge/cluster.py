@@ -24,7 +24,7 @@ def map_on_cluster(
     """Each job's result, as it arrives."""
     try:
         from distributed import KilledWorker, as_completed
-        from distributed.comm import CommClosedError
+        from distributed.comm.core import CommClosedError
     except ImportError:
         raise InputError("--scheduler needs Dask; install timeboxml's extra [dask]") from None
     with _connected(address) as client:

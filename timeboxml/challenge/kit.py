@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from timeboxml.challenge.archives import Files
@@ -9,7 +10,7 @@ from timeboxml.challenge.submission import PACKAGE, package_files, submission_fi
 from timeboxml.errors import error_at
 
 _MAKEFILE = """\
-# make run DATA=folder BUDGET=seconds; make submit
+# make run DATA=folder BUDGET=seconds; make submit OUTPUT=auto|labels|probabilities
 DATA ?= sample_data
 
 .PHONY: run submit
@@ -17,7 +18,7 @@ run:
 \ttimeboxml run "$(DATA)" results --submission . $(if $(BUDGET),--budget $(BUDGET))
 
 submit:
-\ttimeboxml submit
+\ttimeboxml submit $(if $(OUTPUT),--answer $(OUTPUT))
 \ttimeboxml check dist/submission.zip
 """
 
@@ -66,6 +67,16 @@ def own_command_files(folder: Path, total_seconds: float | None) -> Files:
         "run.py": kit_file("ingestion/own_command.py"),
         "metadata": metadata,
     }
+
+
+def with_output(model: Path, output: str) -> bytes:
+    """The text of a `model.py`, with its constant OUTPUT set."""
+    constant = re.compile(rb"""^(OUTPUT\b[^=\n]*=\s*)(["']).*?\2""", re.MULTILINE)
+    text, count = constant.subn(rb'\1"%b"' % output.encode(), model.read_bytes())
+    if not count:
+        remedy = 'add the line OUTPUT = "auto", and pass output=OUTPUT to Entry'
+        raise error_at(model, None, f"has no constant OUTPUT to set; {remedy}")
+    return text
 
 
 def result_files(folder: Path) -> Files:

@@ -10,7 +10,11 @@ from typing import Callable
 
 import numpy as np
 
-from timeboxml.challenge.predictions import holds_both_probabilities, prediction_path, written_predictions
+from timeboxml.challenge.predictions import (
+    holds_both_probabilities,
+    prediction_path,
+    written_predictions,
+)
 from timeboxml.challenge.submission import Submission
 from timeboxml.data.atomic import replacing
 from timeboxml.data.automl import PUBLIC_SUFFIXES, Outline

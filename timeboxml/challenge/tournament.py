@@ -118,7 +118,9 @@ def run_tournament(
     paths = [folder / f"{match.key}.json" for match in matches]
     unplayed = {path: match for path, match in zip(paths, matches) if not path.exists()}
     local = ((path, play(match)) for path, match in unplayed.items())
-    for path, result in map_on_cluster(play, unplayed, scheduler) if scheduler and unplayed else local:
+    for path, result in (
+        map_on_cluster(play, unplayed, scheduler) if scheduler and unplayed else local
+    ):
         write_versioned(path, result)
         on_result(result)
     results = [read_versioned(path) for path in paths]

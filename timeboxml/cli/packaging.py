@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
+from dataclasses import fields
 from pathlib import Path
 
 from timeboxml.challenge import kit
 from timeboxml.challenge.archives import Files, zip_bytes
-from timeboxml.challenge.platforms.bundle import Competition, build_bundles
+from timeboxml.challenge.platforms.bundle import build_bundles
 from timeboxml.challenge.platforms.check import check_zip
-from timeboxml.challenge.platforms.containers import resolve_python
+from timeboxml.challenge.platforms.competition import Competition, Rules
 from timeboxml.challenge.platforms.rehearsal import rehearse
 from timeboxml.challenge.submission import submission_files
 from timeboxml.cli.display import print_table
 from timeboxml.cli.harness import locate_data
 from timeboxml.data.atomic import replacing
 from timeboxml.errors import InputError, error_at
-from timeboxml.metrics.scores import FAILURE_SCORE
 
 
 def init_command(given: Namespace) -> int:
@@ -41,22 +41,53 @@ def init_command(given: Namespace) -> int:
 def submit_command(given: Namespace) -> int:
     if given.total_budget and given.kind != "2018":
         raise InputError("--total-budget is for --kind 2018; drop one of them")
+    if given.answer and given.kind != "model":
+        raise InputError("--answer is for --kind model; drop one of them")
     if given.kind == "results":
         files = kit.result_files(given.folder or Path("results"))
     elif given.kind == "2018":
         files = kit.own_command_files(given.folder or Path(), given.total_budget)
     else:
         files = submission_files(given.folder or Path())
+    if given.answer:
+        files = {
+            **files,
+            "model.py": kit.with_output(Path(given.folder or "", "model.py"), given.answer),
+        }
     suffix = "" if given.kind == "model" else f"-{given.kind}"
     _write_zip(given.output or Path(f"dist/submission{suffix}.zip"), files)
     return 0
 
 
 def bundle_command(given: Namespace) -> int:
+    if given.final_submissions and not given.final:
+        raise InputError(
+            "--final-submissions is for a final phase; give its first day with --final"
+        )
+    stated = {
+        field.name: value
+        for field in fields(Rules)
+        if (value := getattr(given, field.name, None)) is not None
+    }
+    rules = Rules(**stated, manual_approval=given.approval == "manual")
     folders = locate_data(given.input, given.reference)
-    competition = Competition.from_folders(given.title, given.time_limit, *folders)
+    competition = Competition.from_folders(given.title, given.time_limit, *folders, rules)
     for platform, files in build_bundles(competition).items():
         _write_zip(given.output / f"{platform}-bundle.zip", files)
+    for each in competition.rounds:
+        print(each.summary)
+    print(
+        f"Entrants join {'once you approve them' if rules.manual_approval else 'without approval'}."
+    )
+    if competition.halved:
+        names = ", ".join(competition.halved)
+        print(
+            f"Half of the test rows score the development phase, for lack of valid ones: {names}."
+        )
+    if rules.avg_rank:
+        print(
+            "A Codabench release before mid-2026 refuses the mean rank; for it, add --no-avg-rank."
+        )
     budgets = sum(outline.info["time_budget"] for outline in competition.outlines)
     if budgets > given.time_limit:
         print(f"The budgets add up to {budgets:g} s and will shrink to fit --time-limit.")
@@ -64,29 +95,37 @@ def bundle_command(given: Namespace) -> int:
 
 
 def check_command(given: Namespace) -> int:
-    kind, findings = check_zip(given.zip)
+    if given.phase and not given.bundle:
+        raise InputError("--phase is a bundle's; give that with --bundle")
+    kind, findings = check_zip(given.zip, given.platform, given.bundle, given.phase)
     for finding in findings:
         print(f"{'warning' if finding.warning else 'error'}: {given.zip}: {finding.text}")
-    if not findings:
-        print(f"{given.zip}: a {kind}, with no fault found")
-    return int(not all(finding.warning for finding in findings))
+    refused = not all(finding.warning for finding in findings)
+    if not refused:
+        print(f"{given.zip}: a {kind}, with no {'certain ' if findings else ''}fault found")
+    return int(refused)
 
 
 def rehearse_command(given: Namespace) -> int:
     rehearsal = rehearse(
-        given.bundle, given.submission, given.platform, resolve_python(given.python)
+        given.bundle,
+        given.submission,
+        given.platform,
+        given.python,
+        given.engine,
+        given.phase,
+        lambda note: print(f"note: {note}", flush=True),
     )
     for name, log in rehearsal.logs.items():
         print(f"--- {name}\n{log.rstrip()}\n")
+    if rehearsal.scores:
+        rows = [[key, f"{value:.4f}"] for key, value in rehearsal.scores.items()]
+        print_table(["Column", "Score"], rows)
+    sys.stdout.flush()
     for remark in rehearsal.remarks:
         print(f"warning: {remark}", file=sys.stderr)
     if rehearsal.failure:
         raise InputError(f"on {rehearsal.platform}, {rehearsal.failure}")
-    print_table(
-        ["Column", "Score"], [[key, f"{value:.4f}"] for key, value in rehearsal.scores.items()]
-    )
-    if failed := [key for key, value in rehearsal.scores.items() if value == FAILURE_SCORE]:
-        raise InputError(f"{', '.join(failed)} got the failure score; the scoring log says why")
     print(f"\nThe submission would be scored on {rehearsal.platform}.")
     return 0
 

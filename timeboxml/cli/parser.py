@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from datetime import date
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -147,6 +148,9 @@ def _add_platform_commands(command: Any) -> None:
     submit.add_argument(
         "--total-budget", type=positive, metavar="SECONDS", help="the platform's limit, for 2018"
     )
+    submit.add_argument(
+        "--answer", type=str.lower, choices=OUTPUTS, help="sets OUTPUT in the zip's model.py"
+    )
 
     bundle = command("bundle", "packaging", "build a competition for Codalab and for Codabench")
     bundle.path("input", help="as for run")
@@ -160,20 +164,55 @@ def _add_platform_commands(command: Any) -> None:
         metavar="SECONDS",
         help="for all data sets; default: 600",
     )
+    _add_competition_rules(bundle)
 
     check = command("check", "packaging", "find what would fail on upload")
     check.path("zip", help="a submission or a bundle")
+    check.path("--bundle", help="judge a submission by this competition's image and programs")
+    _add_destination(check, "default: the bundle's own, or else codabench")
 
     rehearse = command(
         "rehearse", "packaging", "run a bundle and a submission by a platform's rules"
     )
     rehearse.path("bundle", help="a competition's zip")
     rehearse.path("submission", help="a submission's zip")
+    _add_destination(rehearse, "default: the bundle's own")
     rehearse.add_argument(
-        "--platform",
-        choices=["codalab", "codabench", "codabench-old"],
-        help="default: the bundle's own",
+        "--engine",
+        choices=["docker", "podman", "none"],
+        help="runs the bundle's image; default: the first that works",
     )
     rehearse.add_argument(
-        "--python", metavar="PATH", help="stands in for the image's; default: this one"
+        "--python", metavar="PATH", help="run without a container, with this Python for the image's"
     )
+
+
+def _add_destination(parser: _Parser, platform_help: str) -> None:
+    add = parser.add_argument
+    add("--platform", choices=["codalab", "codabench", "codabench-old"], help=platform_help)
+    add("--phase", metavar="NAME", help="a phase's name or number; default: the first")
+
+
+def _add_competition_rules(parser: _Parser) -> None:
+    add = parser.add_argument_group("phases, with days as YYYY-MM-DD in UTC").add_argument
+    add("--start", type=_day, metavar="DAY", help="the first day; default: open at once")
+    add("--final", type=_day, metavar="DAY", help="end development, and start a final phase")
+    add("--end", type=_day, metavar="DAY", help="the last day; default: none")
+    add = parser.add_argument_group("rules").add_argument
+    add("--approval", choices=["auto", "manual"], default="auto", help="of entrants; default: auto")
+    add("--max-submissions", type=whole(1), metavar="N", help="for each entrant; default: 100")
+    add("--max-per-day", type=whole(1), metavar="N", help="default: 5")
+    add("--final-submissions", type=whole(1), metavar="N", help="in the final phase; default: 1")
+    add(
+        "--no-avg-rank",
+        dest="avg_rank",
+        action="store_false",
+        help="order Codabench's board by mean score, for its releases before mid-2026",
+    )
+
+
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a day such as 2030-01-31") from None

@@ -35,7 +35,10 @@ def leaderboard(matches: Sequence[Mapping[str, Any]], ties: str = DEFAULT_TIES) 
     score = {(match["entrant"], match["set"], match["seed"]): match["score"] for match in matches}
     ranks = np.array(
         [
-            [rank_scores([score.get((who, name, seed)) for who in entrants], ties) for seed in seeds]
+            [
+                rank_scores([score.get((who, name, seed)) for who in entrants], ties)
+                for seed in seeds
+            ]
             for name in sets
         ]
     )
@@ -53,5 +56,7 @@ def leaderboard(matches: Sequence[Mapping[str, Any]], ties: str = DEFAULT_TIES) 
             {name: fmean(score[who, name, seed] for seed in seeds) for name in sets},
             sum(match["entrant"] == who and match["status"] != "ok" for match in matches),
         )
-        for standing in standings_from_ranks(dict(zip(entrants, ranks.mean(axis=1).T.tolist())), ties)
+        for standing in standings_from_ranks(
+            dict(zip(entrants, ranks.mean(axis=1).T.tolist())), ties
+        )
     ]

@@ -64,7 +64,9 @@ def supervise(
             env=variables,
             start_new_session=True,
         )
-        stack.enter_context(warden)  # Leaving closes the warden's input, whereupon it kills the tree.
+        stack.enter_context(
+            warden
+        )  # Leaving closes the warden's input, whereupon it kills the tree.
         while verdict is None:
             _drain(warden.stdout, output, min(deadline, Deadline.after(POLL_SECONDS)))
             memory = gauge.measure(descendants(warden.pid))

@@ -3,101 +3,58 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, time
 from html import escape
-from pathlib import Path
 from typing import Any
 
 from timeboxml.challenge import kit
 from timeboxml.challenge.archives import Files, zip_bytes
-from timeboxml.challenge.platforms.rules import IMAGE
-from timeboxml.challenge.scoring import Reference, find_references
-from timeboxml.data.automl import PUBLIC_SUFFIXES, Outline, find_sources, load_dataset, read_outline
-from timeboxml.data.info import format_info
-from timeboxml.data.solution import read_solution
-from timeboxml.data.task import Task
-from timeboxml.errors import error_at
-from timeboxml.metrics.scores import task_metric
+from timeboxml.challenge.platforms.competition import Competition, Round
+from timeboxml.challenge.platforms.rules import CODABENCH, CODALAB, IMAGE
 
-#: A phase is open from this day, so at once; the organiser sets real dates on the platform.
-OPEN_SINCE = date(2020, 1, 1)
 LONGEST_COLUMN_TITLE = 36
-_ARCHIVES = ("ingestion_program", "scoring_program", "input_data", "reference_data")
-
-
-@dataclass(frozen=True)
-class Competition:
-    title: str
-    #: The platform's limit for all data sets together.
-    seconds: int
-    outlines: Sequence[Outline]
-    references: Sequence[Reference]
-
-    @classmethod
-    def from_folders(cls, title: str, seconds: int, data: Path, reference: Path) -> Competition:
-        """Read everything once, so that a faulty file stops the organiser, not an entrant."""
-        outlines = {source.name: read_outline(source) for source in find_sources(data)}
-        references = find_references(reference, list(outlines))
-        for outline in outlines.values():
-            load_dataset(outline)
-            task_metric(outline.info["metric"], outline.task is Task.REGRESSION)
-            if not any(known.name == outline.source.name for known in references):
-                raise error_at(reference, None, f"no {outline.source.name}_test.solution; add it")
-        for known in references:
-            outline = outlines[known.name]
-            shape = read_solution(known.path, outline.task.value)[0].shape
-            wanted = (outline.rows.get(known.split, 0), outline.solution.shape[1])
-            if shape != wanted:
-                raise error_at(known.path, None, f"has the shape {shape}; its data needs {wanted}")
-        return cls(title, seconds, list(outlines.values()), references)
-
-    @property
-    def columns(self) -> dict[str, str]:
-        return {f"set{n}_score": known.title for n, known in enumerate(self.references, 1)}
 
 
 def build_bundles(competition: Competition) -> dict[str, Files]:
     import yaml  # Only the organiser's machine needs it.
 
     common = {"logo.png": _logo(), **_archives(competition)}
-    pages = _pages(competition)
-    html = {f"{name}.html": _html(lines).encode() for name, lines in pages.items()}
-    return {
-        platform: {
+    bundles: dict[str, Files] = {}
+    for platform, define in ((CODALAB, _version_1), (CODABENCH, _version_2)):
+        pages = _pages(competition, by_rank=platform == CODALAB or competition.rules.avg_rank)
+        definition = yaml.safe_dump(define(competition, list(pages)), sort_keys=False)
+        bundles[platform] = {
             **common,
-            **html,
-            "competition.yaml": yaml.safe_dump(definition, sort_keys=False).encode(),
+            **{f"{name}.html": _html(lines).encode() for name, lines in pages.items()},
+            "competition.yaml": definition.encode(),
         }
-        for platform, definition in (
-            ("codalab", _version_1(competition, list(pages))),
-            ("codabench", _version_2(competition, list(pages))),
-        )
-    }
+    return bundles
 
 
 def _archives(competition: Competition) -> dict[str, bytes]:
-    public: dict[str, Path | bytes] = {}
-    hidden: dict[str, Path | bytes] = {
-        known.path.name: known.path for known in competition.references
-    }
-    for outline in competition.outlines:
-        source, info = outline.source, format_info(outline.info).encode()
-        files = (path for path in map(source.file, PUBLIC_SUFFIXES) if path.exists())
-        public.update({f"{source.name}/{path.name}": path for path in files})
-        public[f"{source.name}/{source.name}_public.info"] = hidden[
-            f"{source.name}_public.info"
-        ] = info
-    sample = zip_bytes(kit.sample_submission_files())
-    starting_kit = {**kit.sample_submission_files(), "README.txt": _KIT_README.encode()}
-    contents = (kit.ingestion_files(competition.seconds), kit.scoring_files(), public, hidden)
-    archives = {f"{name}.zip": zip_bytes(files) for name, files in zip(_ARCHIVES, contents)}
-    return {
-        **archives,
-        "starting_kit.zip": zip_bytes(starting_kit),
+    sample = kit.sample_submission_files()
+    contents = {
+        "ingestion_program.zip": kit.ingestion_files(competition.seconds),
+        "scoring_program.zip": kit.scoring_files(),
+        "input_data.zip": competition.input_files(),
+        "starting_kit.zip": {**sample, "README.txt": _KIT_README.encode()},
         "sample_submission.zip": sample,
+        **{
+            _parts(each)["reference_data"]: competition.reference_files(each.split)
+            for each in competition.rounds
+        },
     }
+    return {name: zip_bytes(files) for name, files in contents.items()}
+
+
+def _parts(each: Round) -> dict[str, str]:
+    names = ("ingestion_program", "scoring_program", "input_data")
+    reference = f"reference_data_{each.split}.zip" if each.split else "reference_data.zip"
+    return {**{name: f"{name}.zip" for name in names}, "reference_data": reference}
+
+
+def _end_of(day: date) -> datetime:
+    return datetime.combine(day, time(23, 59, 59))
 
 
 def _version_1(competition: Competition, pages: list[str]) -> dict[str, Any]:
@@ -107,66 +64,92 @@ def _version_1(competition: Competition, pages: list[str]) -> dict[str, Any]:
         "mean_rank": {
             "label": "Mean rank",
             "sort": "asc",
+            # Otherwise the first column that is not computed orders the board.
+            "selection_default": 1,
             "computed": {"operation": "Avg", "fields": fields},
         },
-        **{key: {"label": title} for key, title in competition.columns.items()},
+        **{
+            key: {"label": title[:LONGEST_COLUMN_TITLE]}
+            for key, title in competition.columns.items()
+        },
         "Duration": {"label": "Duration", "sort": "asc"},
     }
     for rank, column in enumerate(columns.values(), 1):
         column.update(leaderboard=board, rank=rank, numeric_format=4)
-    phase = {
-        "phasenumber": 1,
-        "label": "Main",
-        "start_date": OPEN_SINCE,
-        "max_submissions": 100,
-        "is_scoring_only": False,
-        "execution_time_limit": competition.seconds,
-        **{name: f"{name}.zip" for name in (*_ARCHIVES, "starting_kit")},
+    phases = {
+        number: {
+            "phasenumber": number,
+            "label": each.name,
+            "description": each.summary,
+            "start_date": each.first_day,
+            "max_submissions": each.max_submissions,
+            "max_submissions_per_day": each.max_per_day,
+            "auto_migration": each.is_final,
+            "is_scoring_only": False,
+            "execution_time_limit": competition.seconds,
+            "starting_kit": "starting_kit.zip",
+            **_parts(each),
+        }
+        for number, each in enumerate(competition.rounds, 1)
     }
+    rules = competition.rules
     return {
         "title": competition.title,
         "description": _SUMMARY,
         "image": "logo.png",
         "competition_docker_image": IMAGE,
         "enable_detailed_results": True,
+        "has_registration": rules.manual_approval,
+        # Only a submission that is on the board is carried over to the next phase.
+        "force_submission_to_leaderboard": True,
+        **({"end_date": _end_of(rules.end)} if rules.end else {}),
         "html": {name: f"{name}.html" for name in pages},
-        "phases": {1: phase},
+        "phases": phases,
         "leaderboard": {"leaderboards": {"Results": board}, "columns": columns},
     }
 
 
 def _version_2(competition: Competition, pages: list[str]) -> dict[str, Any]:
-    # As text: Codabench joins them into one string, and fails on numbers.
+    rules, rounds = competition.rules, competition.rounds
+    by_rank = {
+        "title": "Mean rank",
+        "key": "mean_rank",
+        "sorting": "asc",
+        "computation": "avg_rank",
+    }
+    by_score = {"title": "Mean score", "key": "mean_score", "sorting": "desc", "computation": "avg"}
     sets = [str(index) for index in range(1, len(competition.columns) + 1)]
     columns: list[dict[str, Any]] = [
-        {
-            "title": "Mean rank",
-            "key": "mean_rank",
-            "sorting": "asc",
-            "computation": "avg_rank",
-            "computation_indexes": sets,
-        },
+        {**(by_rank if rules.avg_rank else by_score), "computation_indexes": sets},
         *(
             {"title": t[:LONGEST_COLUMN_TITLE], "key": k, "sorting": "desc"}
             for k, t in competition.columns.items()
         ),
         {"title": "Duration", "key": "Duration", "sorting": "asc"},
     ]
-    task = {
-        "index": 0,
-        "name": "Main",
-        "description": _SUMMARY,
-        **{n: f"{n}.zip" for n in _ARCHIVES},
-    }
-    phase = {
-        "index": 0,
-        "name": "Main",
-        "description": _SUMMARY,
-        "start": OPEN_SINCE.isoformat(),
-        "execution_time_limit": competition.seconds,
-        "starting_kit": "starting_kit.zip",
-        "tasks": [0],
-    }
+    tasks = [
+        {"index": index, "name": each.name, "description": _SUMMARY, **_parts(each)}
+        for index, each in enumerate(rounds)
+    ]
+    phases = [
+        {
+            "index": index,
+            "name": each.name,
+            "description": each.summary,
+            "start": each.first_day.isoformat(),
+            # As text: Codabench drops the time of day from a YAML timestamp.
+            **({"end": str(_end_of(each.last_day))} if each.last_day else {}),
+            "max_submissions": each.max_submissions,
+            "max_submissions_per_day": each.max_per_day,
+            "auto_migrate_to_this_phase": each.is_final,
+            "execution_time_limit": competition.seconds,
+            "starting_kit": "starting_kit.zip",
+            "tasks": [index],
+        }
+        for index, each in enumerate(rounds)
+    ]
+    solution = {"index": 0, "name": "timeboxml", "path": "sample_submission.zip"}
+    board = {"title": "Results", "key": "results", "submission_rule": "Force_Last"}
     numbered = [{"index": index, "precision": 4, **column} for index, column in enumerate(columns)]
     return {
         "version": 2,
@@ -175,28 +158,33 @@ def _version_2(competition: Competition, pages: list[str]) -> dict[str, Any]:
         "image": "logo.png",
         "docker_image": IMAGE,
         "enable_detailed_results": True,
+        "registration_auto_approve": not rules.manual_approval,
         "terms": "terms.html",
         "pages": [
             {"title": name.capitalize(), "file": f"{name}.html"}
             for name in pages
             if name != "terms"
         ],
-        "tasks": [task],
-        "solutions": [
-            {"index": 0, "name": "timeboxml", "path": "sample_submission.zip", "tasks": [0]}
-        ],
-        "phases": [phase],
-        "leaderboards": [{"title": "Results", "key": "results", "columns": numbered}],
+        "tasks": tasks,
+        "solutions": [{**solution, "tasks": list(range(len(tasks)))}],
+        "phases": phases,
+        "leaderboards": [{**board, "columns": numbered}],
     }
 
 
-def _pages(competition: Competition) -> dict[str, list[str]]:
+def _pages(competition: Competition, by_rank: bool) -> dict[str, list[str]]:
+    order = "ranked on each data set and placed by their mean rank"
     return {
-        "overview": [competition.title, _SUMMARY, _KIT_README],
+        "overview": [
+            competition.title,
+            _SUMMARY,
+            _KIT_README,
+            *(each.summary for each in competition.rounds),
+        ],
         "evaluation": [
             "Evaluation",
             "Each data set is scored by its own metric, on which 1 is perfect and 0 is trivial. "
-            "Entrants are ranked on each data set and placed by their mean rank.",
+            f"Entrants are {order if by_rank else 'placed by their mean score'}.",
             "A submission has 2 cores, 8 GB, each data set's time budget, and "
             f"{competition.seconds} seconds in all. If the budgets add up to more, they shrink in "
             "proportion. A model that overruns or fails is scored on the mean training label.",

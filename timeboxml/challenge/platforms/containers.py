@@ -1,17 +1,17 @@
-"""Local stand-ins for a platform's containers: commands run side by side under one time limit."""
+"""What a platform's worker starts, and running several such containers under one time limit."""
 
 from __future__ import annotations
 
-import shutil
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Event
+from typing import Protocol
 
-from timeboxml.errors import InputError
-from timeboxml.runtime.clock import Deadline
+from timeboxml.runtime.clock import Deadline, Stopwatch
 from timeboxml.runtime.jobs import Status
 from timeboxml.runtime.limits import granted_limits, usable_cpus
 from timeboxml.runtime.supervisor import Ending, supervise
@@ -19,50 +19,74 @@ from timeboxml.runtime.supervisor import Ending, supervise
 #: The platforms cap memory only at the host's.
 _NO_MEMORY_LIMIT_GB = 1e6
 
+Commands = Sequence[Sequence[str]]
+
 
 @dataclass(frozen=True)
-class Program:
+class Mount:
+    source: Path
+    #: Its path in the container.
+    target: str
+    is_code: bool = False
+    read_only: bool = False
+
+
+@dataclass(frozen=True)
+class Container:
+    """Its commands, folder and environment name paths as the container sees them."""
+
     name: str
     #: Run in turn until one fails.
-    commands: Sequence[Sequence[str]]
-    folder: Path
+    commands: Commands
+    folder: str
+    mounts: Sequence[Mount]
     environment: Mapping[str, str] = field(default_factory=dict)
 
 
-def substituted(command: str, variables: Mapping[str, object]) -> str:
-    """Plain replacement in order, as the platforms do it."""
-    for variable, value in variables.items():
-        command = command.replace(variable, str(value))
-    return command
+@dataclass(frozen=True)
+class Launch:
+    """A container's commands and working folder on this machine."""
+
+    commands: Commands
+    folder: Path | None = None
 
 
-def resolve_python(given: str | None) -> str:
-    found = shutil.which(given or sys.executable)
-    if found is None:
-        raise InputError(f"{given} is no Python interpreter; give the path of one")
-    return str(Path(found).absolute())
+class Engine(Protocol):
+    def describe(self) -> str:
+        """What the programs run in, and how that differs from the platform."""
+
+    def prepared(self, container: Container) -> AbstractContextManager[Launch]: ...
 
 
-def run_side_by_side(programs: Sequence[Program], seconds: float, python: str) -> dict[str, Ending]:
-    deadline = Deadline.after(seconds)
+@dataclass(frozen=True)
+class Outcome:
+    ending: Ending
+    seconds: float
+
+
+def run_side_by_side(
+    containers: Sequence[Container], seconds: float, engine: Engine
+) -> dict[str, Outcome]:
     limits = granted_limits(len(usable_cpus()), _NO_MEMORY_LIMIT_GB)
+    abandoned = Event()
 
-    def run(program: Program) -> Ending:
-        ending = Ending(Status.OK, "", 0, "")
-        for words in program.commands:
+    def stop_if_abandoned(memory_bytes: int) -> None:
+        if abandoned.is_set():
+            raise KeyboardInterrupt
+
+    def run(launch: Launch) -> Outcome:
+        ending, watch = Ending(Status.OK, "", 0, ""), Stopwatch()
+        for command in launch.commands:
             if ending.status is Status.OK:
-                command = [python if words[0] in ("python", "python3") else words[0], *words[1:]]
+                scratch = Path(tempfile.mkdtemp(prefix="timeboxml-"))
                 ending = supervise(
-                    command,
-                    deadline,
-                    limits,
-                    Path(tempfile.mkdtemp(prefix="timeboxml-")),
-                    environment={"PYTHONPATH": "", **program.environment},
-                    folder=program.folder,
+                    command, deadline, limits, scratch, stop_if_abandoned, folder=launch.folder
                 )
-        return ending
+        return Outcome(ending, watch.seconds)
 
-    if len(programs) == 1:  # On this thread Ctrl-C reaches it at once.
-        return {programs[0].name: run(programs[0])}
-    with ThreadPoolExecutor() as threads:
-        return dict(zip((program.name for program in programs), threads.map(run, programs)))
+    with ExitStack() as stack:
+        launches = [stack.enter_context(engine.prepared(container)) for container in containers]
+        deadline = Deadline.after(seconds)
+        threads = stack.enter_context(ThreadPoolExecutor())
+        stack.callback(abandoned.set)  # Ctrl-C reaches only this thread.
+        return dict(zip((container.name for container in containers), threads.map(run, launches)))

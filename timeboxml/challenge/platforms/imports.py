@@ -1,60 +1,148 @@
-"""Finding what a program's code would import that a platform's image lacks. Nothing is run."""
+"""Finding the syntax and the imports of a program that an image lacks. Nothing is run."""
 
 from __future__ import annotations
 
 import ast
+import re
 import sys
-import sysconfig
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from timeboxml.challenge.platforms.rules import IMAGE_PACKAGES
+from timeboxml.challenge.platforms.findings import Finding
+from timeboxml.challenge.platforms.images import Image
 
 MAX_SOURCE_BYTES = 2_000_000
+#: What the package itself needs.
 OLDEST_PYTHON = (3, 9)
-#: The teaching kits' ingestion programs lend these to a submission.
-_KIT_MODULES = ("data_io", "data_manager", "data_converter")
+#: The oldest grammar that every Python from 3.9 on can be asked for.
+_OLDEST_GRAMMAR = (3, 7)
+#: Functions that are sure to run. Any other may never be called.
+_CALLED = ("__init__", "fit", "predict", "main")
+_NEWER_SYNTAX = re.compile(r"""^\s*(match|case|type) |except\s*\*|(def|class) \w+\[|\bf["']""")
+_NOT_IN_PYTHON_2 = (ast.JoinedStr, ast.AnnAssign, ast.Nonlocal, ast.NamedExpr, ast.YieldFrom)
 
 
-def import_faults(root: Path, entry: Path) -> Iterator[str]:
-    """Follow the imports from `entry` through the program's own files."""
-    seen, waiting = {entry}, [entry]
+@dataclass(frozen=True)
+class Import:
+    """An import of a module that is neither in the program nor known to be in the image."""
+
+    place: str
+    module: str
+    #: False under a condition, or in a function that may never be called.
+    certain: bool
+
+    def finding(self, image: Image) -> Finding:
+        if not image.known or self.module in image.doubtful:
+            return Finding(f"{self.place}: see that the image has {self.module}", warning=True)
+        lack = f"{image.name} {'have' if image.doubtful else 'has'} no {self.module}"
+        remedy = "drop it, guard it with try, or use an image that has it"
+        return Finding(f"{self.place}: {lack}; {remedy}", warning=not self.certain)
+
+
+def scan(
+    root: Path,
+    scripts: Sequence[Path],
+    modules: Sequence[Path],
+    image: Image,
+    lenders: Sequence[Path] = (),
+) -> tuple[list[Finding], list[Import]]:
+    """Follow the imports from scripts and imported modules through the program's own files.
+
+    `lenders` are the other folders whose modules it can import.
+    """
+    findings: list[Finding] = []
+    missing: dict[tuple[str, str], Import] = {}
+    seen = dict.fromkeys((*scripts, *modules), True)
+    waiting = list(seen)
     while waiting:
         path = waiting.pop()
         shown = path.relative_to(root)
-        if path.stat().st_size > MAX_SOURCE_BYTES:
-            continue
-        try:
-            tree = ast.parse(path.read_bytes(), feature_version=OLDEST_PYTHON)
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            line = getattr(error, "lineno", 1)
-            yield f"{shown}, line {line}: not valid in Python 3.9; mend the syntax"
-            continue
+        tree, faults = _parse(path, shown, image)
+        findings += faults
         # Our own package imports optional libraries only in functions that no platform calls.
-        for line, name in _imports(tree, in_functions=shown.parts[0] != "timeboxml"):
+        ours = shown.parts[0] == "timeboxml"
+        for line, name, certain in _imports(tree, seen[path], path in scripts, not ours):
+            place, top = f"{shown}, line {line}", name.partition(".")[0]
             own = _own_files(root, path, name)
-            waiting += [file for file in own if file not in seen]
-            seen.update(own)
-            top = name.partition(".")[0]
-            if top and not _is_available(root, top) and not name.endswith(".?"):
-                remedy = "drop it, guard it with try, or use an image of your own"
-                yield f"{shown}, line {line}: the images have no {top}; {remedy}"
+            fresh = [file for file in own if file not in seen or certain > seen[file]]
+            waiting += fresh
+            seen.update(dict.fromkeys(fresh, certain))
+            if name.endswith(".?") or not top:
+                continue
+            if top == "timeboxml" and not ours and _is_too_old(image):
+                cause = f"timeboxml needs Python 3.9, and {image.name} has an older one"
+                findings.append(Finding(f"{place}: {cause}; ask for a newer image", not certain))
+            elif not (own or image.has(top) or any(holds(f, top) for f in (root, *lenders))):
+                missing[place, top] = Import(place, top, certain)
+    return list(dict.fromkeys(findings)), list(missing.values())
 
 
-def _imports(node: ast.AST, in_functions: bool) -> Iterator[tuple[int, str]]:
+def holds(folder: Path, module: str) -> bool:
+    """Programs add their subfolders to the import path, so a module may be at any depth."""
+    patterns = (f"{module}.py", f"{module}.pyc", f"{module}*.so", f"{module}/*.py")
+    found = (path.relative_to(folder) for pattern in patterns for path in folder.rglob(pattern))
+    return any(path.parts[0] != "timeboxml" or module == "timeboxml" for path in found)
+
+
+def _is_too_old(image: Image) -> bool:
+    return image.known and (image.python or (2, 7)) < OLDEST_PYTHON
+
+
+def _parse(path: Path, shown: Path, image: Image) -> tuple[ast.AST, list[Finding]]:
+    nothing = ast.Module([], [])
+    if path.stat().st_size > MAX_SOURCE_BYTES or (
+        shown.parts[0] == "timeboxml" and _is_too_old(image)
+    ):
+        return nothing, []
+    running = sys.version_info[:2]
+    grammar = min(running, max(image.python or running, _OLDEST_GRAMMAR))
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Such as for an unknown escape in a string.
+            tree = ast.parse(path.read_bytes(), feature_version=grammar)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        if image.python_2 and not image.python:  # Nothing here reads Python 2.
+            return nothing, []
+        version = "{}.{}".format(*grammar)
+        newer = grammar < (image.python or grammar) and _NEWER_SYNTAX.search(
+            getattr(error, "text", None) or ""
+        )
+        place = f"{shown}, line {getattr(error, 'lineno', 1)}"
+        if newer or image.python_2 or not image.python:
+            remedy = f"see that it is in {image.name}"
+            return nothing, [Finding(f"{place}: not valid in Python {version}; {remedy}", True)]
+        version = "{}.{}".format(*image.python)
+        return nothing, [Finding(f"{place}: not valid in Python {version}; mend the syntax")]
+    for node in ast.walk(tree) if image.python_2 and not image.python else ():
+        if isinstance(node, _NOT_IN_PYTHON_2):
+            problem = "not valid in Python 2.7; mend the syntax"
+            return tree, [Finding(f"{shown}, line {node.lineno}: {problem}")]
+    return tree, []
+
+
+def _imports(
+    node: ast.AST, certain: bool, is_main: bool, in_functions: bool
+) -> Iterator[tuple[int, str, bool]]:
     """A name ending in .? may be a module or just an attribute."""
     if isinstance(node, ast.Import):
-        yield from ((node.lineno, alias.name) for alias in node.names)
+        yield from ((node.lineno, alias.name, certain) for alias in node.names)
     elif isinstance(node, ast.ImportFrom):
         base = "." * node.level + (node.module or "")
-        yield node.lineno, base
-        yield from ((node.lineno, f"{base}{'.' * bool(node.module)}{a.name}.?") for a in node.names)
+        yield node.lineno, base, certain
+        for alias in node.names:
+            yield node.lineno, f"{base}{'.' * bool(node.module)}{alias.name}.?", certain
     elif isinstance(node, ast.Try) and node.handlers:
         return
     elif in_functions or not isinstance(node, (ast.FunctionDef, ast.If)):
+        if isinstance(node, ast.FunctionDef):
+            certain &= node.name in _CALLED
+        elif isinstance(node, ast.If):
+            certain &= is_main and "'__main__'" in ast.dump(node.test)
         for child in ast.iter_child_nodes(node):
             if not isinstance(child, ast.expr):
-                yield from _imports(child, in_functions)
+                yield from _imports(child, certain, is_main, in_functions)
 
 
 def _own_files(root: Path, importer: Path, name: str) -> list[Path]:
@@ -65,11 +153,3 @@ def _own_files(root: Path, importer: Path, name: str) -> list[Path]:
         files += [folder / f"{part}.py", folder / part / "__init__.py"]
         folder = folder / part
     return [file for file in files if file.is_file() and file.is_relative_to(root)]
-
-
-def _is_available(root: Path, name: str) -> bool:
-    if name in IMAGE_PACKAGES or name in _KIT_MODULES or name in sys.builtin_module_names:
-        return True
-    library = Path(sysconfig.get_path("stdlib"))
-    folders = (root, root / "lib", library, library / "lib-dynload")
-    return any((folder / name).is_dir() or any(folder.glob(f"{name}.*")) for folder in folders)

@@ -1,224 +1,196 @@
-"""Running a bundle and a submission locally, by a platform's own rules."""
+"""Running a bundle and a submission by a platform's own rules, and judging how that went."""
 
 from __future__ import annotations
 
-import shlex
+import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Callable
 
-from timeboxml.challenge.metadata import read_metadata
-from timeboxml.challenge.platforms.containers import Program, run_side_by_side, substituted
-from timeboxml.challenge.platforms.definition import Definition, read_definition
-from timeboxml.challenge.platforms.rules import CODABENCH, CODABENCH_OLD, CODALAB, stage
+from timeboxml.challenge.platforms.check import check_submission, destination, open_bundle
+from timeboxml.challenge.platforms.containers import Container, Engine, Outcome, run_side_by_side
+from timeboxml.challenge.platforms.definition import Definition, Phase, Task
+from timeboxml.challenge.platforms.docker import EXECUTABLES, Docker
+from timeboxml.challenge.platforms.images import Image
+from timeboxml.challenge.platforms.local import Local
+from timeboxml.challenge.platforms.rules import CODALAB, holds_code
 from timeboxml.challenge.platforms.stored_scores import read_stored_scores
+from timeboxml.challenge.platforms.workers import (
+    INGESTION,
+    SCORING,
+    SUBMISSION,
+    CodabenchWorker,
+    CodalabWorker,
+)
+from timeboxml.challenge.records import read_records
 from timeboxml.errors import InputError
-from timeboxml.runtime.clock import Stopwatch
+from timeboxml.metrics.scores import FAILURE_SCORE
 from timeboxml.runtime.jobs import Status
 from timeboxml.runtime.scratch import scratch_folder
 from timeboxml.runtime.supervisor import Ending
 
 #: What a kill by the kernel, usually for memory, looks like from outside a container.
 _KILLED = "ended by SIGKILL"
+_TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n((?: .*\n)+)(.*)", re.MULTILINE)
+_FRAME = re.compile(r'^  File "(.*)"', re.MULTILINE)
 
 
 @dataclass
 class Rehearsal:
     platform: str
+    #: By column, with the task's name before it where the phase has several.
     scores: dict[str, float] = field(default_factory=dict)
-    #: Why the platform would mark the submission as failed.
+    #: Why the submission failed, whether or not the platform would notice.
     failure: str = ""
     remarks: list[str] = field(default_factory=list)
     logs: dict[str, str] = field(default_factory=dict)
 
 
-def rehearse(bundle: Path, submission: Path, platform: str | None, python: str) -> Rehearsal:
+def rehearse(
+    bundle: Path,
+    submission: Path,
+    platform: str | None = None,
+    python: str | None = None,
+    engine: str | None = None,
+    phase: str | None = None,
+    tell: Callable[[str], None] = lambda note: None,
+) -> Rehearsal:
     with scratch_folder() as root:
-        definition = read_definition(stage(bundle, root / "bundle", CODABENCH))
-        platform = platform or (CODALAB if definition.version == 1 else CODABENCH)
-        if platform == CODALAB and definition.version == 2:
-            raise InputError("Codalab cannot import a version 2 bundle; give the Codalab one")
-        rehearsal = Rehearsal(platform)
-        worker = (_Codalab if platform == CODALAB else _Codabench)(
-            definition, rehearsal, root, python
-        )
-        try:
-            worker.score(worker.predict(submission), submission)
-        except InputError as error:
-            rehearsal.failure = str(error)
+        definition = open_bundle(bundle, platform, root / "bundle")
+        rehearsal, chosen = Rehearsal(definition.platform), definition.phase(phase)
+        if stored := [part for task in chosen.tasks for part in task.stored]:
+            cause = f"{bundle}: its {stored[0]} is a key of the platform's"
+            raise InputError(f"{cause}; download that, and name the file instead")
+        to = destination(definition, chosen, root)
+        findings = [finding.within(str(bundle)) for task in to.tasks for finding in task.findings]
+        findings += [f.within(str(submission)) for f in check_submission(submission, to, root)]
+        rehearsal.remarks = [f.text for f in dict.fromkeys(findings) if f.warning]
+        if errors := [finding.text for finding in findings if not finding.warning]:
+            rehearsal.failure = errors[0]
+            return rehearsal
+        runner = _choose_engine(engine, python, definition.image, tell)
+        tell(runner.describe())
+        is_code = holds_code(root / "submission")
+        for number, task in enumerate(chosen.tasks):
+            run = _TaskRun(definition, chosen, task, runner, rehearsal, is_code)
+            run.execute(submission, root / f"task{number}")
         return rehearsal
 
 
-@dataclass
-class _Worker:
-    definition: Definition
-    rehearsal: Rehearsal
-    root: Path
-    python: str
-
-    def stage(self, source: Path | None, name: str) -> Path:
-        folder = self.root / name
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        if source is None:
-            folder.mkdir()
-            return folder
-        return stage(source, folder, self.rehearsal.platform)
-
-    def run(self, programs: Sequence[Program], check_exit: bool) -> float:
-        watch = Stopwatch()
-        endings = run_side_by_side(programs, self.definition.seconds, self.python)
-        self.rehearsal.logs.update({name: ending.output for name, ending in endings.items()})
-        for name, ending in endings.items():
-            if ending.status is Status.TIMEOUT or (check_exit and ending.status is not Status.OK):
-                raise InputError(self._explain(name, ending))
-            if ending.status is not Status.OK:
-                self.rehearsal.remarks.append(f"{self._explain(name, ending)}; Codabench goes on")
-        return watch.seconds
-
-    def read_scores(self, output: Path) -> None:
-        written = read_stored_scores(output, self.rehearsal.platform)
-        keys = self.definition.score_keys
-        self.rehearsal.scores = {key: written[key] for key in keys if key in written}
-        if absent := [key for key in keys if key not in written]:
-            raise InputError(
-                f"the leaderboard would show N/A for {', '.join(absent)}; write these keys"
-            )
-
-    def _explain(self, name: str, ending: Ending) -> str:
-        if ending.status is Status.TIMEOUT:
-            return f"{name} passed the limit of {self.definition.seconds:g} s, so nothing is scored"
-        if ending.detail == _KILLED:
-            return f"{name} was killed (exit code 137), most likely for lack of memory"
-        last = ending.output.strip().rpartition("\n")[2]
-        return f"{name} failed, {ending.detail}" + (f": {last}" if last else "")
-
-
-class _Codalab(_Worker):
-    def predict(self, submission: Path) -> Path:
-        parts = self.definition.parts
-        program = self.stage(submission, "predict/program")
-        if not self.definition.takes_code or not (program / "metadata").exists():
-            return program
-        run = program.parent
-        variables = self._variables(run)
-        self.stage(parts.get("input_data"), "predict/input")
-        programs = [self._program("the submission", program, variables)]
-        if "ingestion_program" in parts:
-            ingestion = self.stage(parts["ingestion_program"], "predict/ingestion_program")
-            variables = {
-                **variables,
-                "$program": ingestion,
-                "$ingestion_program": ingestion,
-                "$submission_program": program,
-                "$hidden": self.stage(parts["reference_data"], "hidden"),
-            }
-            programs.append(
-                self._program("ingestion", ingestion, variables, PYTHONPATH=str(program))
-            )
-        seconds = self.run([p for p in programs if p.commands], check_exit=True)
-        (run / "output/metadata").write_text(f"elapsedTime: {seconds}\nexitCode: 0\n")
-        return run / "output"
-
-    def score(self, predictions: Path, submission: Path) -> None:
-        program = self.stage(self.definition.parts["scoring_program"], "score/program")
-        self.stage(self.definition.parts["reference_data"], "score/input/ref")
-        run = program.parent
-        shutil.copytree(predictions, run / "input/res")
-        (run / "input/metadata").write_text("submitted-by: rehearsal\n")
-        variables = self._variables(run)
-        (run / "output/detailed_results.html").touch()
-        self.run([self._program("scoring", program, variables)], check_exit=True)
-        self.read_scores(run / "output")
-
-    def _variables(self, run: Path) -> dict[str, Path]:
-        folders = {"$output": run / "output", "$tmp": run / "temp", "$shared": self.root / "shared"}
-        for folder in folders.values():
-            folder.mkdir(exist_ok=True)
-        return {
-            "$program": run / "program",
-            "$predictions": run / "input/res",
-            "$input": run / "input",
-            **folders,
-        }
-
-    def _program(
-        self, name: str, folder: Path, variables: Mapping[str, Path], **environment: str
-    ) -> Program:
-        commands = read_metadata(folder / "metadata").get("command", [])
-        if not commands and name != "the submission":
-            raise InputError(
-                f"the {name} program has no metadata with a command at its root; add one"
-            )
-        words = [substituted(text, variables).replace("\\", "/").split(" ") for text in commands]
-        return Program(name, words, folder.parent, environment)
-
-
-class _Codabench(_Worker):
-    def predict(self, submission: Path) -> Path:
-        parts, old = self.definition.parts, self.rehearsal.platform == CODABENCH_OLD
-        program = self.stage(submission, "predict/ingested_program")
-        output = self.stage(None, "predict/output")
-        programs = []
-        if old and _metadata(program).exists():
-            programs.append(
-                self._program("the submission", program, self.root / "predict/input", output)
-            )
-        elif old:
-            shutil.copytree(program, output, dirs_exist_ok=True)
-        if "ingestion_program" in parts:
-            ingestion = self.stage(parts["ingestion_program"], "predict/program")
-            data = self.stage(parts.get("input_data"), "predict/input_data")
-            programs.append(self._program("ingestion", ingestion, data, output))
-        for path in () if old else (program, *program.rglob("*")):
-            path.chmod(path.stat().st_mode & ~0o222)
-        seconds = self.run([p for p in programs if p.commands], check_exit=False)
-        for path in (program, *program.rglob("*")):
-            path.chmod(path.stat().st_mode | 0o200)
-        if (output / "metadata").exists():
-            raise InputError(
-                "the output holds a file named metadata, which is the worker's; remove it"
-            )
-        (output / "metadata").write_text(f"elapsedTime: null\ningestionElapsedTime: {seconds}\n")
-        return output
-
-    def score(self, predictions: Path, submission: Path) -> None:
-        program = self.stage(self.definition.parts["scoring_program"], "score/program")
-        given = self.stage(self.definition.parts.get("reference_data"), "score/input/ref").parent
-        shutil.copytree(predictions, given / "res")
-        if self.rehearsal.platform == CODABENCH:
-            copy = self.stage(submission, "score/ingested_program")
-            shutil.copytree(copy, given / "res", dirs_exist_ok=True)
-        output = self.stage(None, "score/output")
-        self.run([self._program("scoring", program, given, output)], check_exit=True)
-        self.read_scores(output)
-
-    def _program(self, name: str, folder: Path, given: Path, output: Path) -> Program:
-        commands = read_metadata(_metadata(folder)).get("command", [])[:1]
-        if not commands and name != "the submission":
-            raise InputError(
-                f"the {name} program has no metadata with a command at its root; add one"
-            )
-        app = output.parent
-        variables = {
-            "$input": given,
-            "$output": output,
-            "$program": folder,
-            "$ingestion_program": folder,
-            "$hidden": app / "input/ref",
-            "$shared": app / "shared",
-            "$submission_program": app / "ingested_program",
-            "$tmp": output,
-            "$predictions": given / "res" if name == "scoring" else output,
-        }
+def _choose_engine(
+    engine: str | None, python: str | None, image: Image, tell: Callable[[str], None]
+) -> Engine:
+    if engine in EXECUTABLES:
+        if python:
+            raise InputError(f"--python stands in for the image; drop it or --engine {engine}")
         try:
-            words = [
-                [substituted(word, variables) for word in shlex.split(text)] for text in commands
-            ]
-        except ValueError:
-            raise InputError(f"the command of {name} has an unclosed quote; close it") from None
-        return Program(name, words, folder)
+            return Docker.with_image(engine, image.name, tell)
+        except InputError as error:
+            raise InputError(f"{error}; mend that, or give --engine none") from None
+    reason = "as asked" if engine or python else "neither Docker nor Podman is installed"
+    for executable in () if engine or python else filter(shutil.which, EXECUTABLES):
+        try:
+            return Docker.with_image(executable, image.name, tell)
+        except InputError as error:
+            reason = str(error)
+    return Local.with_python(python, image, reason)
 
 
-def _metadata(folder: Path) -> Path:
-    return folder / ("metadata.yaml" if (folder / "metadata.yaml").exists() else "metadata")
+@dataclass
+class _TaskRun:
+    definition: Definition
+    phase: Phase
+    task: Task
+    engine: Engine
+    rehearsal: Rehearsal
+    is_code: bool
+
+    def execute(self, submission: Path, root: Path) -> None:
+        platform = self.definition.platform
+        kind = CodalabWorker if platform == CODALAB else CodabenchWorker
+        worker = kind(platform, self.phase, self.task, submission, root, self._run)
+        try:
+            predictions = worker.predict()
+            self._judge_records(predictions)
+            self._judge_scores(worker.score(predictions))
+        except InputError as error:
+            self._fail(str(error))
+
+    def _named(self, text: str) -> str:
+        return f"{self.task.name}: {text}" if len(self.phase.tasks) > 1 else text
+
+    def _fail(self, cause: str) -> None:
+        """The first failure is kept, since the later ones follow from it."""
+        self.rehearsal.failure = self.rehearsal.failure or self._named(cause)
+
+    def _run(self, containers: Sequence[Container]) -> dict[str, Outcome]:
+        started = [container for container in containers if container.commands]
+        outcomes = run_side_by_side(started, self.phase.seconds, self.engine)
+        endings = {name: outcome.ending for name, outcome in outcomes.items()}
+        self.rehearsal.logs.update({self._named(n): end.output for n, end in endings.items()})
+        # Where ingestion and the scorer both fail, ingestion's is the cause.
+        for name in (name for name in (INGESTION, SUBMISSION, SCORING) if name in endings):
+            self._judge_ending(name, endings[name], INGESTION in endings)
+        return outcomes
+
+    def _judge_ending(self, name: str, ending: Ending, with_ingestion: bool) -> None:
+        if ending.status is Status.OK:
+            if name == INGESTION and self.is_code and (raised := _swallowed(ending.output)):
+                self._fail(f"the submission raised {raised}, and ingestion went on")
+            return
+        cause = _explain(name, ending, self.phase.seconds)
+        if (
+            ending.status is Status.TIMEOUT
+            or name == SCORING
+            or self.definition.platform == CODALAB
+        ):
+            raise InputError(cause)
+        # Ingestion finds no model among results, and an own command finds no data beside it.
+        expected = not self.is_code if name == INGESTION else with_ingestion
+        if expected:
+            self.rehearsal.remarks.append(self._named(f"{cause}; Codabench goes on"))
+        else:
+            self._fail(cause)
+
+    def _judge_records(self, predictions: Path) -> None:
+        """Our own ingestion answers with the prior for a model that fails."""
+        with suppress(InputError, KeyError):  # Another program's files may have such names.
+            for record in read_records(predictions) if self.is_code else ():
+                if record["status"] != "ok":
+                    self._fail("the submission failed on {name}: {detail}".format(**record))
+
+    def _judge_scores(self, output: Path) -> None:
+        keys = self.definition.score_keys
+        scores = read_stored_scores(output, self.definition.platform, keys)
+        self.rehearsal.scores.update({self._named(key): value for key, value in scores.items()})
+        if absent := [key for key in keys if key not in scores]:
+            cause = f"the leaderboard would show N/A for {', '.join(absent)}"
+            if all(key.lower() == "duration" for key in scores):
+                raise InputError(f"{cause}; write these keys")
+            self.rehearsal.remarks.append(self._named(cause))
+        if failed := [key for key, value in scores.items() if value == FAILURE_SCORE]:
+            raise InputError(f"{', '.join(failed)} got the failure score; see the logs above")
+
+
+def _explain(name: str, ending: Ending, seconds: float) -> str:
+    if ending.status is Status.TIMEOUT:
+        return f"{name} passed the limit of {seconds:g} s, so nothing is scored"
+    if ending.detail == _KILLED:
+        return f"{name} was killed (exit code 137), most likely for lack of memory"
+    last = ending.output.strip().rpartition("\n")[2]
+    return f"{name} failed, {ending.detail}" + (f": {last}" if last else "")
+
+
+def _swallowed(log: str) -> str:
+    """An error that came out of the submission's code into ingestion's, which only printed it."""
+    for frames, error in _TRACEBACK.findall(log):
+        own = [
+            "/ingested_program/" in file or "/predict/program/" in file
+            for file in _FRAME.findall(frames)
+        ]
+        if any(own) and not own[0]:
+            return str(error)
+    return ""

@@ -5,25 +5,31 @@ from __future__ import annotations
 import shutil
 from pathlib import Path
 
-from timeboxml.challenge.archives import unpack
+from timeboxml.challenge.archives import files_under, unpack
+from timeboxml.challenge.metadata import read_metadata
 
 CODALAB, CODABENCH_OLD, CODABENCH = "codalab", "codabench-old", "codabench"
 IMAGE = "codalab/codalab-legacy:py312"
-OLD_IMAGES = ("py2", "py3", "py37", "gpu", "latest")
 #: Codabench's default, and the cap of its shared queue.
 SHARED_QUEUE_SECONDS = 600
 CODALAB_DEFAULT_SECONDS = 300
-CODALAB_SUBMISSION_BYTES = 300 * 10**6
-#: What both of the images py39 and py312 have.
-IMAGE_PACKAGES = frozenset(
-    (
-        *("numpy", "scipy", "sklearn", "pandas", "psutil", "joblib", "threadpoolctl"),
-        *("yaml", "numba", "matplotlib", "dateutil", "pytz", "six"),
-    )
-)
-#: A submission's or a scorer's command may use these on both platforms; ingestion has more.
+CODALAB_SUBMISSION_MB = 300
+#: Codalab replaces these in a submission's or a scorer's command.
 VARIABLES = ("$program", "$input", "$output", "$tmp", "$shared", "$predictions")
+#: It replaces these in ingestion's, as Codabench does in every command.
 INGESTION_VARIABLES = (*VARIABLES, "$ingestion_program", "$submission_program", "$hidden")
+
+
+def metadata_path(folder: Path, platform: str) -> Path:
+    preferred = folder / "metadata.yaml"
+    return preferred if platform != CODALAB and preferred.exists() else folder / "metadata"
+
+
+def holds_code(folder: Path) -> bool:
+    """Whether a submission brings something to run. Results may have any other names."""
+    if any(read_metadata(folder / name).get("command") for name in ("metadata", "metadata.yaml")):
+        return True
+    return any(Path(name).suffix.lower() in (".py", ".r") for name in files_under(folder))
 
 
 def stage(source: Path, folder: Path, platform: str) -> Path:

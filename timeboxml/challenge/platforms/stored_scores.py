@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,14 @@ from timeboxml.errors import InputError, error_at
 LARGEST_SCORE = 1e10
 
 
-def read_stored_scores(output: Path, platform: str) -> dict[str, float]:
+def read_stored_scores(output: Path, platform: str, keys: Sequence[str]) -> dict[str, float]:
+    """The scores that are written for these columns. The platforms ignore any other key."""
     as_json = platform != CODALAB and (output / "scores.json").exists()
     path = output / ("scores.json" if as_json else "scores.txt")
     if not path.exists():
         raise InputError("the scoring program wrote no scores.txt; write it into $output")
     entries = _codalab_entries(path) if platform == CODALAB else _codabench_entries(path)
-    return {key: _storable(key, value) for key, value in entries.items()}
+    return {key: _storable(key, entries[key]) for key in keys if key in entries}
 
 
 def _codalab_entries(path: Path) -> dict[str, Any]:

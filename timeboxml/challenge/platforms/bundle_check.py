@@ -1,0 +1,114 @@
+"""Finding the faults of a bundle's settings, programs and data."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from timeboxml.challenge.platforms import rules
+from timeboxml.challenge.platforms.definition import Definition, Phase, Task
+from timeboxml.challenge.platforms.findings import Finding
+from timeboxml.challenge.platforms.images import FAMOUS_LIBRARIES, LEGACY
+from timeboxml.challenge.platforms.imports import OLDEST_PYTHON, Import
+from timeboxml.challenge.platforms.inspection import inspect_program, wrapped, wrapper_folder
+from timeboxml.challenge.platforms.rules import CODALAB
+
+#: The usual name of the module that ingestion takes from the submission.
+MODEL = "model"
+
+
+@dataclass(frozen=True)
+class TaskReport:
+    findings: list[Finding]
+    #: The unpacked folders whose modules a submission can import.
+    lenders: list[Path]
+    #: What the programs import that only a submission can supply.
+    wanted: list[Import]
+
+
+def inspect_tasks(
+    definition: Definition, phases: Sequence[Phase], scratch: Path
+) -> list[TaskReport]:
+    staged: dict[Path, Path] = {}
+    tasks = [task for phase in phases for task in phase.tasks]
+    for source in dict.fromkeys(path for task in tasks for path in task.parts.values()):
+        folder = Path(tempfile.mkdtemp(dir=scratch), "part")
+        staged[source] = (
+            source if source.is_dir() else rules.stage(source, folder, definition.platform)
+        )
+    return [
+        _inspect_task(definition, task, {name: staged[path] for name, path in task.parts.items()})
+        for task in tasks
+    ]
+
+
+def setting_faults(definition: Definition) -> Iterator[Finding]:
+    image, platform = definition.image, definition.platform
+    if (definition.named_image or "").rpartition("/")[2].partition(":")[2] in ("", "latest"):
+        cause = f"the Docker image is not pinned, so {image.name} is taken"
+        yield Finding(f"{cause}; name one such as {rules.IMAGE}", warning=True)
+    elif image.known and (image.python or (2, 7)) < OLDEST_PYTHON:
+        cause = f"{image.name} has an old Python and scikit-learn"
+        yield Finding(f"{cause}; consider {LEGACY}:py312", warning=True)
+    for phase in definition.phases:
+        if platform != CODALAB and phase.seconds > rules.SHARED_QUEUE_SECONDS:
+            cause = f"Codabench's shared queue stops a step at {rules.SHARED_QUEUE_SECONDS} s"
+            yield Finding(f"{cause}; lower execution_time_limit, or run your own queue", True)
+        for task in phase.tasks:
+            idle = not (phase.takes_code or task.ingestion_during_scoring)
+            if idle and "ingestion_program" in task.parts:
+                yield Finding("the ingestion program never runs; set is_scoring_only: false", True)
+    if platform != CODALAB and "Avg" in definition.columns.values():
+        cause = "Codabench leaves the computed columns of a version 1 bundle empty"
+        yield Finding(f"{cause}; upload a version 2 bundle", warning=True)
+
+
+def _inspect_task(definition: Definition, task: Task, folders: dict[str, Path]) -> TaskReport:
+    lenders = [folders[name] for name in ("ingestion_program", "input_data") if name in folders]
+    findings, wanted = [], []
+    for name, folder in folders.items():
+        own: list[Finding] = []
+        if name == "input_data":
+            own += _answers_in(folder)
+        elif name.endswith("_program"):
+            # Without ingestion, it is the scorer that imports a submission's code, if any does.
+            ingestion = name == "ingestion_program"
+            own, missing = _inspect_program(definition, folder, ingestion, lenders)
+            imports_submission = ingestion or "ingestion_program" not in folders
+            for needed in missing:
+                if not imports_submission or needed.module in FAMOUS_LIBRARIES:
+                    own.append(needed.finding(definition.image))
+                else:
+                    wanted.append(needed)
+        findings += [finding.within(name) for finding in own]
+    return TaskReport(findings, lenders, wanted)
+
+
+def _inspect_program(
+    definition: Definition, folder: Path, ingestion: bool, lenders: list[Path]
+) -> tuple[list[Finding], list[Import]]:
+    if inner := wrapper_folder(folder, "metadata", "metadata.yaml"):
+        return [wrapped(inner)], []
+    platform = definition.platform
+    found = inspect_program(
+        folder,
+        platform,
+        definition.image,
+        ingestion=ingestion,
+        lenders=lenders if ingestion else (),
+    )
+    if not found.commands:
+        misnamed = platform == CODALAB and (folder / "metadata.yaml").exists()
+        remedy = "rename metadata.yaml to metadata" if misnamed else "add one at the root"
+        found.findings.append(Finding(f"no metadata with a command; {remedy}"))
+    elsewhere = (f for f in found.findings if platform != CODALAB and f.text.startswith("Codalab"))
+    irrelevant = set(elsewhere)  # A bundle is for one platform, as a submission need not be.
+    return [finding for finding in found.findings if finding not in irrelevant], found.missing
+
+
+def _answers_in(folder: Path) -> Iterator[Finding]:
+    for path in (*folder.rglob("*_test.solution"), *folder.rglob("*_valid.solution")):
+        cause = f"{path.name} gives submissions the answers"
+        yield Finding(f"{cause}; move it to the reference data", warning=True)

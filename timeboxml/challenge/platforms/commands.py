@@ -1,0 +1,113 @@
+"""Reading a program's `metadata`, and finding the faults of its commands."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from timeboxml.challenge.platforms import rules
+from timeboxml.challenge.platforms.findings import Finding
+from timeboxml.challenge.platforms.images import Image
+from timeboxml.challenge.platforms.rules import CODALAB
+from timeboxml.errors import InputError
+
+MAX_METADATA_BYTES = 100_000
+#: Codalab takes any other key whose value is text for a further bundle.
+_RESERVED_KEYS = (
+    *("command", "description", "exitCode", "elapsedTime", "stdout", "stderr"),
+    *("submitted-by", "submitted-at"),
+)
+_SCRIPT = re.compile(r"""^\S*python[\d.]*\s+(?:-[uBO]\s+)*["']?([^\s"']+\.py)\b""")
+_OWN_FOLDER = re.compile(r"^(\$program|\$ingestion_program|/app/program)/+")
+_SHELL = re.compile(r"^\S*sh\s+-\w*c\b")
+_PIP = re.compile(r"pip3?\W+install|^\s*(?:import|from) pip\b")
+_UNSPACED_SCORE = re.compile(r"""write\(\s*f?["'][\w{}%]+:[{%]""")
+_PLATFORM_METADATA = re.compile(r"""input\w*\W{1,5}["'/]metadata["']""")
+
+
+@dataclass
+class Metadata:
+    commands: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+
+def read_commands(folder: Path, platform: str) -> Metadata:
+    import yaml  # Only the user's own machine needs it.
+
+    path, elsewhere = rules.metadata_path(folder, platform), platform != CODALAB
+    if not path.is_file():
+        return Metadata()
+    try:
+        content = yaml.safe_load(path.read_bytes()[:MAX_METADATA_BYTES]) or {}
+    except (yaml.YAMLError, RecursionError):
+        content = None
+    if not isinstance(content, dict):
+        text = f"{path.name} is not a YAML mapping; write lines such as 'description: my model'"
+        mere_words = isinstance(content, str) and "command" not in content
+        meant_to_run = b"command" in path.read_bytes()[:MAX_METADATA_BYTES]
+        return Metadata([], [Finding(text, mere_words or (elsewhere and not meant_to_run))])
+    findings = [
+        Finding(
+            f"Codalab takes the key {key!r} in metadata for a bundle to download; remove it",
+            elsewhere,
+        )
+        for key, value in content.items()
+        if path.name == "metadata" and key not in _RESERVED_KEYS and isinstance(value, str)
+    ]
+    command = content.get("command") or []
+    commands = command if isinstance(command, list) else [command]
+    if not all(isinstance(text, str) for text in commands):
+        text = f"the command in {path.name} is not text; write it on one line"
+        return Metadata([], [*findings, Finding(text)])
+    if elsewhere and len(commands) > 1:
+        findings.append(Finding("Codabench runs one command, not a list; join them in a script"))
+    return Metadata([text.strip() for text in commands], findings)
+
+
+def command_faults(command: str, platform: str, image: Image, ingestion: bool) -> Iterator[Finding]:
+    elsewhere, by_shell = platform != CODALAB, bool(_SHELL.match(command))
+    variables = rules.INGESTION_VARIABLES if ingestion or elsewhere else rules.VARIABLES
+    if "  " in command:
+        yield Finding("Codalab makes a double space an empty argument; use one", elsewhere)
+    for variable in re.findall(r"\$\{?\w+\}?", command):
+        if variable not in variables:
+            text = f"{variable} is no variable here; use one of {', '.join(variables)}"
+            yield Finding(text, by_shell or variable.startswith(variables))
+    if re.search(r"""[|;<>]|&&""", re.sub(r"""(["']).*?\1""", "", command)):
+        yield Finding("the command is not run by a shell; remove its pipes and redirections")
+    if re.search(r"""["']""", command):
+        yield Finding("Codalab passes a command's quotes on as text; remove them", elsewhere)
+    if command.startswith("python ") and (image.doubtful or (image.python and image.python_2)):
+        yield Finding("python is Python 2 on some images; write python3", warning=True)
+
+
+def script_of(command: str, folder: Path, platform: str) -> Path | None:
+    """The program's own Python file that the command runs, if it runs one."""
+    written = found[1] if (found := _SCRIPT.match(command)) else "$"
+    name = _OWN_FOLDER.sub("", written)
+    if platform == CODALAB and not written.startswith("$"):
+        if not (folder / name).is_file() or name.startswith("/"):
+            return None
+        raise InputError(f"Codalab does not find {written}; write $program/{name}")
+    if name.startswith(("$", "/", "..")):
+        return None
+    script = (folder / name).resolve()
+    if not script.is_relative_to(folder.resolve()) or not script.is_file():
+        raise InputError(
+            f"the command runs {name}, which is not in the zip; add it or mend the name"
+        )
+    return script
+
+
+def habits(script: Path) -> Iterator[Finding]:
+    known = (
+        (_PIP, "uses pip, which fails on the platforms' images; use an image of your own"),
+        (_UNSPACED_SCORE, "writes a score with no space after the colon; Codabench needs one"),
+        (_PLATFORM_METADATA, "reads input/metadata, which Codabench does not supply; do without"),
+    )
+    for number, line in enumerate(script.read_text("utf-8", "replace").splitlines(), 1):
+        for pattern, problem in known:
+            if pattern.search(line):
+                yield Finding(f"{script.name}, line {number}: {problem}", warning=True)

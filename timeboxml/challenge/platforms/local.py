@@ -1,0 +1,109 @@
+"""Running a container's commands without a container: a local Python, and `/app` moved."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from timeboxml.challenge.platforms.containers import Container, Launch, Mount
+from timeboxml.challenge.platforms.images import FAMOUS_LIBRARIES, Image
+from timeboxml.challenge.platforms.imports import MAX_SOURCE_BYTES
+from timeboxml.errors import InputError
+from timeboxml.runtime.scratch import scratch_folder
+
+APP = "/app"
+#: `/app` where a path starts, and not in `/apple`, `src/app` or `{root}/app`.
+_APP_PATH = re.compile(rb"(?<![\w./~})-])/app(?![\w.-])")
+_CODE_SUFFIXES = ("", ".py", ".sh", ".r", ".jl", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg")
+_ISOLATION = Path(__file__).with_name("isolation")
+_VERSION = "import sys; print('%d.%d' % sys.version_info[:2])"
+
+
+@dataclass(frozen=True)
+class Local:
+    python: str
+    version: str
+    image: Image
+    #: Why no container is used.
+    reason: str
+
+    @classmethod
+    def with_python(cls, given: str | None, image: Image, reason: str) -> Local:
+        wanted = ["python2.7", "python2"] if image.python_2 and not image.python else []
+        for name in [given] if given else [*wanted, sys.executable]:
+            if found := shutil.which(name):
+                python = str(Path(found).absolute())
+                asked = subprocess.run([python, "-c", _VERSION], capture_output=True, text=True)
+                if re.fullmatch(r"\d+\.\d+\n", asked.stdout):
+                    return cls(python, asked.stdout.strip(), image, reason)
+        raise InputError(f"{given} is no Python interpreter; give the path of one")
+
+    def describe(self) -> str:
+        own = "{}.{}".format(*self.image.python or (2, 7))
+        return (
+            f"no container is used ({self.reason}), so this is an approximation: Python "
+            f"{self.version} and the libraries of {self.python} stand in for {self.image.name}"
+            f"{f' (Python {own})' if self.image.known else ''}, and temporary folders for its "
+            f"paths; {APP} is replaced where the programs spell it out"
+        )
+
+    @contextmanager
+    def prepared(self, container: Container) -> Iterator[Launch]:
+        with scratch_folder() as root:
+            mounts = [mount for mount in container.mounts if mount.target != str(mount.source)]
+
+            def moved(text: str) -> str:
+                return os.fsdecode(_moved(os.fsencode(text), root)) if mounts else text
+
+            for mount in mounts:
+                _place(mount, root)
+            paths = [container.environment.get("PYTHONPATH")]
+            paths += [str(_ISOLATION)] if self.version.startswith("3") else []
+            hidden = ["timeboxml", "model", *(FAMOUS_LIBRARIES if self.image.known else ())]
+            variables = [
+                f"PATH={self._commands(root)}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+                f"PYTHONPATH={os.pathsep.join(filter(None, paths))}",
+                f"TIMEBOXML_HIDDEN_MODULES={' '.join(hidden)}",
+                "MPLBACKEND=Agg",
+            ]
+            # Through env, so that the variables do not bind our own supervising process.
+            commands = [["env", *variables, *map(moved, words)] for words in container.commands]
+            yield Launch(commands, Path(moved(container.folder)))
+
+    def _commands(self, root: Path) -> Path:
+        """A folder in which `python` and `python3` are ours, for shell scripts too."""
+        (root / "bin").mkdir()
+        for name in ("python", f"python{self.version[0]}"):
+            path = root / "bin" / name
+            path.write_text(f'#!/bin/sh\nexec {shlex.quote(self.python)} "$@"\n', encoding="utf-8")
+            path.chmod(0o755)
+        return root / "bin"
+
+
+def _place(mount: Mount, root: Path) -> None:
+    """Data is linked. Code is copied, since each container's names its own `/app`."""
+    target = root / mount.target.lstrip("/")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if not mount.is_code:
+        target.symlink_to(mount.source)
+        return
+    shutil.copytree(mount.source, target)
+    for path in (target, *target.rglob("*")):
+        is_source = path.is_file() and path.suffix.lower() in _CODE_SUFFIXES
+        small = is_source and path.stat().st_size <= MAX_SOURCE_BYTES
+        if small and b"\0" not in (text := path.read_bytes()) and _APP_PATH.search(text):
+            path.write_bytes(_moved(text, root))
+        if mount.read_only:
+            path.chmod(path.stat().st_mode & ~0o222)
+
+
+def _moved(text: bytes, root: Path) -> bytes:
+    return _APP_PATH.sub(lambda _: os.fsencode(f"{root}{APP}"), text)

@@ -1,0 +1,107 @@
+"""Finding the faults of a submission, by a platform's rules and, if given, a bundle's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from timeboxml.challenge.archives import files_under
+from timeboxml.challenge.platforms import rules
+from timeboxml.challenge.platforms.bundle_check import MODEL, TaskReport
+from timeboxml.challenge.platforms.definition import Phase
+from timeboxml.challenge.platforms.findings import Finding
+from timeboxml.challenge.platforms.images import USUAL_IMAGES, Image
+from timeboxml.challenge.platforms.imports import holds
+from timeboxml.challenge.platforms.inspection import inspect_program, wrapped, wrapper_folder
+from timeboxml.challenge.platforms.rules import CODABENCH, CODALAB
+
+#: The teaching kits' ingestion programs lend these to a submission.
+_KIT_MODULES = ("data_io", "data_manager", "data_converter")
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a submission goes. Without a bundle, only the platform is known."""
+
+    platform: str
+    image: Image = USUAL_IMAGES
+    phase: Phase | None = None
+    tasks: Sequence[TaskReport] = ()
+
+    @property
+    def has_ingestion(self) -> bool:
+        tasks = self.phase.tasks if self.phase else ()
+        return any("ingestion_program" in task.parts or task.stored for task in tasks)
+
+
+def submission_faults(root: Path, size: int, to: Destination) -> Iterator[Finding]:
+    """`root` is the submission as that platform unpacks it."""
+    limit = to.phase.submission_mb if to.phase else rules.CODALAB_SUBMISSION_MB
+    if size > limit * 10**6:
+        cause = f"the zip has {size / 10**6:.0f} MB, over Codalab's {limit:g}"
+        yield Finding(f"{cause}; leave out data and models", to.platform != CODALAB)
+    if not files_under(root):
+        yield Finding("the zip is empty; add a model or predictions")
+    elif not rules.holds_code(root):
+        yield from _results_faults(root, to)
+    elif to.phase and not to.phase.takes_code:
+        yield Finding("this phase takes results and runs no code; add predictions", warning=True)
+    elif inner := wrapper_folder(root, "metadata", "metadata.yaml", "*.py"):
+        yield wrapped(inner)
+    else:
+        yield from _code_faults(root, to)
+
+
+def _results_faults(root: Path, to: Destination) -> Iterator[Finding]:
+    names = files_under(root)
+    tops = {name.partition("/")[0] for name in names}
+    if inner := wrapper_folder(root, "*.predict"):
+        yield wrapped(inner)
+    elif len(tops) == 1 and not tops & names.keys():  # A scorer may well expect one folder.
+        yield wrapped(tops.pop(), warning=True)
+    if "metadata" in names and (not to.phase or to.phase.takes_code):
+        fails = to.platform != CODABENCH and any(root.glob("*.predict"))
+        cause = "a metadata file makes Codalab and older Codabench workers treat results as code"
+        yield Finding(f"{cause}; remove it", not fails)
+
+
+def _code_faults(root: Path, to: Destination) -> Iterator[Finding]:
+    wanted = [needed for task in to.tasks for needed in task.wanted]
+    names = dict.fromkeys((MODEL, *(needed.module for needed in wanted)))
+    files = (root / file for name in names for file in (f"{name}.py", f"{name}/__init__.py"))
+    modules = [file for file in files if file.is_file()]
+    lenders = [folder for task in to.tasks for folder in task.lenders]
+    found = inspect_program(root, to.platform, to.image, modules=modules, lenders=lenders)
+    yield from found.findings
+    for needed in found.missing:
+        if to.phase or needed.module not in _KIT_MODULES:
+            yield needed.finding(to.image)
+    if not (found.commands or modules):
+        if not wanted and (to.has_ingestion or not to.phase):
+            text = "no model.py at the root, and no command in metadata; most competitions need one"
+            yield Finding(text, warning=True)
+    else:
+        yield from _running_faults(root, to, bool(found.commands))
+    for needed in wanted if to.has_ingestion else ():
+        if not holds(root, needed.module):
+            cause = f"the bundle imports {needed.module} ({needed.place}), which the zip lacks"
+            sure = needed.certain and (to.image.known or needed.module == MODEL)
+            yield Finding(f"{cause}; add {needed.module}.py", not sure or bool(found.commands))
+
+
+def _running_faults(root: Path, to: Destination, has_command: bool) -> Iterator[Finding]:
+    for stray in sorted(root.glob("*.predict")):
+        cause = f"{stray.name} would replace your model's predictions on Codabench"
+        yield Finding(f"{cause}; remove it", warning=True)
+    if not (root / "metadata").is_file():
+        near = next((p.name for p in root.iterdir() if p.stem.lower() == "metadata"), None)
+        remedy = (
+            f"rename {near} to metadata" if near else "add one that holds 'description: my model'"
+        )
+        cause = "no file named metadata, so Codalab takes the zip for results"
+        if to.platform == CODALAB or not to.phase:
+            yield Finding(f"{cause}; {remedy}", to.platform != CODALAB)
+    if has_command and to.platform == CODABENCH and to.phase and not to.has_ingestion:
+        cause = "Codabench no longer runs a submission's own command"
+        yield Finding(f"{cause}; submit its results", warning=True)

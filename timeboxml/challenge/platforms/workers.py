@@ -1,0 +1,212 @@
+"""Each platform's compute worker: which containers it starts for a task, and what they see."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable
+
+from timeboxml.challenge.platforms.commands import read_commands
+from timeboxml.challenge.platforms.containers import Container, Mount, Outcome
+from timeboxml.challenge.platforms.definition import Phase, Task
+from timeboxml.challenge.platforms.rules import CODABENCH, CODABENCH_OLD, metadata_path, stage
+from timeboxml.errors import InputError
+
+SUBMISSION, INGESTION, SCORING = "the submission", "ingestion", "scoring"
+
+
+@dataclass
+class Worker:
+    platform: str
+    phase: Phase
+    task: Task
+    submission: Path
+    root: Path
+    run: Callable[[Sequence[Container]], dict[str, Outcome]]
+
+    def predict(self) -> Path:
+        """Run the prediction step, and return its output."""
+        raise NotImplementedError
+
+    def score(self, predictions: Path) -> Path:
+        """Run the scoring step, and return its output."""
+        raise NotImplementedError
+
+    def ingests(self, scoring: bool) -> bool:
+        present = "ingestion_program" in self.task.parts
+        return present and self.task.ingestion_during_scoring == scoring
+
+    def stage(self, source: Path | None, name: str) -> Path:
+        folder = self.root / name
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        if source is None:
+            folder.mkdir(exist_ok=True)
+            return folder
+        return stage(source, folder, self.platform)
+
+    def part(self, part: str, name: str) -> Path:
+        return self.stage(self.task.parts.get(part), name)
+
+    def commands(self, folder: Path) -> list[str]:
+        return read_commands(folder, self.platform).commands
+
+
+class CodalabWorker(Worker):
+    """Its containers see each folder at the path that it has on the host."""
+
+    def predict(self) -> Path:
+        program = self.stage(self.submission, "predict/program")
+        if not self.phase.takes_code or not (program / "metadata").exists():
+            return program
+        if self.ingests(scoring=True) and not self.commands(program):
+            return program
+        self.part("input_data", "predict/input")
+        containers = [self._container(SUBMISSION, program)]
+        if self.ingests(scoring=False):
+            containers.append(self._ingestion("predict", program))
+        seconds = max((outcome.seconds for outcome in self.run(containers).values()), default=0)
+        output = program.with_name("output")
+        (output / "metadata").write_text(f"elapsedTime: {seconds}\nexitCode: 0\n")
+        return output
+
+    def score(self, predictions: Path) -> Path:
+        program = self.part("scoring_program", "score/program")
+        given = self.part("reference_data", "score/input/ref").parent
+        shutil.copytree(predictions, given / "res")
+        (given / "metadata").write_text("submitted-by: rehearsal\n")
+        containers = [self._container(SCORING, program)]
+        if self.ingests(scoring=True):
+            shutil.copytree(self.part("input_data", "input_data"), given, dirs_exist_ok=True)
+            containers.append(
+                self._ingestion("score", self.stage(self.submission, "score/submission"))
+            )
+        (program.with_name("output") / "detailed_results.html").touch()
+        self.run(containers)
+        return program.with_name("output")
+
+    def _ingestion(self, step: str, submission: Path) -> Container:
+        program = self.part("ingestion_program", f"{step}/ingestion_program")
+        more = {
+            "$ingestion_program": program,
+            "$submission_program": submission,
+            "$hidden": self.part("reference_data", "hidden"),
+        }
+        return self._container(INGESTION, program, more)
+
+    def _container(self, name: str, program: Path, more: Mapping[str, Path] = {}) -> Container:
+        run = program.parent
+        variables = {
+            "$program": program,
+            **more,
+            "$predictions": run / "input/res",
+            "$input": run / "input",
+            "$output": self.stage(None, f"{run.name}/output"),
+            "$tmp": self.stage(None, f"{run.name}/temp"),
+            "$shared": self.stage(None, "shared"),
+        }
+        commands = [
+            [_substituted(word, variables) for word in text.replace("\\", "/").split(" ")]
+            for text in self.commands(program)
+        ]
+        folders = [run, variables["$shared"], *([more["$hidden"]] if more else [])]
+        environment = {"PYTHONPATH": str(more["$submission_program"])} if more else {}
+        mounts = [Mount(folder, str(folder)) for folder in folders]
+        return Container(name, commands, str(run), mounts, environment)
+
+
+class CodabenchWorker(Worker):
+    def predict(self) -> Path:
+        program = self.stage(self.submission, "submission")
+        output = self.stage(None, "predict/output")
+        mounts = [Mount(output, "/app/output"), *self._input_data()]
+        containers = []
+        if self.platform == CODABENCH_OLD and metadata_path(program, self.platform).exists():
+            containers.append(self._container(SUBMISSION, program, mounts))
+        elif self.platform == CODABENCH_OLD:
+            shutil.copytree(program, output, dirs_exist_ok=True)
+        if self.ingests(scoring=False):
+            ingestion = self.part("ingestion_program", "ingestion_program")
+            containers.append(
+                self._container(INGESTION, ingestion, [*mounts, self._ingested(program)])
+            )
+        seconds = {name: outcome.seconds for name, outcome in self.run(containers).items()}
+        ingestion_seconds = seconds.get(INGESTION, "null")
+        _workers_own(output).write_text(
+            f"elapsedTime: {seconds.get(SUBMISSION, ingestion_seconds)}\n"
+            f"ingestionElapsedTime: {ingestion_seconds}\n"
+        )
+        return output
+
+    def score(self, predictions: Path) -> Path:
+        given = self.part("reference_data", "score/input/ref").parent
+        shutil.copytree(predictions, given / "res")
+        output = self.stage(None, "score/output")
+        mounts = [
+            Mount(given, "/app/input"),
+            Mount(output, "/app/output"),
+            Mount(self.stage(None, "score/shared"), "/app/shared"),
+            *(self._input_data() if self.ingests(scoring=True) else ()),
+        ]
+        ingested = self._ingested(given / "res")
+        if self.platform == CODABENCH:
+            shutil.copytree(self.root / "submission", given / "res", dirs_exist_ok=True)
+            ingested = self._ingested(self.root / "submission")
+        scorer = self.part("scoring_program", "score/program")
+        seen = [*mounts, ingested] if self.platform == CODABENCH else mounts
+        containers = [self._container(SCORING, scorer, seen, scoring=True)]
+        if self.ingests(scoring=True):
+            ingestion = self.part("ingestion_program", "ingestion_program")
+            containers.append(self._container(INGESTION, ingestion, [*mounts, ingested], True))
+        self.run(containers)
+        _workers_own(output)
+        return output
+
+    def _input_data(self) -> list[Mount]:
+        folder = self.root / "predict/input_data"
+        if "input_data" not in self.task.parts:
+            return []
+        if not folder.exists():
+            self.part("input_data", "predict/input_data")
+        return [Mount(folder, "/app/input_data")]
+
+    def _ingested(self, folder: Path) -> Mount:
+        read_only = self.platform == CODABENCH
+        return Mount(folder, "/app/ingested_program", is_code=True, read_only=read_only)
+
+    def _container(
+        self, name: str, program: Path, mounts: Sequence[Mount], scoring: bool = False
+    ) -> Container:
+        unmounted = scoring and self.task.ingestion_during_scoring
+        variables = {
+            "$input": "/app/input_data" if name == INGESTION else "/app/input",
+            "$output": "/app/output",
+            "$program": "/app/ingestion_program" if unmounted else "/app/program",
+            "$ingestion_program": "/app/program",
+            "$hidden": "/app/input/ref",
+            "$shared": "/app/shared",
+            "$submission_program": "/app/ingested_program",
+            "$tmp": "/app/output",
+            "$predictions": "/app/input/res" if scoring else "/app/output",
+        }
+        try:
+            commands = [shlex.split(_substituted(t, variables)) for t in self.commands(program)]
+        except ValueError:
+            raise InputError(f"the command of {name} has an unclosed quote; close it") from None
+        own = Mount(program, "/app/program", is_code=True)
+        return Container(name, commands, own.target, [own, *mounts])
+
+
+def _workers_own(output: Path) -> Path:
+    if (output / "metadata").exists():
+        raise InputError("the output holds a file named metadata, which is the worker's; remove it")
+    return output / "metadata"
+
+
+def _substituted(text: str, variables: Mapping[str, object]) -> str:
+    """Plain replacement in order, as the platforms do it."""
+    for variable, value in variables.items():
+        text = text.replace(variable, str(value))
+    return text
