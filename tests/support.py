@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import pytest
 
 from timeboxml.data.automl import Source, load_dataset, read_outline
 from timeboxml.data.target import Target
@@ -34,6 +35,10 @@ class Model:
     def fit(self, X, y): pass
     def predict(self, X): return X[:, 0]
 """
+PYTHONS = [
+    os.path.abspath(p) for p in os.environ.get("TIMEBOXML_IMAGE_PYTHONS", sys.executable).split(":")
+]
+every_python = pytest.mark.parametrize("python", PYTHONS, ids=lambda path: path.split(os.sep)[-3])
 
 
 def write_files(folder, files):

@@ -1,18 +1,12 @@
 """The zips, under the interpreters in TIMEBOXML_IMAGE_PYTHONS. `make test-images` sets it."""
 
-import os
 import re
 import shutil
 import subprocess
 import sys
 
 import pytest
-from support import ROOT, cli
-
-PYTHONS = [
-    os.path.abspath(p) for p in os.environ.get("TIMEBOXML_IMAGE_PYTHONS", sys.executable).split(":")
-]
-every_python = pytest.mark.parametrize("python", PYTHONS, ids=lambda path: path.split(os.sep)[-3])
+from support import ROOT, cli, every_python
 
 
 def quick_entry(folder, strategy, trials):
@@ -83,3 +77,10 @@ def test_an_older_python_gets_one_clear_line(tmp_path, program):
         and done.stderr.count("\n") == 1
         and "Python 3.9 or newer" in done.stderr
     )
+
+
+@pytest.mark.parametrize("program", ["timeboxml/__main__.py", "ingestion/ingestion.py", "model.py"])
+def test_windows_gets_one_clear_line(program):
+    pretend = f"import pathlib, pkgutil, runpy, sys; sys.platform = 'win32'; runpy.run_path({program!r}, run_name='__main__')"
+    done = subprocess.run([sys.executable, "-c", pretend], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 1 and done.stderr.count("\n") == 1 and "WSL" in done.stderr

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT, cli, write_files
+from support import PERFECT, ROOT, cli, write_files, write_tiny
 
 
 def scored(folder, files):
@@ -60,3 +60,37 @@ def test_rank(tmp_path):
         ["2", "x", "1.75"],
         ["3", "z", "2.75"],
     ]
+    dense = cli("rank", *"zxy", "--ties", "codalab", cwd=tmp_path).stdout.splitlines()
+    assert [line.split()[2] for line in dense[1:]] == ["1.50", "1.50", "2.50"]
+
+
+def test_both_probabilities_the_last_numbered_file_and_the_longer_duration(tmp_path):
+    files = {
+        "ref/a_test.solution": "1\n-1\n1\n-1\n",
+        "ref/a_public.info": "metric = 'bac_metric'",
+        "res/a_test_9.predict": "-1\n1\n-1\n1\n",
+        "res/a_test_10.predict": ".2 .8\n.6 .4\n.33 .66\n.9 .1\n",
+        "res/metadata": "elapsedTime: 0.5\ningestionElapsedTime: 40",
+    }
+    assert scored(tmp_path, files)[0] == {"set1_score": 1, "Duration": 40}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"model.py": PERFECT.replace("X[:, 0]", "[[1 - p, p] for p in X[:, 0]]")},
+        {
+            "metadata": "command: python3 $program/run.py $output",
+            "run.py": """
+                import sys
+                for number, text in {9: "0\\n1\\n1\\n", 10: "0 1\\n1 0\\n1 0\\n"}.items():
+                    open(f"{sys.argv[1]}/tiny_test_{number}.predict", "w").write(text)
+            """,
+        },
+    ],
+    ids=["model", "command"],
+)
+def test_a_submission_may_give_both_probabilities(tmp_path, files):
+    write_tiny(tmp_path)
+    cli("run", ".", "--submission", write_files(tmp_path / "entry", files), cwd=tmp_path)
+    assert json.loads((tmp_path / "results/scores.json").read_text())["set1_score"] == 1

@@ -1,7 +1,9 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import psutil
 from support import PERFECT, cli, command, wait_for, write_files, write_tiny
@@ -16,6 +18,28 @@ class Model:
             time.sleep(0.05)
     def predict(self, X): return X[:, 0] * 0
 """
+
+
+@contextmanager
+def dask_cluster(folder, workers, **variables):
+    """Its address, and its processes with the scheduler first."""
+    local_only = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    roles = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1", "--no-nanny"]] * workers]
+    processes = [
+        subprocess.Popen(
+            [sys.executable, "-m", "dask", *role, *local_only, "--scheduler-file", "s.json"],
+            cwd=folder,
+            env={**os.environ, **variables},
+        )
+        for role in roles
+    ]
+    try:
+        text = wait_for(lambda: (folder / "s.json").exists() and (folder / "s.json").read_text())
+        yield json.loads(text)["address"], processes
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
 
 
 def outcomes(folder):
@@ -35,9 +59,7 @@ def test_it_resumes_and_replays_only_what_changed(tmp_path):
     assert "<b>" not in (tmp_path / "tournament/leaderboard.html").read_text()
 
 
-def test_a_cluster_loses_nothing_with_a_worker_and_agrees_with_a_local_run(
-    samples, tmp_path, monkeypatch
-):
+def test_a_cluster_loses_nothing_with_a_worker_and_agrees_with_a_local_run(samples, tmp_path):
     shutil.copytree(samples / "input/cancer", tmp_path / "input/cancer")
     write_files(tmp_path, {"slow/model.py": SLOW})
     arguments = [
@@ -53,31 +75,9 @@ def test_a_cluster_loses_nothing_with_a_worker_and_agrees_with_a_local_run(
     arguments += ["--max-trials", 2, "--cores", 1, "--budget", 200]
     cli(*arguments, "-o", "local", cwd=tmp_path)
 
-    monkeypatch.setenv("TIMEBOXML_TEST_GATE", str(tmp_path))
-    local_only = [
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--scheduler-file",
-        "s.json",
-    ]
-    dask = [sys.executable, "-m", "dask"]
-    cluster = [subprocess.Popen([*dask, "scheduler", "--port", "0", *local_only], cwd=tmp_path)]
-    try:
-        for _ in range(2):
-            cluster.append(
-                subprocess.Popen(
-                    [*dask, "worker", "--nthreads", "1", "--no-nanny", *local_only], cwd=tmp_path
-                )
-            )
-        address = json.loads(
-            wait_for(lambda: (tmp_path / "s.json").exists() and (tmp_path / "s.json").read_text())
-        )["address"]
-        with subprocess.Popen(
-            command(*arguments, "-o", "spread", "--scheduler", address), cwd=tmp_path
-        ) as run:
+    with dask_cluster(tmp_path, 2, TIMEBOXML_TEST_GATE=str(tmp_path)) as (address, cluster):
+        spread = command(*arguments, "-o", "spread", "--scheduler", address)
+        with subprocess.Popen(spread, cwd=tmp_path) as run:
             waiting = wait_for(lambda: next(tmp_path.glob("waiting-*"), None))
             ancestors = [
                 parent.pid for parent in psutil.Process(int(waiting.name.split("-")[1])).parents()
@@ -85,8 +85,28 @@ def test_a_cluster_loses_nothing_with_a_worker_and_agrees_with_a_local_run(
             next(worker for worker in cluster if worker.pid in ancestors).kill()
             (tmp_path / "open").touch()
             assert run.wait(200) == 0
-    finally:
-        for process in cluster:
-            process.kill()
-            process.wait()
     assert outcomes(tmp_path / "spread") == outcomes(tmp_path / "local")
+
+
+def test_a_scheduler_that_lacks_timeboxml_gets_one_line(tmp_path):
+    write_tiny(tmp_path)
+    write_files(tmp_path, {"bare/timeboxml.py": "raise ModuleNotFoundError('no timeboxml')"})
+    with dask_cluster(tmp_path, 0, PYTHONPATH=str(tmp_path / "bare")) as (address, _):
+        done = cli("tournament", ".", "auto", "--scheduler", address, cwd=tmp_path, code=1)
+    assert done.stderr.count("\n") == 1 and "scheduler cannot import timeboxml" in done.stderr
+
+
+def test_a_lost_scheduler_gets_one_line_and_the_tournament_resumes(tmp_path):
+    write_tiny(tmp_path)
+    write_files(tmp_path, {"quick/model.py": PERFECT, "slow/model.py": SLOW})
+    arguments = ["tournament", ".", "quick", "slow", "--ties", "codalab"]
+    cli(*arguments[:3], cwd=tmp_path)
+    with dask_cluster(tmp_path, 1, TIMEBOXML_TEST_GATE=str(tmp_path)) as (address, processes):
+        spread = command(*arguments, "--scheduler", address)
+        with subprocess.Popen(spread, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as run:
+            wait_for(lambda: any(tmp_path.glob("waiting-*")))
+            processes[0].kill()
+            said = run.communicate(timeout=200)[1]
+    assert run.returncode == 1 and said.count("\n") == 1 and "lost the Dask scheduler" in said
+    assert cli(*arguments, cwd=tmp_path).stdout.count("on tiny") == 1
+    assert json.loads((tmp_path / "tournament/tournament.json").read_text())["ties"] == "codalab"

@@ -38,3 +38,15 @@ def test_the_interval_is_wide_only_where_the_sets_disagree():
         (2, (2, 3)),
         (2, (2, 3)),
     ]
+
+
+def test_codalab_ranks_densely_which_can_change_the_order():
+    assert rank_scores([0.9, 0.9 + 1e-13, 0.5, None], "codalab") == [1, 1, 2, 3]
+    scores = {"a": (9, 1), "b": (9, 1), "c": (9, 1), "d": (5, 3), "e": (1, 2)}
+    matches = [
+        {"entrant": who, "set": name, "seed": 0, "score": value, "status": "ok"}
+        for who, values in scores.items()
+        for name, value in zip("xy", values)
+    ]
+    assert [e.place for e in leaderboard(matches, "codalab")] == [1, 2, 2, 2, 3]
+    assert [e.place for e in leaderboard(matches)] == [1, 2, 2, 2, 5]
