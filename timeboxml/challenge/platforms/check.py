@@ -7,7 +7,7 @@ from pathlib import Path
 
 from timeboxml.challenge.platforms import rules
 from timeboxml.challenge.platforms.bundle_check import MODEL, inspect_tasks, setting_faults
-from timeboxml.challenge.platforms.definition import Definition, Phase, read_definition
+from timeboxml.challenge.platforms.definition import Definition, Phase, is_bundle, read_definition
 from timeboxml.challenge.platforms.findings import Finding
 from timeboxml.challenge.platforms.rules import CODABENCH, CODABENCH_OLD
 from timeboxml.challenge.platforms.submission_check import Destination, submission_faults
@@ -21,7 +21,7 @@ def check_zip(
     """What kind of zip it is, and what is wrong with it."""
     with scratch_folder() as scratch:
         root = rules.stage(path, scratch / "root", CODABENCH)
-        if _is_bundle(root):
+        if is_bundle(root):
             if bundle:
                 raise error_at(
                     path, None, "is a bundle itself; drop --bundle, or give a submission"
@@ -51,12 +51,6 @@ def destination(definition: Definition, phase: Phase, scratch: Path) -> Destinat
 def check_submission(path: Path, to: Destination, scratch: Path) -> list[Finding]:
     root = rules.stage(path, scratch / "submission", to.platform)
     return _collected(submission_faults(root, path.stat().st_size, to), root, scratch)
-
-
-def _is_bundle(root: Path) -> bool:
-    """A starting kit may carry a copy of the definition beside its model."""
-    patterns = ("competition.y*ml", "*/competition.yaml")
-    return any(any(root.glob(pattern)) for pattern in patterns) and not (root / "model.py").exists()
 
 
 def _bundle_faults(root: Path, platform: str | None, scratch: Path) -> Iterator[Finding]:

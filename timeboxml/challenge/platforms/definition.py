@@ -68,6 +68,12 @@ class Definition:
         raise InputError(f"the bundle has no phase {wanted!r}; choose from {names}")
 
 
+def is_bundle(root: Path) -> bool:
+    """A starting kit may carry a copy of the definition beside its model."""
+    patterns = ("competition.y*ml", "*/competition.yaml")
+    return any(any(root.glob(pattern)) for pattern in patterns) and not (root / "model.py").exists()
+
+
 def read_definition(folder: Path, platform: str | None) -> Definition:
     """`platform` defaults to the one that the bundle's version is for."""
     import yaml  # Only the organiser's machine needs it.

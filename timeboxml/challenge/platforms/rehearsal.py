@@ -35,6 +35,7 @@ from timeboxml.runtime.supervisor import Ending
 #: What a kill by the kernel, usually for memory, looks like from outside a container.
 _KILLED = "ended by SIGKILL"
 _TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n((?: .*\n)+)(.*)", re.MULTILINE)
+_INTERPRETER_FAULT = re.compile("ModuleNotFoundError|ImportError|SyntaxError")
 _FRAME = re.compile(r'^  File "(.*)"', re.MULTILINE)
 
 
@@ -77,6 +78,8 @@ def rehearse(
         for number, task in enumerate(chosen.tasks):
             run = _TaskRun(definition, chosen, task, runner, rehearsal, is_code)
             run.execute(submission, root / f"task{number}")
+        if isinstance(runner, Local) and _INTERPRETER_FAULT.search(rehearsal.failure):
+            rehearsal.failure += "; if the image differs in this, use Docker or give --python"
         return rehearsal
 
 

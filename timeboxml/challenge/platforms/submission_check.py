@@ -9,7 +9,7 @@ from pathlib import Path
 from timeboxml.challenge.archives import files_under
 from timeboxml.challenge.platforms import rules
 from timeboxml.challenge.platforms.bundle_check import MODEL, TaskReport
-from timeboxml.challenge.platforms.definition import Phase
+from timeboxml.challenge.platforms.definition import Phase, is_bundle
 from timeboxml.challenge.platforms.findings import Finding
 from timeboxml.challenge.platforms.images import USUAL_IMAGES, Image
 from timeboxml.challenge.platforms.imports import holds
@@ -43,12 +43,16 @@ def submission_faults(root: Path, size: int, to: Destination) -> Iterator[Findin
         yield Finding(f"{cause}; leave out data and models", to.platform != CODALAB)
     if not files_under(root):
         yield Finding("the zip is empty; add a model or predictions")
+    elif is_bundle(root):
+        yield Finding("this is a bundle; give a submission")
     elif not rules.holds_code(root):
         yield from _results_faults(root, to)
     elif to.phase and not to.phase.takes_code:
         yield Finding("this phase takes results and runs no code; add predictions", warning=True)
     elif inner := wrapper_folder(root, "metadata", "metadata.yaml", "*.py"):
-        yield wrapped(inner)
+        # Beside files at the root, which may be results, the folder may only document them.
+        beside = any("/" not in name for name in files_under(root))
+        yield wrapped(inner, warning=beside and not (root / inner / "model.py").exists())
     else:
         yield from _code_faults(root, to)
 
@@ -83,7 +87,8 @@ def _code_faults(root: Path, to: Destination) -> Iterator[Finding]:
             yield Finding(text, warning=True)
     else:
         yield from _running_faults(root, to, bool(found.commands))
-    for needed in wanted if to.has_ingestion else ():
+    taken_for_results = to.platform == CODALAB and not (root / "metadata").exists()
+    for needed in wanted if to.has_ingestion and not taken_for_results else ():
         if not holds(root, needed.module):
             cause = f"the bundle imports {needed.module} ({needed.place}), which the zip lacks"
             sure = needed.certain and (to.image.known or needed.module == MODEL)
