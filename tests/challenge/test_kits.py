@@ -132,6 +132,10 @@ def test_what_only_one_platform_or_image_refuses(tmp_path):
     alone, folders = {"model.py": SAMPLE}, kits.folders_in_version_1().bundle
     assert "takes the zip for results" in errors(tmp_path, alone, "codalab")
     assert "needs it as a .zip" in errors(tmp_path, folders, "codalab")
+    renamed = kits.class_numbers().bundle
+    renamed["cup.yaml"] = renamed.pop("competition.yaml")
+    assert errors(tmp_path, renamed) == ""
+    assert "competition.yaml is missing" in errors(tmp_path, renamed, "codabench")
     assert "add model.py" in errors(tmp_path, {"main.py": SAMPLE}, bundle=kits.images().bundle)
     old = kits.ingestion_during_scoring().bundle
     assert "timeboxml needs Python 3.9" in errors(tmp_path, submission_files(ROOT), bundle=old)

@@ -71,7 +71,14 @@ class Definition:
 def is_bundle(root: Path) -> bool:
     """A starting kit may carry a copy of the definition beside its model."""
     patterns = ("competition.y*ml", "*/competition.yaml")
-    return any(any(root.glob(pattern)) for pattern in patterns) and not (root / "model.py").exists()
+    named = any(any(root.glob(pattern)) for pattern in patterns)
+    return (named or _codalab_definition(root) is not None) and not (root / "model.py").exists()
+
+
+def _codalab_definition(root: Path) -> Path | None:
+    """Codalab takes a definition under any name."""
+    files = (path for path in sorted(root.glob("*.yaml")) if path.is_file())
+    return next((path for path in files if re.search(rb"(?m)^phases:", path.read_bytes())), None)
 
 
 def read_definition(folder: Path, platform: str | None) -> Definition:
@@ -79,6 +86,8 @@ def read_definition(folder: Path, platform: str | None) -> Definition:
     import yaml  # Only the organiser's machine needs it.
 
     path = folder / "competition.yaml"
+    if not path.is_file() and platform in (None, CODALAB):
+        path = _codalab_definition(folder) or path
     if not path.is_file():
         inner = next(folder.glob("*/competition.yaml"), None)
         where = f"is inside the folder {inner.parent.name}" if inner else "is missing"
@@ -90,6 +99,8 @@ def read_definition(folder: Path, platform: str | None) -> Definition:
         if str(content.get("version", 1)) == "2":
             if platform == CODALAB:
                 raise InputError("Codalab cannot import a version 2 bundle; give the Codalab one")
+            if path.name != "competition.yaml":
+                raise InputError(f"Codabench does not find {path.name}; name it competition.yaml")
             return _version_2(content, folder, platform or CODABENCH)
         if "tasks" in content and "html" not in content:
             raise error_at(path.name, None, "has tasks but is read as version 1; add version: 2")

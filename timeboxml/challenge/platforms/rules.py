@@ -35,7 +35,7 @@ def holds_code(folder: Path) -> bool:
 def stage(source: Path, folder: Path, platform: str) -> Path:
     """Unpack a zip, or copy a folder, as the platform's worker would."""
     if source.is_dir():
-        shutil.copytree(source, folder)
+        shutil.copytree(source, folder, ignore=shutil.ignore_patterns(".git", ".venv*"))
     else:
         unpack(source, folder)
     if platform == CODALAB:
