@@ -5,8 +5,9 @@ import shutil
 import subprocess
 import sys
 
+import kits
 import pytest
-from support import ROOT, cli, every_python
+from support import PYTHONS, ROOT, cli, every_python
 
 
 def quick_entry(folder, strategy, trials):
@@ -15,7 +16,7 @@ def quick_entry(folder, strategy, trials):
     shutil.copy(ROOT / "metadata", folder)
     text = (ROOT / "model.py").read_text().replace('STRATEGY = "auto"', f'STRATEGY = "{strategy}"')
     (folder / "model.py").write_text(
-        text.replace("Entry(info,", f"Entry({{**info, 'max_trials': {trials}}},")
+        text.replace("Entry(info,", f"Entry({{**(info or {{}}), 'max_trials': {trials}}},")
     )
     return folder
 
@@ -63,6 +64,23 @@ def test_a_results_zip_passes_a_rehearsal(samples, tmp_path, python, platform):
     for solution in (samples / "reference").glob("cancer_*.solution"):
         shutil.copy(solution, results / f"{solution.stem}.predict")
     assert rehearsed_score(bundle, results, "results", platform, python) == 1
+
+
+@pytest.mark.parametrize("build", kits.MODEL_KITS)
+def test_our_entry_scores_under_other_peoples_ingestion(tmp_path, build):
+    bundle, submission = kits.zipped(tmp_path / "b.zip", build().bundle), tmp_path / "s.zip"
+    entry = quick_entry(tmp_path / "entry", "auto", 1)
+    text = (
+        (entry / "model.py")
+        .read_text()
+        .replace("'max_trials'", "'cores': 1, 'max_trials'")
+        .replace('OUTPUT = "auto"', 'OUTPUT = "probabilities"')
+    )
+    (entry / "model.py").write_text(text)
+    cli("submit", entry, "--answer", "auto", "-o", submission)
+    done = cli("rehearse", bundle, submission, "--python", PYTHONS[0])
+    scores = re.findall(r"^(?:one|two|accuracy|set1_score) +(\S+)$", done.stdout, re.MULTILINE)
+    assert min(map(float, scores)) > 0.8
 
 
 @pytest.mark.parametrize(

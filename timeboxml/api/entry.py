@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from timeboxml.api.answers import Labels, read_target
 from timeboxml.api.components import import_components
 from timeboxml.arrays import Array, Matrix
 from timeboxml.data.target import Target
@@ -26,6 +27,7 @@ from timeboxml.options import (
     CHALLENGE_MEMORY_GB,
     DEFAULT_FIT_BUDGET,
     DEFAULT_STRATEGY,
+    OUTPUTS,
 )
 from timeboxml.persistence.models import as_bytes, from_bytes, load_model, save_model
 from timeboxml.runtime.clock import Deadline
@@ -36,6 +38,8 @@ from timeboxml.validation.problem import Problem
 
 #: Without row counts: the teaching kits predict the training rows, and as many again is likely.
 UNKNOWN_PREDICT_FACTOR = 2
+#: An info with any of these is the challenge's, whose programs want probabilities or values.
+_TASK_KEYS = ("task", "metric", "label_num")
 
 
 @tagged("entry")
@@ -44,6 +48,8 @@ class FittedEntry:
     model: FittedModel
     columns: int
     sparse: bool
+    #: None if it answers with probabilities or values.
+    labels: Labels | None = None
 
 
 class Entry:
@@ -57,6 +63,9 @@ class Entry:
         Used unless `info` names one.
     default_budget : float
         Seconds, used unless `info` has a `time_budget`.
+    output : {"auto", "labels", "probabilities"}, optional
+        What `predict` gives for classes, unless `info` describes the task. "auto" follows the form
+        of `y`. The default is "auto" without an info, and "probabilities" with one.
     """
 
     def __init__(
@@ -65,7 +74,11 @@ class Entry:
         *,
         strategy: str = DEFAULT_STRATEGY,
         default_budget: float = DEFAULT_FIT_BUDGET,
+        output: str | None = None,
     ) -> None:
+        self._output = output or ("probabilities" if info else "auto")
+        if self._output not in OUTPUTS:
+            raise InputError(f"unknown output {output!r}; use one of {', '.join(OUTPUTS)}")
         self._info = {"strategy": strategy, "time_budget": default_budget, **(info or {})}
         self._deadline = Deadline.after(float(self._info["time_budget"]))
         self._limits = granted_limits(
@@ -81,7 +94,7 @@ class Entry:
 
         if self._fitted:
             self._deadline = Deadline.after(float(self._info["time_budget"]))
-        problem = self._problem(_as_matrix(X), np.asarray(y, dtype=float))
+        problem, labels = self._problem(_as_matrix(X), np.asarray(y))
         journal = Journal(self._info.get("event_log"))
         trials = self._info.get("max_trials")
         deadline = Deadline(float("inf")) if trials else self._deadline
@@ -90,11 +103,11 @@ class Entry:
         model = answer.model
         if problem.metric.wants is Wants.LABELS:
             model = model.followed_by(decision_scores(answer.thresholds, problem.target.task))
-        self._fitted = FittedEntry(model, problem.columns, problem.is_sparse)
+        self._fitted = FittedEntry(model, problem.columns, problem.is_sparse, labels)
         return self
 
     def predict(self, X: Any) -> Array:
-        """Probabilities or values in the solution's shape; one column comes as a vector.
+        """Probabilities, labels or values in the solution's shape; one column comes as a vector.
 
         For a metric of labels they are decision scores, whose threshold is 0.5.
         """
@@ -109,6 +122,8 @@ class Entry:
 
             features = csr_matrix(features) if fitted.sparse else features.toarray()
         prediction = fitted.model.predict(features, self._limits.cores)
+        if fitted.labels:
+            prediction = fitted.labels.choose(prediction)
         return prediction[:, 0] if prediction.shape[1] == 1 else prediction
 
     def save(self, prefix: str | Path) -> bool:
@@ -138,6 +153,7 @@ class Entry:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         fitted = state["_fitted"]
+        self._output = "probabilities"  # For a pickle from before there was a choice.
         vars(self).update(
             state, _fitted=from_bytes(fitted) if isinstance(fitted, bytes) else fitted
         )
@@ -147,24 +163,28 @@ class Entry:
             raise InputError("the model is not fitted; call fit, or load a saved one")
         return self._fitted
 
-    def _problem(self, features: Matrix, labels: Array) -> Problem:
+    def _problem(self, features: Matrix, y: Array) -> tuple[Problem, Labels | None]:
         info = self._info
-        if features.shape[0] != len(labels) or not len(labels):
-            cause = f"X has {features.shape[0]} rows and y has {len(labels)}"
+        if features.shape[0] != len(y) or not len(y):
+            cause = f"X has {features.shape[0]} rows and y has {len(y)}"
             raise InputError(f"{cause}; give some rows, with one label each")
-        solution = labels.reshape(len(labels), -1)
-        task = Task(info["task"]) if "task" in info else self._inferred_task(solution)
+        if any(key in info for key in _TASK_KEYS):
+            solution, labels = y.astype(float).reshape(len(y), -1), None
+            task = Task(info["task"]) if "task" in info else self._inferred_task(solution)
+        else:
+            solution, task, labels = read_target(features, y, self._output)
         target = Target.from_solution(solution, task, int(info.get("label_num", 0)))
         types = info.get("feat_types") or [info.get("feat_type")] * features.shape[1]
         dense = isinstance(features, np.ndarray)
-        return Problem(
+        problem = Problem(
             features,
             target,
             tuple(i for i, name in enumerate(types) if name == "Categorical") if dense else (),
-            self._metric(target),
+            self._metric(target, "acc_metric" if labels else task.default_metric),
             chronological=bool(int(info.get("is_chronological_order", 0))),
             seed=int(info.get("seed", 0)),
         )
+        return problem, labels
 
     def _inferred_task(self, solution: Array) -> Task:
         task = infer_task(solution)
@@ -174,10 +194,10 @@ class Entry:
             return Task.REGRESSION
         return Task.MULTICLASS if (solution % 1 == 0).all() else task
 
-    def _metric(self, target: Target) -> Metric:
+    def _metric(self, target: Target, default: str) -> Metric:
         if self._info.get("fitness") == "f1_weighted":
             return find_metric("f1_weighted", target)
-        return challenge_metric(self._info.get("metric", target.task.default_metric), target)
+        return challenge_metric(self._info.get("metric", default), target)
 
     def _settings(self, problem: Problem) -> Settings:
         info = self._info
@@ -196,6 +216,8 @@ class Entry:
 
 def _as_matrix(table: Any) -> Matrix:
     matrix = table.tocsr() if hasattr(table, "tocsr") else np.asarray(table)
+    if matrix.ndim > 2 and len(matrix):  # Stacked images.
+        matrix = matrix.reshape(len(matrix), -1)
     if matrix.ndim != 2 and matrix.shape[0]:
         raise InputError(f"X has {matrix.ndim} dimensions; give a table of rows and columns")
     return matrix if matrix.dtype in (np.float32, np.float64) else matrix.astype(float)
