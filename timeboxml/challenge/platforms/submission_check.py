@@ -89,9 +89,9 @@ def _code_faults(root: Path, to: Destination) -> Iterator[Finding]:
         yield from _running_faults(root, to, bool(found.commands))
     taken_for_results = to.platform == CODALAB and not (root / "metadata").exists()
     for needed in wanted if to.has_ingestion and not taken_for_results else ():
-        if not holds(root, needed.module):
+        sure = needed.certain and (to.image.known or needed.module == MODEL)
+        if not holds(root, needed.module) and (sure or not (modules or found.commands)):
             cause = f"the bundle imports {needed.module} ({needed.place}), which the zip lacks"
-            sure = needed.certain and (to.image.known or needed.module == MODEL)
             yield Finding(f"{cause}; add {needed.module}.py", not sure or bool(found.commands))
 
 
