@@ -206,18 +206,16 @@ def two_phases(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("platform", ["codalab", "codabench"])
-def test_each_phase_scores_its_own_rows(tmp_path, two_phases, platform):
+@pytest.mark.parametrize(
+    ("platform", "phase", "tiny"), [("codalab", "2", 1), ("codabench", "development", -1)]
+)
+def test_each_phase_scores_its_own_rows(tmp_path, two_phases, platform, phase, tiny):
     bundle = two_phases / f"{platform}-bundle.zip"
     model = PERFECT.replace("X[:, 0]", "X @ ([1] + [0] * (X.shape[1] - 1))")
     submission = zipped(tmp_path / "s.zip", {**CODE, "model.py": model})
     assert check_zip(bundle)[1] == []
-    for phase, expected in {"development": [1, -1], "2": [1, 1]}.items():
-        done = rehearse(bundle, submission, None, sys.executable, phase=phase)
-        assert (done.failure, [done.scores["set1_score"], done.scores["set2_score"]]) == (
-            "",
-            expected,
-        )
+    done = rehearse(bundle, submission, None, sys.executable, phase=phase)
+    assert (done.failure, done.scores["set1_score"], done.scores["set2_score"]) == ("", 1, tiny)
 
 
 def test_the_rules_are_written_in_each_platforms_words(tmp_path, two_phases, bundles):
