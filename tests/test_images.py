@@ -1,18 +1,13 @@
 """The zips, under the interpreters in TIMEBOXML_IMAGE_PYTHONS. `make test-images` sets it."""
 
-import os
 import re
 import shutil
 import subprocess
 import sys
 
+import kits
 import pytest
-from support import ROOT, cli
-
-PYTHONS = [
-    os.path.abspath(p) for p in os.environ.get("TIMEBOXML_IMAGE_PYTHONS", sys.executable).split(":")
-]
-every_python = pytest.mark.parametrize("python", PYTHONS, ids=lambda path: path.split(os.sep)[-3])
+from support import PYTHONS, ROOT, cli, every_python
 
 
 def quick_entry(folder, strategy, trials):
@@ -21,7 +16,7 @@ def quick_entry(folder, strategy, trials):
     shutil.copy(ROOT / "metadata", folder)
     text = (ROOT / "model.py").read_text().replace('STRATEGY = "auto"', f'STRATEGY = "{strategy}"')
     (folder / "model.py").write_text(
-        text.replace("Entry(info,", f"Entry({{**info, 'max_trials': {trials}}},")
+        text.replace("Entry(info,", f"Entry({{**(info or {{}}), 'max_trials': {trials}}},")
     )
     return folder
 
@@ -71,6 +66,23 @@ def test_a_results_zip_passes_a_rehearsal(samples, tmp_path, python, platform):
     assert rehearsed_score(bundle, results, "results", platform, python) == 1
 
 
+@pytest.mark.parametrize("build", kits.MODEL_KITS)
+def test_our_entry_scores_under_other_peoples_ingestion(tmp_path, build):
+    bundle, submission = kits.zipped(tmp_path / "b.zip", build().bundle), tmp_path / "s.zip"
+    entry = quick_entry(tmp_path / "entry", "auto", 1)
+    text = (
+        (entry / "model.py")
+        .read_text()
+        .replace("'max_trials'", "'cores': 1, 'max_trials'")
+        .replace('OUTPUT = "auto"', 'OUTPUT = "probabilities"')
+    )
+    (entry / "model.py").write_text(text)
+    cli("submit", entry, "--answer", "auto", "-o", submission)
+    done = cli("rehearse", bundle, submission, "--python", PYTHONS[0])
+    scores = re.findall(r"^(?:one|two|accuracy|set1_score) +(\S+)$", done.stdout, re.MULTILINE)
+    assert min(map(float, scores)) > 0.8
+
+
 @pytest.mark.parametrize(
     "program",
     ["ingestion/ingestion.py", "ingestion/own_command.py", "scoring/score.py", "model.py"],
@@ -83,3 +95,10 @@ def test_an_older_python_gets_one_clear_line(tmp_path, program):
         and done.stderr.count("\n") == 1
         and "Python 3.9 or newer" in done.stderr
     )
+
+
+@pytest.mark.parametrize("program", ["timeboxml/__main__.py", "ingestion/ingestion.py", "model.py"])
+def test_windows_gets_one_clear_line(program):
+    pretend = f"import pathlib, pkgutil, runpy, sys; sys.platform = 'win32'; runpy.run_path({program!r}, run_name='__main__')"
+    done = subprocess.run([sys.executable, "-c", pretend], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 1 and done.stderr.count("\n") == 1 and "WSL" in done.stderr
