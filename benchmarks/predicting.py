@@ -49,7 +49,7 @@ def main() -> None:
         ours, theirs = (measure(checkout.resolve(), prefix, given.trials) for checkout in checkouts)
         sizes = f"{ours[1] / 1e6:.1f} MB against {theirs[1] / 1e6:.1f}"
         print(
-            f"{name}: {ours[0]:.3f} s against {theirs[0]:.3f}, ratio {ours[0] / theirs[0]:.2f}; {sizes}",
+            f"{name}: {ours[0]:.3f} s, ratio {ours[0] / theirs[0]:.2f}; {sizes}",
             flush=True,
         )
 

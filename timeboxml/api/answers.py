@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from timeboxml.arrays import Array, Matrix
 from timeboxml.data.task import Task, infer_task
@@ -48,6 +47,8 @@ class Labels:
 
 def read_target(features: Matrix, y: Array, output: str) -> tuple[Array, Task, Labels | None]:
     """The solution as numbers, its task, and the labels if they are to be the answer."""
+    import pandas as pd  # Slow to import, and a fit that is told its task never comes here.
+
     table = y.reshape(len(y), -1)
     if pd.isna(table).any():
         raise InputError("a label is missing or infinite; drop those rows")
@@ -92,6 +93,8 @@ def _are_classes(
 
 def _follows_order(features: Matrix, numbers: Array) -> bool:
     """Whether the features' means rise or fall with the value, as they would with a quantity."""
+    import pandas as pd
+
     random = np.random.default_rng(0)
     rows = np.sort(random.permutation(len(numbers))[:SAMPLE_ROWS])
     sample = features[rows][:, np.sort(random.permutation(features.shape[1])[:SAMPLE_COLUMNS])]

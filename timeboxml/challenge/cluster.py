@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterator, Mapping
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
-from typing import Any, Callable, TypeVar
+from typing import Callable, TypeVar
 
 from timeboxml.errors import InputError, one_line
+from timeboxml.runtime.cluster import connected
 
-CONNECT_SECONDS = 15
 _RESUME = "run the same command to resume"
 
 Key = TypeVar("Key")
@@ -22,12 +20,10 @@ def map_on_cluster(
     function: Callable[[Job], Result], jobs: Mapping[Key, Job], address: str
 ) -> Iterator[tuple[Key, Result]]:
     """Each job's result, as it arrives."""
-    try:
+    with connected(address) as client:
         from distributed import KilledWorker, as_completed
         from distributed.comm.core import CommClosedError
-    except ImportError:
-        raise InputError("--scheduler needs Dask; install timeboxml's extra [dask]") from None
-    with _connected(address) as client:
+
         try:
             _require_package("scheduler", client.run_on_scheduler)
             _require_package("worker", client.run)
@@ -46,23 +42,6 @@ def map_on_cluster(
                 raise
             cause = f"the Dask cluster failed ({one_line(error)})"
             raise InputError(f"{cause}; mend it, and {_RESUME}") from None
-
-
-@contextmanager
-def _connected(address: str) -> Iterator[Any]:
-    from distributed import Client
-
-    # Dask logs, with tracebacks, the very faults that are raised here as one line.
-    for name in ("distributed", "distributed.client", "tornado"):
-        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"no Dask scheduler at {address} ({one_line(error)}); start dask scheduler"
-        ) from None
-    with client:
-        yield client
 
 
 def _require_package(role: str, run: Callable[[Callable[[], None]], object]) -> None:

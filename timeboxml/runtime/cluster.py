@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import logging
 import pickle
 import time
 import uuid
 from asyncio import CancelledError
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +20,7 @@ from timeboxml.runtime.executor import Executor
 from timeboxml.runtime.jobs import NEVER_STARTED, Job, Outcome, Status, run_job
 from timeboxml.runtime.process_state import quiet_libraries, single_threaded
 
-POLL_SECONDS = 0.005
+POLL_SECONDS, CONNECT_SECONDS = 0.005, 15
 #: How often the scheduler is asked which workers are left, and how long it may take to answer.
 CENSUS_SECONDS, ANSWER_SECONDS = 0.5, 1.0
 
@@ -165,6 +168,25 @@ class ClusterExecutor(Executor):
         if slot.ticket is not None:
             self.busy_seconds += outcome.seconds
             self._finished[slot.ticket], slot.ticket = outcome, None
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask; install timeboxml's extra [dask]") from None
+    # Dask logs, with tracebacks, the very faults that are raised here as one line.
+    for name in ("distributed", "distributed.client", "tornado"):
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"no Dask scheduler at {address} ({one_line(error)}); start dask scheduler"
+        ) from None
+    with client:
+        yield client
 
 
 def _receive(name: str, data: bytes, preload: str) -> None:

@@ -18,7 +18,7 @@ from timeboxml.runtime.jobs import Status
 from timeboxml.runtime.launch import python_command
 from timeboxml.runtime.limits import GIGABYTE, Limits, thread_environment
 from timeboxml.runtime.memory import MemoryGauge, descendants
-from timeboxml.runtime.warden import SIGNAL_EXIT_BASE
+from timeboxml.runtime.subreaper import SIGNAL_EXIT_BASE
 
 POLL_SECONDS = 0.05
 #: Only the end of the output is kept, so a flood fills neither memory nor disk.
@@ -54,8 +54,8 @@ def supervise(
     }
     with ExitStack() as stack:
         cpus = stack.enter_context(claimed_cpus(limits.cores))
-        warden = subprocess.Popen(
-            python_command("timeboxml.runtime.warden", "watch", command, cpus, str(scratch)),
+        subreaper = subprocess.Popen(
+            python_command("timeboxml.runtime.subreaper", "watch", command, cpus, str(scratch)),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -65,16 +65,16 @@ def supervise(
             start_new_session=True,
         )
         stack.enter_context(
-            warden
-        )  # Leaving closes the warden's input, whereupon it kills the tree.
+            subreaper
+        )  # Leaving closes the subreaper's input, whereupon it kills the tree.
         while verdict is None:
-            _drain(warden.stdout, output, min(deadline, Deadline.after(POLL_SECONDS)))
-            memory = gauge.measure(descendants(warden.pid))
+            _drain(subreaper.stdout, output, min(deadline, Deadline.after(POLL_SECONDS)))
+            memory = gauge.measure(descendants(subreaper.pid))
             peak = max(peak, memory)
             on_tick(memory)
-            if warden.poll() is not None:
-                _drain(warden.stdout, output, Deadline.after(POLL_SECONDS))
-                verdict = _judge_exit(warden.returncode)
+            if subreaper.poll() is not None:
+                _drain(subreaper.stdout, output, Deadline.after(POLL_SECONDS))
+                verdict = _judge_exit(subreaper.returncode)
             elif memory > limits.memory_bytes:
                 verdict = Status.MEMORY, f"killed at over {limits.memory_bytes / GIGABYTE:.3g} GB"
             elif deadline.passed:
