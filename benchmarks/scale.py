@@ -2,6 +2,7 @@
 
 GENERATOR is a Python file with `table(rows, seed)`, a frame whose binary target is `y`, and
 `many_labels(rows, seed)`. A case is rows:ROWS:SECONDS[:CORES], labels:SECONDS or classes:SECONDS.
+With --table, rows are drawn from two thirds of that CSV, whose binary target is last.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 import numpy as np
+import pandas as pd
 import psutil
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
@@ -35,6 +37,13 @@ def many_classes(rows: int, seed: int) -> tuple[Array, Array]:
     )
     X = random.normal(size=(rows, 50))
     return X, (X @ weights + random.gumbel(size=(rows, CLASSES))).argmax(axis=1)
+
+
+def drawn_from(path: Path) -> Callable[[int, int], pd.DataFrame]:
+    frame = pd.read_csv(path).sample(frac=1, random_state=0)
+    frame = frame.rename(columns={frame.columns[-1]: "y"})
+    cut = 2 * len(frame) // 3
+    return lambda rows, seed: (frame[cut:] if seed else frame[:cut])[:rows].copy()
 
 
 def report(name: str, model: Any, train: tuple[Any, Any], judge: Callable[[Any], str]) -> None:
@@ -85,9 +94,13 @@ def main() -> None:
     parser.add_argument("generator", type=Path)
     parser.add_argument("cases", nargs="+")
     parser.add_argument("--no-peer", action="store_true")
+    parser.add_argument("--table", type=Path)
     given = parser.parse_args()
+    generator = runpy.run_path(str(given.generator))
+    if given.table:
+        generator["table"] = drawn_from(given.table)
     for case in given.cases:
-        run_case(case, runpy.run_path(str(given.generator)), not given.no_peer)
+        run_case(case, generator, not given.no_peer)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,9 @@ def climbed(budget, cores=1, most_rows=10**7):
         latest = {result.candidate.family: result.candidate for result in told}
         return Outlook(left[0], {one: WORLD[family][0] for family, one in latest.items()}, {})
 
-    ladder = Ladder(Portfolio(map(Candidate, WORLD)), FAMILIES, (1000, most_rows), cores, outlook)
+    ladder = Ladder(
+        Portfolio(map(Candidate, WORLD)), FAMILIES, (1000, most_rows), cores, cores, outlook
+    )
     while candidate := ladder.ask():
         (_, cost, gain), rows = WORLD[candidate.family], candidate.values["rows"]
         told.append(

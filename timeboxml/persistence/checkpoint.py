@@ -34,7 +34,8 @@ class DiskStore:
             int(path.stem.partition("-")[2]) for path in folder.glob("trial-*[0-9].zip")
         )
         self._next = max(numbers, default=0) + 1
-        latest = {self._read(f"trial-{number}.zip").candidate: number for number in numbers}
+        self._earlier = {number: self._read(f"trial-{number}.zip") for number in numbers}
+        latest = {trial.candidate: number for number, trial in self._earlier.items()}
         self._numbers = dict(sorted(latest.items(), key=lambda item: item[1]))
         self._with_models = {
             c for c, n in self._numbers.items() if (folder / f"models-{n}.zip").exists()
@@ -54,11 +55,8 @@ class DiskStore:
         trials = []
         for candidate, number in self._numbers.items():
             models = self._read(f"models-{number}.zip") if candidate in self._with_models else []
-            trials.append(
-                replace(
-                    self._read(f"trial-{number}.zip"), models=tuple(map(portable_pickle, models))
-                )
-            )
+            trial = self._earlier.get(number) or self._read(f"trial-{number}.zip")
+            trials.append(replace(trial, models=tuple(map(portable_pickle, models))))
         return trials
 
     def keep_models_of(self, candidates: Collection[Candidate]) -> None:

@@ -68,11 +68,11 @@ class ClusterExecutor(Executor):
             and not deadline.passed
             and not any(slot.future.status == "finished" for slot in self._slots)
         ):
-            if all(slot.future.status == "error" for slot in self._slots):
-                cause = one_line(self._slots[0].future.exception())
-                raise InputError(
-                    f"no Dask worker can fit ({cause}); install this timeboxml on each"
-                )
+            if all(slot.future.done() and slot.future.status != "finished" for slot in self._slots):
+                first = self._slots[0].future
+                cause = one_line(first.exception()) if first.status == "error" else first.status
+                remedy = "install this timeboxml on each, and on the scheduler"
+                raise InputError(f"no Dask worker can fit ({cause}); {remedy}")
             self._rest(deadline)
 
     @property

@@ -14,6 +14,8 @@ class Executor(ABC):
 
     #: Jobs that run at once.
     workers: int
+    #: The most threads that one job may use while other workers rest.
+    most_threads: int = 1
     #: The seconds of all outcomes so far.
     busy_seconds: float = 0.0
 

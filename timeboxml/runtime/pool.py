@@ -41,7 +41,7 @@ class WorkerPool(Executor):
     """One single-threaded worker per core."""
 
     def __init__(self, limits: Limits, preload: Sequence[str] = ()) -> None:
-        self.limits, self.workers = limits, limits.cores
+        self.limits, self.workers, self.most_threads = limits, limits.cores, limits.cores
         self._preload = list(preload)
         self._workers: list[_Worker] = []
         self._queue: deque[tuple[int, Job]] = deque()

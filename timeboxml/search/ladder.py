@@ -54,6 +54,7 @@ class Ladder:
         families: Mapping[str, ModelFamily],
         rows: tuple[int, int],
         cores: int,
+        most_threads: int,
         outlook: Callable[[], Outlook],
     ) -> None:
         """`sampler` proposes for the first of the two row counts. The second is the top rung."""
@@ -64,6 +65,7 @@ class Ladder:
             outlook,
         )
         self._sample_rows, self._most_rows = rows
+        self._most_threads = most_threads
         self._budget = outlook().seconds
         self._lines: dict[Candidate, _Line] = {}
         #: The cores that each running climb has.
@@ -76,7 +78,11 @@ class Ladder:
         early = outlook.seconds > (1 - SAMPLE_SHARE) * self._budget or not self._lines
         if free <= len(self._sampling):
             return None  # A climb is planned when it can start, from the time that is left then.
-        return (self._sampled() if early else None) or self._climb(outlook, free) or self._sampled()
+        return (
+            (self._sampled() if early else None)
+            or self._climb(outlook, min(free, self._most_threads))
+            or self._sampled()
+        )
 
     def tell(self, result: Result) -> None:
         base, rows = _base(result.candidate), result.candidate.values["rows"]

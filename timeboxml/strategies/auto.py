@@ -62,7 +62,9 @@ def run(problem: Problem, session: Session) -> Answer | None:
     pacing = Pacing(evaluator, session, blend)
     if plan.ladder is not None:
         rows = plan.sample_rows, max(plan.sample_rows, min(len(plan.ladder), pacing.rows_in_memory))
-        proposer = Ladder(proposer, families, rows, session.cores, pacing.outlook)
+        proposer = Ladder(
+            proposer, families, rows, session.cores, session.executor.most_threads, pacing.outlook
+        )
     known = {candidate.values["estimator"] for candidate in own} | {None}
     earlier = [
         t for t in evaluator.earlier_trials() if t.candidate.values.get("estimator") in known
