@@ -63,9 +63,9 @@ class Entry:
         Used unless `info` names one.
     default_budget : float
         Seconds, used unless `info` has a `time_budget`.
-    output : {"auto", "labels", "probabilities"}, optional
+    output : {"auto", "labels", "probabilities"}
         What `predict` gives for classes, unless `info` describes the task. "auto" follows the form
-        of `y`. The default is "auto" without an info, and "probabilities" with one.
+        of `y`.
     """
 
     def __init__(
@@ -74,9 +74,9 @@ class Entry:
         *,
         strategy: str = DEFAULT_STRATEGY,
         default_budget: float = DEFAULT_FIT_BUDGET,
-        output: str | None = None,
+        output: str = "probabilities",
     ) -> None:
-        self._output = output or ("probabilities" if info else "auto")
+        self._output = output
         if self._output not in OUTPUTS:
             raise InputError(f"unknown output {output!r}; use one of {', '.join(OUTPUTS)}")
         self._info = {"strategy": strategy, "time_budget": default_budget, **(info or {})}

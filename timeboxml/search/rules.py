@@ -12,8 +12,8 @@ from timeboxml.validation.splits import Split, bounded_holdout, folds, rolling_o
 from timeboxml.validation.traits import Traits
 
 FOLDS = 5
-#: Of rows in time order: those that are scored after one origin, and after each of several.
-LATEST_SHARE, ORIGIN_SHARE = 0.25, 0.125
+#: Of rows in time order: those that are scored after each origin. Shorter windows hide the drift.
+ORIGIN_SHARE = 0.25
 #: Every row costs as much as this many cells, whatever the width.
 ROW_CELLS = 20
 #: Past both of these, models are tried on a sample, whose load is the third.
@@ -63,7 +63,7 @@ _PORTFOLIO_RULES: tuple[tuple[str, Callable[[Shape], bool]], ...] = (
 )
 #: Likewise: the name, how many folds of five or origins in time are run, and the test.
 _VALIDATION_RULES: tuple[tuple[str, int, Callable[[Shape], bool]], ...] = (
-    ("3 rolling origins", 3, lambda s: s.chronological and s.load < 15_000),
+    ("2 rolling origins", 2, lambda s: s.chronological and s.load < 15_000),
     ("latest quarter", 1, lambda s: s.chronological),
     ("5 folds, 3 times", 15, lambda s: s.traits.rows < 400 and s.load < 12_000),
     ("5 folds", 5, lambda s: s.load < 12_000),
@@ -131,8 +131,7 @@ def plan_for(
             ladder,
         )
     if problem.chronological:
-        share = ORIGIN_SHARE if count > 1 else LATEST_SHARE
-        return Plan(portfolio, validation, rolling_origins(problem, count, share), drifts=True)
+        return Plan(portfolio, validation, rolling_origins(problem, count, ORIGIN_SHARE), drifts=True)
     splits = [
         s for repeat in range(math.ceil(count / FOLDS)) for s in folds(problem, FOLDS, repeat)
     ]

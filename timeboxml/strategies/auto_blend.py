@@ -40,7 +40,7 @@ HANDLING_FACTOR = 2.0
 
 def _kind(trial: Trial) -> str:
     values = trial.candidate.values
-    marks = [key for key in ("keep", "components", "log_target", "half_life") if key in values]
+    marks = [key for key in ("keep", "components", "log_target") if key in values]
     return " ".join([trial.candidate.family, values.get("view", "plain"), *marks])
 
 
@@ -133,7 +133,8 @@ class AutoBlend:
         family, more = self._evaluator.families[trial.candidate.family], 1.0
         growth = self._growth(trial)
         if family.averages_rounds:
-            more = REFIT_TREES_FACTOR if len(self.plan.model_splits) > 2 else 1.0
+            ample_time = len(self.plan.splits) > (1 if self.plan.drifts else 2)
+            more = REFIT_TREES_FACTOR if ample_time else 1.0
         elif family.keeps_time:
             more = growth**0.5
         cost = more * family.seconds_for(trial.fit_seconds, growth)
