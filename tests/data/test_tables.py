@@ -1,135 +1,221 @@
+"""Files in, and files out. What their cells mean is tested with the schema."""
+
+import gzip
+import io
+import zipfile
+
+import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from timeboxml.data.tables.files import Dialect, read_table, write_table
-from timeboxml.data.tables.roles import assign_roles
-from timeboxml.data.tables.spelling import level_key, parse_number
+from timeboxml.data.tables import delimited, output, rows
+from timeboxml.data.tables.files import open_table
+from timeboxml.data.tables.output import check_format, write_table
+from timeboxml.data.tables.rows import batches, read_rows
 from timeboxml.errors import InputError
 
-CLEAN = "day,price,town,y\n2024-01-31,1234.5,Zürich,yes\n2024-02-01,,Bern,no\n2024-02-02,-0.25,Bern,no\n"
+CLEAN = 'n,town,y\n1.5,"Zürich, ZH",yes\n,Bern,no\n-2,007,no\n'
+CELLS = {"n": ["1.5", None, "-2"], "town": ["Zürich, ZH", "Bern", "007"], "y": ["yes", "no", "no"]}
 
 
-def read(tmp_path, content, name="t.csv", **dialect):
-    path = tmp_path / name
-    path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_table(path, Dialect(**dialect), ["y"])
+def saved(folder, content, name="t.csv"):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder / name
 
 
-def cells(table):
-    return table.frame.reset_index(drop=True).astype(str).to_dict("list")
+def read(path, numbers=(), limits=(), **options):
+    with open_table(path, ["y"], **options) as reader:
+        reader.may_be_numbers = numbers
+        return read_rows(reader, *limits), reader.warnings
+
+
+def cells(frame):
+    return {name: [None if pd.isna(c) else c for c in column] for name, column in frame.items()}
+
+
+def zipped(files):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(delimited, "PIECE_CHARACTERS", 64)
+    monkeypatch.setattr(delimited, "CHARACTERS_PER_COLUMN", 1)
+    monkeypatch.setattr(rows, "BATCH_CELLS", 20)
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        CLEAN.replace(",", ";").replace(".", ","),
-        CLEAN.replace(",", "\t"),
-        CLEAN.replace(",", ", "),
+        CLEAN,
+        CLEAN.replace(",", ";").replace("h; Z", "h, Z"),
+        CLEAN.replace(",", "\t").replace("h\t Z", "h, Z"),
+        CLEAN.replace(",", ", ").replace(",  Z", ", Z"),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        "Sales, 2024\n\n" + CLEAN.replace("\n", "\n,,,\n\n"),
-        "Sales,,,\n" + CLEAN,
-        "sep=;\n" + CLEAN.replace(",", ";"),
-        CLEAN.replace("\n", ",\n"),
-        CLEAN.replace("1234.5", '"$1,234.50"').replace("-0.25", "(0.25)").replace(",,", ",N/A,"),
-        CLEAN.replace("2024-01-31", "31/01/2024").replace("2024-02-01", "1/2/2024"),
-        CLEAN.replace("2024-01-31", "01/31/24").replace("2024-02-01", "02/01/24"),
-        CLEAN.replace("2024-01-31", "31 Jan 2024").replace("2024-02-01", '"February 1, 2024"'),
+        CLEAN.replace("\n", "\r").rstrip(),
+        "Sales, 2024\n\n" + CLEAN.replace("\n", "\n,,\n \n"),
+        "sep=,\n" + CLEAN,
+        CLEAN.replace("no\n", "no,\n"),
+        CLEAN.replace(",Bern", "n,town,y\n,Bern"),
+        CLEAN + "\nSource: the census\n",
     ],
 )
-def test_tables_as_people_save_them(tmp_path, text):
-    assert cells(read(tmp_path, text)) == cells(read(tmp_path, CLEAN))
-
-
-def test_the_clean_table_has_the_right_values(tmp_path):
-    frame = read(tmp_path, CLEAN).frame
-    assert frame.loc[2].tolist() == [pd.Timestamp("2024-01-31"), 1234.5, "Zürich", "yes"]
-    assert frame["price"].isna().tolist() == [False, True, False]
+def test_text_as_people_save_it(tmp_path, text):
+    assert cells(read(saved(tmp_path, text))[0]) == CELLS
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
 def test_other_encodings_are_named_and_then_read(tmp_path, encoding):
+    path = saved(tmp_path, CLEAN.encode(encoding))
     with pytest.raises(InputError, match="give --encoding"):
-        read(tmp_path, CLEAN.encode(encoding))
-    assert cells(read(tmp_path, CLEAN.encode(encoding), encoding=encoding)) == cells(
-        read(tmp_path, CLEAN)
-    )
-
-
-@pytest.mark.parametrize(("name", "write"), [("t.xlsx", "to_excel"), ("t.parquet", "to_parquet")])
-def test_binary_formats(tmp_path, name, write):
-    clean = read(tmp_path, CLEAN)
-    getattr(clean.frame, write)(tmp_path / name, index=False)
-    assert cells(read_table(tmp_path / name, Dialect(), ["y"])) == cells(clean)
-
-
-def test_a_gap_in_a_parquet_column_of_text_stays_a_gap(tmp_path):
-    pd.DataFrame({"town": ["Bern", None, "Chur"], "y": 1}).to_parquet(tmp_path / "t.parquet")
-    towns = read_table(tmp_path / "t.parquet", Dialect(), ["y"]).frame["town"]
-    assert towns.fillna("gap").tolist() == ["Bern", "gap", "Chur"]
-
-
-def test_arff(tmp_path):
-    text = "% note\n@RELATION r\n@attribute 'a b' numeric\n@attribute t string\n@attribute y {1,2}\n@data\n1.5,'x, \\'y\\'',1\n?,z,2\n"
-    frame = read(tmp_path, text, "t.arff").frame
-    assert frame.loc[7].tolist() == [1.5, "x, 'y'", "1"]
-    assert frame["a b"].isna().tolist() == [False, True]
+        read(path)
+    assert cells(read(path, encoding=encoding)[0]) == CELLS
 
 
 @pytest.mark.parametrize(
-    ("text", "message"),
+    ("name", "content"),
     [
-        ("d,y\n01/02/2024,a\n03/04/2024,b\n", "line 2: '01/02/2024' .* --dates dmy"),
-        ('n,y\n"1,234",a\n"2,345",b\n', "line 2: '1,234' .* --decimal"),
-        ("a,b,y\n1,2,a\n1,b\n3,4,a\n", "line 3: 2 cells where the header has 3"),
-        ('a,y\n1,a\n"2,b\n3,a\n', "line 3: .*quotation marks"),
-        ("a,a,y\n1,2,a\n", "2 columns are named 'a'"),
-        ("a,b,y\nx,1,2\nz,1,2\nTotal,2,4\n", "line 4: this 'Total' row"),
-        ("a,y\n", "no rows follow"),
-        ("", "holds no table"),
+        ("t.CSV.gz", gzip.compress(CLEAN.encode(), mtime=0)),
+        ("t.zip", zipped({"d/t.csv": CLEAN, "__MACOSX/d/._t.csv": "x", "README.txt": "x"})),
+    ],
+    ids=["gz", "zip"],
+)
+def test_packed_files(tmp_path, name, content):
+    assert cells(read(saved(tmp_path, content, name))[0]) == CELLS
+    with pytest.raises(InputError, match="cannot be unpacked"):
+        read(saved(tmp_path, content[:-12], name))
+
+
+@pytest.mark.parametrize("mark", [",", "\t", " , ", " "])
+def test_arff(tmp_path, mark):
+    head = "% note\n@RELATION r\n@attribute\t'a b' numeric\n@attribute t string\n@attribute y {1,2}\n@data\n"
+    body = "1.5|'x, \\'y\\''|1 % a remark\n%\n?|5%|2\n".replace("|", mark)
+    frame = read(saved(tmp_path, head + body, "t.arff"))[0]
+    assert cells(frame) == {"a b": ["1.5", "?"], "t": ["x, 'y'", "5%"], "y": ["1", "2"]}
+    assert list(frame.index) == [7, 9]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", "a,b,y\n1,2,a\n1,b\n3,4,a\n", "line 3: 2 cells where the header has 3"),
+        ("t.csv", 'a,y\n1,a\n"2,b\n3,a\n', "line 3: .*quotation marks"),
+        ("t.csv", 'a,y\n1,a\n2,"b\n3,a\n', "line 3: .*quotation marks"),
+        ("t.csv", "a,a,y\n1,2,a\n", "2 columns are named 'a'"),
+        ("t.csv", "a,y\n", "no rows follow"),
+        ("t.csv", "", "holds no table"),
+        ("t.xlsx", "a,y\n", "not a readable workbook"),
+        ("t.parquet", "a,y\n", "not readable as Parquet"),
+        ("t.json", "{}", "save it as a CSV"),
+        ("t.zip", None, "holds 'a.csv', 'b.csv'"),
     ],
 )
-def test_what_is_ambiguous_or_broken_is_refused(tmp_path, text, message):
+def test_what_is_broken_is_refused(tmp_path, name, content, message):
+    content = zipped({"a.csv": CLEAN, "b.csv": CLEAN}) if content is None else content
     with pytest.raises(InputError, match=message):
-        read(tmp_path, text)
+        read(saved(tmp_path, content, name))
 
 
-def test_a_stray_word_among_numbers_is_reported(tmp_path):
-    table = read(tmp_path, "n,y\n" + "".join(f"{n},a\n" for n in range(30)) + "ten,b\n")
-    assert "line 32: 'ten'" in table.warnings[0]
+def test_the_sheet_is_the_one_visible_table_with_the_target(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.sheet_state = "hidden"
+    tables = {"Notes": [["Column", "Meaning"], ["y", "Left"]], "Data": [["n", "y"], [2, "new"]]}
+    for sheet, table in zip(
+        [book.active, *map(book.create_sheet, tables)], [[["n", "y"], [1, "old"]], *tables.values()]
+    ):
+        for row in table:
+            sheet.append(row)
+    book.active = 1
+    book.save(path := tmp_path / "t.xlsx")
+    frame, warnings = read(path)
+    assert cells(frame) == {"n": [2], "y": ["new"]} and "'Data'" in warnings[0]
+    assert cells(read(path, sheet="sheet")[0])["y"] == ["old"]
+    book["Sheet"].sheet_state = "visible"
+    book.save(path)
+    with pytest.raises(InputError, match="--sheet one of 'Sheet', 'Data'"):
+        read(path)
 
 
-def test_roles(tmp_path):
-    rows = "".join(f"C{n},{n % 7},{('Yes', 'no', 'YES', 'Yes')[n % 4]}\n" for n in range(40))
-    labelled = assign_roles(read(tmp_path, f"who,n,Y\n{rows}C99,1,\n"), "y", None, [])
-    assert list(labelled.features) == ["n"]
-    assert labelled.target.value_counts().to_dict() == {"Yes": 30, "no": 10}
-    assert len(labelled.warnings) == 3
+TEXTS = st.text('ab ,;"\né', max_size=6).map("x{}x".format)
 
 
-@given(st.integers(-(10**11), 10**11))
-def test_both_decimal_marks_give_the_same_number(cents):
-    text = f"{cents / 100:,.2f}"
-    assert (
-        parse_number(text, ".")
-        == parse_number(text.translate(str.maketrans(",.", ".,")), ",")
-        == cents / 100
+@given(st.lists(st.tuples(TEXTS, TEXTS), min_size=1, max_size=30), st.sampled_from(",;\t"))
+def test_cells_and_lines_survive_any_cut_into_pieces(tmp_path_factory, table, separator):
+    frame = pd.DataFrame(table, columns=["a", "y"])
+    path = saved(tmp_path_factory.getbasetemp(), frame.to_csv(index=False, sep=separator))
+    with open_table(path, ["y"]) as reader:
+        reader._size = 25
+        found = read_rows(reader)
+    assert cells(found) == cells(frame)
+    assert list(found.index) == list(
+        np.cumsum([2] + [1 + "".join(r).count("\n") for r in table[:-1]])
     )
 
 
-def test_one_category_however_it_is_typed():
-    assert len({level_key(text) for text in ("Zürich", " ZU\u0308RICH", "\uff3aürich")}) == 1
-    assert len({level_key(value) for value in (1, 1.0, "01", "1.0")}) == 1
-    assert level_key("a") != level_key("A")
-
-
-def test_written_text_never_starts_a_formula(tmp_path):
-    write_table(tmp_path / "o.csv", pd.DataFrame({"=a": ["=1+1", "@x", "-1", "<=50K"], "n": -1.5}))
-    assert (tmp_path / "o.csv").read_text().split() == [
-        "'=a,n",
-        "'=1+1,-1.5",
-        "'@x,-1.5",
-        "-1,-1.5",
-        "<=50K,-1.5",
+def test_numbers_are_parsed_early_only_where_nothing_is_lost(tmp_path, small_pieces):
+    body = "".join(f"{n}.5,0{n},{n},a\n" for n in range(40)) + "NA,1,many,b\n"
+    frame = read(saved(tmp_path, "n,code,late,y\n" + body), ["n", "code", "late"])[0]
+    assert [cells(frame)[name][-2:] for name in ("n", "code", "late")] == [
+        [39.5, None],
+        ["039", "1"],
+        ["39", "many"],
     ]
+    frame = read(saved(tmp_path, "n;m;y\n1.234;0,5;a\n"), ["n", "m"])[0]
+    assert cells(frame)["n"] == ["1.234"]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "wrapped.csv", "t.parquet"])
+def test_a_file_too_large_for_its_share_is_sampled_all_over(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(delimited, "PIECE_CHARACTERS", 2**16)
+    random, rows = np.random.default_rng(0), 100_000
+    note = "é\n7,é" if "wrapped" in name else "éé"
+    frame = pd.DataFrame({"n": np.arange(rows), "y": note, "noise": random.random(rows)})
+    frame.to_parquet(tmp_path / name) if "parquet" in name else frame.to_csv(
+        tmp_path / name, index=False
+    )
+    found, warnings = read(tmp_path / name, ["n", "noise"], (np.inf, 1_400_000))
+    assert len(found) < 0.8 * rows and f"{len(found):,} rows are used" in warnings[0]
+    assert set(found["y"]) == {note}
+    assert np.histogram(found["n"].astype(float), 3, (0, rows))[0].min() > len(found) / 8
+
+
+def test_batches_keep_empty_rows_but_for_the_last(tmp_path, small_pieces):
+    path = saved(tmp_path, "a,y\n" + "1,2\n,\n\n" * 30 + ",\n" * 90)
+    with open_table(path, ["y"]) as reader:
+        parts = list(batches(reader))
+    assert len(parts) > 1 and cells(pd.concat(parts))["a"] == ["1", None] * 29 + ["1"]
+    assert "line 90: the empty rows" in reader.warnings[0]
+
+
+ODD = pd.DataFrame({"=a": ["=1+1", "@x", "-1", "007", None], "n": -1.5})
+
+
+@pytest.mark.parametrize(
+    ("name", "load", "quote"),
+    [
+        ("o.csv", lambda path: pd.read_csv(path, dtype={0: str}), "'"),
+        ("o.tsv.gz", lambda path: pd.read_csv(path, dtype={0: str}, sep="\t"), "'"),
+        ("o.parquet", pd.read_parquet, ""),
+        ("o.XLSX", lambda path: pd.read_excel(path, dtype=object), ""),
+    ],
+)
+def test_output_has_the_format_of_its_name_and_text_stays_text(tmp_path, name, load, quote):
+    write_table(tmp_path / name, [ODD[:2], ODD[2:]])
+    texts = [f"{quote}=1+1", f"{quote}@x", "-1", "007", None]
+    assert cells(load(tmp_path / name)) == {f"{quote}=a": texts, "n": [-1.5] * 5}
+
+
+def test_output_that_cannot_be_written_leaves_the_old_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(output, "EXCEL_ROWS", 4)
+    path = saved(tmp_path, "earlier", "o.xlsx")
+    with pytest.raises(InputError, match="a sheet holds 3 rows"):
+        write_table(path, [ODD[:2], ODD[2:]])
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+    with pytest.raises(InputError, match="cannot be written"):
+        check_format(tmp_path / "o.json")

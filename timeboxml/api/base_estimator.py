@@ -16,9 +16,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from timeboxml.api.components import import_components, own_estimators
-from timeboxml.api.inputs import Inputs, row_order, sample_weights
+from timeboxml.api.inputs import Training, sample_weights, warn_if_misaligned
 from timeboxml.api.saved_state import SavedEstimator, as_data, require_whole
-from timeboxml.arrays import Array, Matrix
+from timeboxml.arrays import Array
 from timeboxml.data.target import Target
 from timeboxml.data.task import Task
 from timeboxml.engine.settings import Settings
@@ -72,6 +72,7 @@ class AutoEstimator(BaseEstimator):
         extra_models: Mapping[str, Any] | None = None,
         checkpoint: str | Path | None = None,
         executor: Any = None,
+        column_types: Mapping[Any, str] | None = None,
     ) -> None:
         self.time_budget = time_budget
         self.strategy = strategy
@@ -87,6 +88,7 @@ class AutoEstimator(BaseEstimator):
         self.extra_models = extra_models
         self.checkpoint = checkpoint
         self.executor = executor
+        self.column_types = column_types
 
     def fit(self: Self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search and fit within the budget. Ctrl-C keeps the best model so far.
@@ -106,19 +108,18 @@ class AutoEstimator(BaseEstimator):
         with kept_warning_filters:
             budget, settings = self._budget(), self._settings()
             with journal.phase("encode"):
-                inputs, features, origins = Inputs.fit(X)
+                warn_if_misaligned(X, y=y, sample_weight=sample_weight, groups=groups)
+                training = Training.of(X, self.column_types, self.time_order, budget)
                 target, described = self._target(y)
                 metric = self._metric(target, described, sample_weight is not None)
-                problem = self._problem(
-                    X, features, inputs.categorical(origins), target, metric, sample_weight, groups
-                )
+                problem = self._problem(training, target, metric, sample_weight, groups)
                 store = (
                     open_checkpoint(Path(self.checkpoint), problem, self.strategy)
                     if self.checkpoint
                     else None
                 )
             answer = fit(problem, settings, Deadline(start + budget), journal, store)
-        self._model = answer.model
+        self._model, inputs, origins = answer.model, training.inputs, training.origins
         self.__dict__.update(described)
         if not target.is_regression:
             self.threshold_ = (
@@ -132,6 +133,12 @@ class AutoEstimator(BaseEstimator):
         self._record = _record(Account(start, journal.events), now() - start, budget, origins)
         warn_of_trouble(journal)
         return self
+
+    @property
+    def schema_(self) -> pd.DataFrame:
+        """What each column was taken for, with its decimal mark, unit, date order and levels."""
+        check_is_fitted(self)
+        return self._inputs.describe()
 
     @property
     def history_(self) -> pd.DataFrame:
@@ -269,21 +276,20 @@ class AutoEstimator(BaseEstimator):
 
     def _problem(
         self,
-        X: Any,
-        features: Matrix,
-        categorical: tuple[int, ...],
+        training: Training,
         target: Target,
         metric: Metric,
         weight: Any,
         groups: Any,
     ) -> Problem:
-        rows = features.shape[0]
+        rows, features = training.given_rows, training.features
         for name, given in (("y", target), ("groups", groups)):
             if given is not None and len(given) != rows:
                 cause = f"inconsistent numbers of samples: X has {rows} and {name} has {len(given)}"
                 raise InputError(f"{cause}; give one per row")
         weights = sample_weights(weight, rows)
-        order = row_order(X, self.time_order, weights, rows)
+        places = training.order(weights)
+        order = training.rows[places]
         group_numbers = (
             None if groups is None else pd.factorize(np.asarray(groups).ravel())[0][order]
         )
@@ -293,9 +299,9 @@ class AutoEstimator(BaseEstimator):
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(SEEDS)
         return Problem(
-            features if np.array_equal(order, np.arange(rows)) else features[order],
+            features if np.array_equal(places, np.arange(features.shape[0])) else features[places],
             target.take(order),
-            categorical,
+            training.inputs.categorical(training.origins),
             metric,
             chronological=self.time_order is not False,
             weights=None if weights is None else weights[order] / weights[order].mean(),

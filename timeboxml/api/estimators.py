@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_array, column_or_1d
 
 from timeboxml.api.base_estimator import AutoEstimator
+from timeboxml.api.inputs import quantities
 from timeboxml.api.positive_class import positive_class
 from timeboxml.arrays import Array
 from timeboxml.data.target import Target
@@ -21,8 +22,9 @@ from timeboxml.errors import InputError
 class AutoClassifier(ClassifierMixin, AutoEstimator):
     """A classifier that finds and fits a model within a time budget.
 
-    It takes arrays, sparse matrices, and frames with numbers, strings, categories, booleans, dates,
-    free text and missing values. `y` is a vector of any labels, or a 0/1 matrix for multilabel.
+    It takes arrays, sparse matrices, and pandas, polars or Arrow frames with numbers, categories,
+    booleans, dates, times, free text, lists and missing values, however they are spelt. `y` is a
+    vector of any labels, or a 0/1 matrix for multilabel.
 
     Parameters
     ----------
@@ -55,6 +57,10 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
         A folder that keeps the trials. A later fit on the same data goes on from them.
     executor : dask.distributed.Client, optional
         Runs the trials on its workers, each of which needs this release of timeboxml.
+    column_types : mapping, optional
+        Overrules what a column is taken for: "number", "category", "boolean", "date", "time",
+        "text", "tags" or "ignore". "number ,", "number .", "date dmy" and "date mdy" also say how
+        it is spelt.
 
     Attributes
     ----------
@@ -65,6 +71,8 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
     threshold_ : float or array
         `predict` gives the positive class, or a label, where its probability is over this. Of more
         classes it gives the one whose probability is the largest multiple of its threshold.
+    schema_ : DataFrame
+        What each column was taken for.
     leaderboard_, history_ : DataFrame
     """
 
@@ -145,5 +153,5 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
     def _target(self, y: Any) -> tuple[Target, dict[str, Any]]:
         if self.pos_label is not None:
             raise InputError("a quantity has no positive class; give none, or fit a classification")
-        values = check_array(y, ensure_2d=False, dtype=float, input_name="y")
+        values = check_array(quantities(y), ensure_2d=False, dtype=float, input_name="y")
         return Target(Task.REGRESSION, column_or_1d(values, warn=True), 1), {}

@@ -1,11 +1,10 @@
-"""What the estimators are given, checked once and made into a matrix.
-
-Saved models refer to `Inputs` and its fields by name: renaming one needs a migration.
-"""
+"""What the estimators are given, checked once and made into a matrix."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import math
+import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,10 +15,23 @@ from sklearn.utils.validation import check_array
 
 from timeboxml.arrays import Array, Matrix
 from timeboxml.compat import ALLOW_NON_FINITE
-from timeboxml.data.tables.kinds import CATEGORY
 from timeboxml.errors import InputError
-from timeboxml.preprocessing.frames import FrameEncoder, as_moments
+from timeboxml.preprocessing.schema.frames import as_frame, plain_name
+from timeboxml.preprocessing.schema.numbers import Number
+from timeboxml.preprocessing.schema.reading import Reading
+from timeboxml.preprocessing.schema.schema import Encoded, Schema, fit_schema
+from timeboxml.runtime.clock import now
 from timeboxml.tags import tagged
+
+#: Encoding may take this share of the budget, or however short that is, this many seconds.
+ENCODING_SHARE, LEAST_ENCODING_SECONDS = 0.35, 1.0
+
+
+@dataclass(frozen=True)
+class EncodedRows:
+    """New rows that the model's own schema has encoded already, as those of a file are."""
+
+    matrix: Array
 
 
 @tagged("inputs")
@@ -28,31 +40,34 @@ class Inputs:
     columns: int
     is_sparse: bool
     #: For a frame, or an array of objects.
-    encoder: FrameEncoder | None
+    schema: Schema | None
 
     @classmethod
     def fit(cls, X: Any) -> tuple[Inputs, Matrix, list[Any] | None]:
         """Also returns the matrix and, for a frame, the origin of each of its columns."""
-        table = _checked(X)
-        if not isinstance(table, pd.DataFrame):
-            return cls(table.shape[1], sparse.issparse(table), None), table, None
-        encoder = FrameEncoder.fit(table)
-        return cls(table.shape[1], False, encoder), *encoder.transform(table)
+        training = Training.of(X, compact=False)
+        return training.inputs, training.features, training.origins
 
     @property
     def names(self) -> Array | None:
-        names = list(self.encoder.treatments) if self.encoder else []
+        names = self.schema.names if self.schema else ()
         textual = names and all(isinstance(name, str) for name in names)
         return np.array(names, dtype=object) if textual else None
 
     def categorical(self, origins: list[Any] | None) -> tuple[int, ...]:
-        kinds = self.encoder.kinds if self.encoder else {}
-        return tuple(at for at, name in enumerate(origins or ()) if kinds[name] == CATEGORY)
+        used = self.schema.used if self.schema else {}
+        return tuple(at for at, name in enumerate(origins or ()) if used[name].categorical)
+
+    def describe(self) -> pd.DataFrame:
+        numbers = Schema(tuple(range(self.columns)), (Number(),) * self.columns)
+        return (self.schema or numbers).describe()
 
     def transform(self, X: Any, owner: str) -> Matrix:
+        if isinstance(X, EncodedRows):
+            return X.matrix
         table = _checked(X)
-        if self.encoder and isinstance(X, pd.DataFrame) and self.names is not None:
-            return self.encoder.transform(table)[0]
+        if self.schema and self._is_named_alike(table):
+            return _encoded(self.schema, table)
         if table.shape[1] != self.columns:
             raise InputError(
                 f"X has {table.shape[1]} features, but {owner} is expecting {self.columns} "
@@ -60,26 +75,101 @@ class Inputs:
             )
         if sparse.issparse(table) and not self.is_sparse:
             table = table.toarray()
-        if self.encoder:
-            return self.encoder.transform(
-                pd.DataFrame(table).set_axis(list(self.encoder.treatments), axis=1)
-            )[0]
+        if self.schema:
+            return _encoded(self.schema, pd.DataFrame(table).set_axis(self.schema.names, axis=1))
         if isinstance(table, pd.DataFrame):
-            table = table.to_numpy(dtype=float, na_value=np.nan)
+            table = _encoded(Schema(tuple(table.columns), (Number(),) * self.columns), table)
         return sparse.csr_matrix(table) if self.is_sparse else table
+
+    def _is_named_alike(self, table: Any) -> bool:
+        """An array's columns have only numbers, and go by position."""
+        if not self.schema or not isinstance(table, pd.DataFrame):
+            return False
+        named = self.names is not None and list(table.columns) != list(range(table.shape[1]))
+        return named or set(table.columns) == set(self.schema.names)
+
+
+@dataclass(frozen=True)
+class Training:
+    """The rows to learn from."""
+
+    inputs: Inputs
+    features: Matrix
+    #: How many rows were given, and which of them `features` holds.
+    given_rows: int
+    rows: Array
+    #: Puts the rows of `features` in time order, if a column gives one.
+    times: Array | None = None
+
+    @classmethod
+    def of(
+        cls,
+        X: Any,
+        types: Mapping[Any, str] | None = None,
+        time_order: bool | str = False,
+        seconds: float = math.inf,
+        compact: bool = True,
+    ) -> Training:
+        """`seconds` is the whole budget. The commands give as `X` a table that they encoded."""
+        deadline = now() + max(seconds * ENCODING_SHARE, LEAST_ENCODING_SECONDS)
+        timed = time_order if isinstance(time_order, str) else None
+        if isinstance(X, Encoded):
+            return cls._of_table(X, len(X.rows), np.arange(len(X.rows)), timed)
+        table = _checked(X)
+        if types is not None and not isinstance(types, Mapping):
+            raise InputError(f"column_types is {types!r}; give a dictionary of names and types")
+        if types and sparse.issparse(table):
+            raise InputError("a sparse matrix holds only numbers; leave out column_types")
+        if types and isinstance(table, np.ndarray):
+            table = as_frame(pd.DataFrame(table))
+        if timed is not None and timed not in getattr(table, "columns", ()):
+            raise InputError(f"time_order names {timed!r}, which X lacks; name a column of a frame")
+        if not isinstance(table, pd.DataFrame):
+            rows, columns = table.shape
+            return cls(Inputs(columns, sparse.issparse(table), None), table, rows, np.arange(rows))
+        reading, types = Reading(), {plain_name(name): t for name, t in (types or {}).items()}
+        encoded = fit_schema(table, reading, types, timed, deadline, compact)
+        _warn(reading)
+        return cls._of_table(encoded, len(table), encoded.rows, timed)
+
+    @classmethod
+    def _of_table(cls, table: Encoded, given: int, rows: Array, timed: str | None) -> Training:
+        inputs = Inputs(len(table.schema.names), False, table.schema)
+        return cls(inputs, table.matrix, given, rows, table.times.get(timed))
+
+    @property
+    def origins(self) -> list[Any] | None:
+        return self.inputs.schema.origins if self.inputs.schema else None
+
+    def order(self, weights: Array | None = None) -> Array:
+        """The rows of `features` that have any weight, in time order if a column gives one."""
+        untimed = np.arange(len(self.rows))
+        order = untimed if self.times is None else np.argsort(self.times, kind="stable")
+        return order if weights is None else order[weights[self.rows[order]] > 0]
+
+
+def _encoded(schema: Schema, frame: pd.DataFrame) -> Array:
+    reading = Reading()
+    matrix = schema.encode(frame, reading)
+    _warn(reading)
+    return matrix
+
+
+def _warn(reading: Reading) -> None:
+    for message in reading.warnings():
+        warnings.warn(message, stacklevel=4)
 
 
 def _checked(X: Any) -> Any:
-    if isinstance(X, pd.DataFrame):
-        if X.empty:
-            raise InputError(f"X has the shape {X.shape}; give at least one row and one column")
-        return X
+    if (frame := as_frame(X)) is not None:
+        if frame.empty:
+            raise InputError(f"X has the shape {frame.shape}; give at least one row and one column")
+        return frame
     mixed = isinstance(X, list) and np.asarray(X).dtype.kind in "US"
     given = np.asarray(X, dtype=object) if mixed else X
     table = check_array(given, accept_sparse="csr", dtype=None, **ALLOW_NON_FINITE)
     if table.dtype.kind in "OUS":
-        hashable = np.frompyfunc(lambda v: v if isinstance(v, Hashable) else str(v), 1, 1)
-        return pd.DataFrame(hashable(table)).infer_objects()
+        return as_frame(pd.DataFrame(table.astype(object)).infer_objects())
     table = table if table.dtype in (np.float32, np.float64) else table.astype(float)
     if not sparse.issparse(table):
         return table
@@ -87,6 +177,17 @@ def _checked(X: Any) -> Any:
     matrix = sparse.csr_matrix((table.data, table.indices, table.indptr), table.shape, copy=True)
     matrix.sum_duplicates()
     return matrix
+
+
+def quantities(y: Any) -> Any:
+    """A target that is spelt, such as "$1,200", is read as a column of numbers would be."""
+    values = np.asarray(y)
+    if values.ndim != 1 or values.dtype.kind not in "OUS" or not len(values):
+        return y
+    reading = Reading()
+    table = fit_schema(pd.DataFrame({"y": values}), reading, {"y": "number"}, compact=False)
+    _warn(reading)
+    return table.matrix[:, 0]
 
 
 def sample_weights(given: Any, rows: int) -> Array | None:
@@ -102,15 +203,15 @@ def sample_weights(given: Any, rows: int) -> Array | None:
     return weights
 
 
-def row_order(X: Any, time_order: bool | str, weights: Array | None, rows: int) -> Array:
-    """The rows that have any weight, in time order if a column gives one."""
-    order = np.arange(rows)
-    if isinstance(time_order, str):
-        if not isinstance(X, pd.DataFrame) or time_order not in X.columns:
-            raise InputError(
-                f"time_order names {time_order!r}, which X lacks; name a column of a frame"
+def warn_if_misaligned(X: Any, **others: Any) -> None:
+    """Pairing by index instead would ruin the fit of those who made `y` anew after a shuffle."""
+    for name, other in others.items():
+        if not isinstance(X, pd.DataFrame) or not isinstance(other, (pd.Series, pd.DataFrame)):
+            continue
+        ours, theirs = X.index, other.index
+        if len(ours) == len(theirs) and not ours.equals(theirs) and ours.isin(theirs).all():
+            warnings.warn(
+                f"X and {name} have the same index in different orders, and their rows are paired "
+                f"by position; to pair them by index, give {name}.loc[X.index]",
+                stacklevel=3,
             )
-        column = X[time_order]
-        moments = column if pd.api.types.is_numeric_dtype(column) else as_moments(column)
-        order = np.argsort(moments.to_numpy(), kind="stable")
-    return order if weights is None else order[weights[order] > 0]

@@ -39,6 +39,15 @@ def component(text: str) -> tuple[str, str]:
     return name, location
 
 
+def column_type(text: str) -> tuple[str, str]:
+    name, _, kind = text.rpartition("=")
+    if not name or not kind:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not of the form COL=TYPE, as in zip=category"
+        )
+    return name, kind
+
+
 def add_limits(parser: argparse.ArgumentParser, budget_help: str) -> None:
     add = parser.add_argument_group("limits").add_argument
     add("--budget", type=positive, metavar="SECONDS", help=budget_help)
@@ -112,6 +121,7 @@ def add_ingestion(parser: argparse.ArgumentParser) -> None:
 
 def add_dialect(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("if the file is ambiguous").add_argument
+    add("--sheet", metavar="NAME", help="of a workbook; default: the one that has the columns")
     add("--encoding", default="utf-8-sig", metavar="NAME", help="default: UTF-8")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
     add("--dates", choices=["dmy", "mdy"], help="how to read 01/02/2024")
@@ -123,6 +133,14 @@ def add_roles(parser: argparse.ArgumentParser) -> None:
     add("--task", choices=["classification", "regression"], help="default: inferred")
     add("--ignore", action="append", default=[], metavar="COL", help="leave out; may be repeated")
     add("--categorical", action="append", default=[], metavar="COL", help="its numbers are names")
+    add(
+        "--type",
+        type=column_type,
+        action="append",
+        default=[],
+        metavar="COL=TYPE",
+        help="number, category, boolean, date, time, text, tags or ignore; may be repeated",
+    )
     add("--time-order", metavar="COL", help="the column that orders the rows in time, or none")
     add_dialect(parser)
 

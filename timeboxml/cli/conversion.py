@@ -5,13 +5,14 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from timeboxml.api.inputs import Inputs, row_order
-from timeboxml.cli.tables import read_labelled
+from timeboxml.api.inputs import Inputs, Training
+from timeboxml.cli.labelled import read_labelled
 from timeboxml.data.automl import DEFAULT_BUDGET
 from timeboxml.data.openml import download
 from timeboxml.data.task import Task
@@ -20,11 +21,12 @@ from timeboxml.metrics.scores import task_metric
 
 
 def convert_command(given: Namespace) -> int:
-    table = read_labelled(given)
-    order = row_order(table.features, table.time_column or False, None, len(table.target))
-    name = given.name or given.table.stem
-    data = _as_dataset(name, table.features.iloc[order], table.target.iloc[order], table.regression)
-    _write(replace(data, chronological=bool(table.time_column)), given, DEFAULT_BUDGET)
+    read = read_labelled(given, compact=False)
+    order = Training.of(read.table, time_order=read.time_column or False).order()
+    name = given.name or Path(given.table.name.removesuffix(".gz")).stem
+    table = replace(read.table, matrix=read.table.matrix[order])
+    data = _as_dataset(name, table, pd.Series(read.labels[order]), read.regression)
+    _write(replace(data, chronological=bool(read.time_column)), given, DEFAULT_BUDGET)
     return 0
 
 

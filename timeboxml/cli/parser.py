@@ -13,6 +13,7 @@ from timeboxml.cli.arguments import add_ingestion, positive, whole
 from timeboxml.options import DEFAULT_TIES, OUTPUTS, TIES
 
 USAGE_EXIT = 2
+_TABLE_HELP = "a CSV, TSV, Parquet, Excel or ARFF file, also as .gz or .zip"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -93,8 +94,8 @@ def _add_ties(parser: _Parser) -> None:
 
 
 def _add_table_commands(command: Any) -> None:
-    fit = command("fit", "tables", "fit a model to a table within a time budget")
-    fit.path("table", help="a CSV, TSV, Parquet, Excel or ARFF file")
+    fit = command("fit", "fitting", "fit a model to a table within a time budget")
+    fit.path("table", help=_TABLE_HELP)
     fit.path(
         "-o",
         "--output",
@@ -107,11 +108,16 @@ def _add_table_commands(command: Any) -> None:
     arguments.add_limits(fit, "for the whole command; default: 60")
     arguments.add_search(fit)
 
-    predict = command("predict", "tables", "predict a table's rows with a saved model")
+    predict = command("predict", "prediction", "predict a table's rows with a saved model")
     predict.path("model", help="a file that fit wrote")
     arguments.add_no_pickle(predict)
     predict.path("table", help="has the columns that the model was fitted on")
-    predict.path("-o", "--output", default=Path("predictions.csv"), help="default: %(default)s")
+    predict.path(
+        "-o",
+        "--output",
+        default=Path("predictions.csv"),
+        help="a .csv, .tsv, .csv.gz, .parquet or .xlsx file; default: %(default)s",
+    )
     predict.add_argument(
         "--keep", action="append", default=[], metavar="COL", help="copy this column"
     )
@@ -123,7 +129,7 @@ def _add_table_commands(command: Any) -> None:
     arguments.add_no_pickle(report)
 
     convert = command("convert", "conversion", "turn a table into an AutoML-format data set")
-    convert.path("table", help="a CSV, TSV, Parquet, Excel or ARFF file")
+    convert.path("table", help=_TABLE_HELP)
     convert.add_argument("--name", help="default: the file's")
     arguments.add_roles(convert)
     arguments.add_dataset_output(convert)

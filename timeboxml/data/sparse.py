@@ -34,12 +34,16 @@ def read_sparse(path: Path, *, binary: bool, rows: int) -> Matrix:
 
 
 def count_sparse_rows(path: Path, expected: int | None) -> int:
-    """Count rows. An empty line is an all-zero row, unless it trails the expected rows."""
+    """An empty line is an all-zero row; after the last filled one, only if it is expected."""
     total = last_filled = 0
     for total, line in numbered_lines(path):
         if not line.isspace():
             last_filled = total
-    return expected if expected is not None and last_filled <= expected <= total else total
+    return (
+        expected
+        if expected is not None and last_filled <= expected <= total
+        else last_filled or total
+    )
 
 
 def _parse_row(

@@ -1,1 +1,4 @@
-"""People's own tables: files in, typed data frames out."""
+"""People's own tables: files in, cells as they were written out, and back again.
+
+pyarrow and openpyxl are imported inside functions, since no platform's image has them.
+"""

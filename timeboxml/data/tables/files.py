@@ -1,117 +1,86 @@
-"""Reading a table from any supported file, and writing one that is safe in a spreadsheet."""
+"""Opening a table by its file's name, packed or not."""
 
 from __future__ import annotations
 
 import codecs
-import difflib
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path, PurePath
+from typing import IO, Any
 
-import pandas as pd
-
-from timeboxml.data.atomic import write_text
-from timeboxml.data.tables.arff import read_arff
-from timeboxml.data.tables.grid import name_key, read_delimited, read_excel
-from timeboxml.data.tables.kinds import CATEGORY, Typist
-from timeboxml.data.tables.spelling import parse_number
+from timeboxml.data.tables.arff import ArffReader
+from timeboxml.data.tables.delimited import DelimitedReader
+from timeboxml.data.tables.excel import ExcelReader
+from timeboxml.data.tables.names import listed
+from timeboxml.data.tables.parquet import ParquetReader
+from timeboxml.data.tables.reader import Reader
 from timeboxml.errors import InputError, error_at, one_line
 
-MAX_FILE_BYTES = 2 * 2**30
-_LISTED_COLUMNS = 12
+EXCEL, PARQUET = (".xlsx", ".xlsm"), (".parquet", ".pq")
+#: Formats that would otherwise be taken for text, to be read or to be written.
+FOREIGN = (
+    *(".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".feather", ".arrow", ".pkl"),
+    *(".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar"),
+)
+_TABLES = (".csv", ".tsv", ".arff", *EXCEL, *PARQUET)
+_FORMATS = "a CSV, TSV, Parquet, Excel (.xlsx) or ARFF file"
 
 
-@dataclass(frozen=True)
-class Dialect:
-    """What a file cannot always say for itself."""
-
-    encoding: str = "utf-8-sig"
-    decimal: str | None = None
-    day_first: bool | None = None
-
-
-@dataclass(frozen=True)
-class Table:
-    path: Path
-    #: Indexed by line number.
-    frame: pd.DataFrame
-    warnings: list[str] = field(default_factory=list)
-
-    def column(self, wanted: str) -> str:
-        """The table's own spelling of a column's name."""
-        names = list(self.frame.columns)
-        matches = [n for n in names if n == wanted] or [
-            n for n in names if name_key(n) == name_key(wanted)
-        ]
-        if len(matches) == 1:
-            return str(matches[0])
-        close = matches or difflib.get_close_matches(wanted, names, n=1)
-        listed = ", ".join(map(repr, names[:_LISTED_COLUMNS])) + ", ..." * (
-            len(names) > _LISTED_COLUMNS
-        )
-        remedy = f"did you mean {close[0]!r}?" if close else f"add it; the columns are {listed}"
-        raise error_at(self.path, None, f"no column {wanted!r}; {remedy}")
-
-
-def read_table(
-    path: Path, dialect: Dialect, expected: Sequence[str], kinds: Mapping[str, str] | None = None
-) -> Table:
-    """`expected` names help to find the header. `kinds` settles some columns' types."""
+@contextmanager
+def open_table(
+    path: Path, expected: Sequence[str], encoding: str = "utf-8-sig", sheet: str | None = None
+) -> Iterator[Reader]:
+    """`expected` names help to find the sheet, the separator and the header."""
     if not path.is_file():
-        raise error_at(path, None, "no such file; give a CSV, TSV, Parquet, Excel or ARFF file")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise error_at(path, None, f"over {MAX_FILE_BYTES >> 30} GB; give a sample of it")
+        raise error_at(path, None, f"no such file; give {_FORMATS}")
     try:
-        codecs.lookup(dialect.encoding)
+        # Without the signature, a byte-order mark would become part of the first name.
+        codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     except LookupError:
-        raise InputError(f"unknown encoding {dialect.encoding!r}; try cp1252 or utf-16") from None
-    cells, nominal = _read_cells(path, dialect.encoding, expected)
-    name, count = Counter(cells.columns).most_common(1)[0]
-    if count > 1:
-        raise error_at(path, None, f"{count} columns are named {name!r}; give each its own name")
-    settled = {**dict.fromkeys(nominal, CATEGORY), **(kinds or {})}
-    typist = Typist(
-        path, dialect.decimal, dialect.day_first, {name_key(n): k for n, k in settled.items()}
-    )
-    return Table(path, typist.typed(cells), typist.warnings)
-
-
-def _read_cells(
-    path: Path, encoding: str, expected: Sequence[str]
-) -> tuple[pd.DataFrame, list[str]]:
-    suffix = path.suffix.lower()
-    if suffix == ".arff":
-        return read_arff(path)
-    if suffix in (".xlsx", ".xlsm", ".xls"):
-        return read_excel(path, expected), []
-    if suffix not in (".parquet", ".pq"):
-        return read_delimited(path, encoding, expected), []
+        raise InputError(f"unknown encoding {encoding!r}; try cp1252 or utf-16") from None
     try:
-        frame = pd.read_parquet(path)
-    except (ValueError, OSError) as error:
-        raise error_at(
-            path, None, f"not readable as Parquet ({one_line(error)}); save it again"
-        ) from None
-    if frame.empty:
-        raise error_at(path, None, "holds no rows; add some")
-    frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
-    for name, column in frame.items():
-        if column.dtype == object and not column.map(pd.api.types.is_scalar).all():
-            raise error_at(path, None, f"the column {name!r} holds lists or records; flatten it")
-    return frame.set_axis(range(1, len(frame) + 1)), []
+        with path.open("rb") as raw, ExitStack() as stack:
+            file, suffix = _unpacked(path, raw, stack)
+            size = max(path.stat().st_size, 1)
+            if suffix in FOREIGN:
+                raise error_at(path, None, f"{suffix} files are not read; save it as {_FORMATS}")
+            if suffix in EXCEL:
+                yield ExcelReader(path, file, expected, sheet)
+            elif sheet:
+                raise error_at(path, None, "is no workbook; leave out --sheet")
+            elif suffix in PARQUET:
+                yield ParquetReader(path, file)
+            else:
+                text = stack.enter_context(io.TextIOWrapper(file, codec))
+                kind = ArffReader if suffix == ".arff" else DelimitedReader
+                yield kind(path, text, lambda: raw.tell() / size, expected)
+    except UnicodeError:
+        remedy = "save it as UTF-8, or give --encoding, such as cp1252 or utf-16"
+        raise error_at(path, None, f"not text in the encoding {encoding}; {remedy}") from None
+    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        problem = f"cannot be unpacked ({one_line(error)}); pack or download it again"
+        raise error_at(path, None, problem) from None
 
 
-def write_table(path: Path, frame: pd.DataFrame) -> None:
-    safe = frame.rename(columns=_inert)
-    for name, column in safe.items():
-        if not pd.api.types.is_numeric_dtype(column):
-            safe[name] = column.map(_inert)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_text(path, safe.to_csv(index=False, sep="\t" if path.suffix.lower() == ".tsv" else ","))
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula, unless a quote comes first."""
-    formula = isinstance(cell, str) and len(cell) > 1 and cell[0] in "=+-@\t\r"
-    return f"'{cell}" if formula and parse_number(str(cell), ".") is None else cell
+def _unpacked(path: Path, raw: IO[bytes], stack: ExitStack) -> tuple[Any, str]:
+    """The table's bytes, and the suffix that gives their format."""
+    suffix = path.suffix.lower()
+    if suffix == ".gz":
+        return stack.enter_context(gzip.open(raw)), PurePath(path.stem).suffix.lower()
+    if suffix != ".zip":
+        return raw, suffix
+    archive = stack.enter_context(zipfile.ZipFile(raw))
+    # macOS adds a hidden twin of each file.
+    names = [n for n in archive.namelist() if n[-1] != "/" and PurePath(n).name[0] != "."]
+    tables = [name for name in names if PurePath(name).suffix.lower() in _TABLES] or names
+    if len(tables) != 1:
+        problem = f"holds {listed(tables) or 'no file'}; unpack it, and give one table"
+        raise error_at(path, None, problem)
+    try:
+        return stack.enter_context(archive.open(tables[0])), PurePath(tables[0]).suffix.lower()
+    except RuntimeError as error:  # A password, or a method that Python lacks.
+        raise error_at(path, None, f"cannot be unpacked ({error}); unpack it first") from None

@@ -40,10 +40,10 @@ MOVED = {
     "learn.pipelines.parts": dict.fromkeys(
         ("Clean", "MarginProbabilities", "LabelColumns", "MultilabelVote"), "models.pipelines.parts"
     ),
-    "engine.inputs": {"Inputs": "api.inputs"},
+    "engine.inputs": {"Inputs": "persistence.format1.columns"},
     "learn.frames": dict.fromkeys(
         ("FrameEncoder", "NumberColumn", "CategoryColumn", "DateColumn", "TextColumn"),
-        "preprocessing.frames",
+        "persistence.format1.columns",
     ),
 }
 

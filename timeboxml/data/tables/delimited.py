@@ -1,0 +1,196 @@
+"""Delimited text. pyarrow parses it; the csv module mends or explains what pyarrow cannot take."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+import pandas as pd
+
+from timeboxml.data.tables.blocks import as_numbers, is_plain, parse_block, tidied
+from timeboxml.data.tables.names import HEAD_ROWS, column_names, header_position, match_counts
+from timeboxml.data.tables.reader import Reader, arrow_frame
+from timeboxml.errors import error_at
+
+MAX_CELL_CHARACTERS = 10_000_000
+SEPARATORS = (",", ";", "\t", "|")
+#: Each piece costs a fixed time per column, so those of a wide table are longer.
+PIECE_CHARACTERS, CHARACTERS_PER_COLUMN = 2**22, 4000
+#: Lines of one cell that may follow the table: a source, a date of export.
+_FOOTNOTES = 10
+_LONGEST_CHARACTER = 4
+
+
+class DelimitedReader(Reader):
+    def __init__(
+        self,
+        path: Path,
+        file: TextIO,
+        progress: Callable[[], float],
+        expected: Sequence[str],
+    ) -> None:
+        self.path, self._file, self._progress = path, file, progress
+        self._separator, self._padded = ",", False
+        #: Lines so far; whether that count is lost; whether a row has spanned lines.
+        self._line, self._jumped, self._wrapped = 0, False, False
+        self._header = [cell.strip() for cell in self._read_header(expected)]
+        super().__init__(path, column_names(path, self._header))
+        self._named = max(at for at, name in enumerate(self._header, 1) if name)
+        self._numeric: set[int] | None = None
+        self._size = max(PIECE_CHARACTERS, CHARACTERS_PER_COLUMN * len(self.names))
+        # Once glibc has freed so large a block it reuses smaller ones, and does not map each piece
+        # anew, which takes a quarter of the time of reading.
+        bytes(4 * PIECE_CHARACTERS)
+
+    def progress(self) -> float:
+        return self._progress()
+
+    def read(self) -> pd.DataFrame | None:
+        import pyarrow as pa
+
+        if not (block := self._block()):
+            return None
+        first = self._line + 1
+        columns = self._parsed_by_arrow(block) if self._is_plain(block) else None
+        if columns is None:
+            lines, columns = self._parsed_by_row(block)
+        else:
+            self._line += len(columns[0])
+            lines = np.arange(first, self._line + 1)
+        if self._numeric is None:
+            self._numeric = self._plain_numbers(block, columns)
+        for at in self._numeric:
+            columns[at] = as_numbers(columns[at])
+        return arrow_frame(pa.table(columns, self.names)).set_axis(lines * (not self._jumped))
+
+    def skip(self, pieces: int) -> None:
+        if self._wrapped:  # A jump could land inside a cell.
+            for _ in range(pieces):
+                list(self._block_records(self._block()))
+            return
+        place, self._jumped = self._file.buffer.tell() + pieces * self._size, True
+        for shift in range(_LONGEST_CHARACTER):
+            with suppress(UnicodeDecodeError):
+                self._file.seek(place + shift)
+                self._file.readline()
+                return
+
+    def _read_header(self, expected: Sequence[str]) -> list[str]:
+        csv.field_size_limit(MAX_CELL_CHARACTERS)
+        lines = list(islice(self._file, HEAD_ROWS))
+        marks = [mark for mark in SEPARATORS if mark == "," or mark in "".join(lines)]
+        heads = {mark: _head(lines, mark) for mark in marks}
+        self._separator = max(heads, key=lambda mark: _fit_of(heads[mark][1], expected))
+        ends, rows = heads[self._separator]
+        at = header_position(self.path, rows, expected)
+        self._line = ends[at]
+        self._padded = lines[self._line - 1].count(f"{self._separator} ") >= len(rows[at]) - 1 > 0
+        self._file.seek(0)
+        list(islice(self._file, self._line))
+        return rows[at]
+
+    def _block(self) -> str:
+        block = self._file.read(self._size) + self._file.readline()
+        return block if block.endswith("\n") or not block else block + "\n"
+
+    def _is_plain(self, block: str) -> bool:
+        """pyarrow takes a quotation mark after a space for text."""
+        return '"' not in block or f'{self._separator} "' not in block
+
+    def _records(self, lines: Iterable[str], padded: bool) -> Iterator[tuple[int, list[str]]]:
+        """Each row, after the number of lines that have been consumed."""
+        rows = csv.reader(lines, delimiter=self._separator, skipinitialspace=padded, strict=True)
+        return ((rows.line_num, cells) for cells in rows)
+
+    def _parsed_by_arrow(self, block: str) -> Any:
+        """None unless every line is one filled row of the header's width."""
+        try:
+            last = next(self._records([block[block.rfind("\n", 0, -1) + 1 :]], False))[1]
+        except csv.Error:
+            return None
+        width = len(self.names)
+        parse = partial(parse_block, block.encode(), self._separator, max(len(last), width))
+        parsed = (self._numeric and parse(self._numeric)) or parse(())
+        if not parsed or ('"' in block and len(parsed[0]) != block.count("\n")):
+            return None
+        columns = [tidied(column, self._padded) for column in parsed]
+        blank = all(column.null_count for column in columns) and "\n\n" in f"\n{block}"
+        overfull = any(column.null_count < len(column) for column in columns[width:])
+        return None if blank or overfull else columns[:width]
+
+    def _plain_numbers(self, block: str, columns: list[Any]) -> set[int]:
+        """Beside a decimal comma, 1.234 is not plain: the schema must see how it was written."""
+        comma = r'"[^",a-z]*\d,\d[^",]*"' if self._separator == "," else r",\d(?<=\d,\d)"
+        if not self.may_be_numbers or re.search(comma, block):
+            return set()
+        wanted = set(self.may_be_numbers)
+        return {
+            at for at, name in enumerate(self.names) if name in wanted and is_plain(columns[at])
+        }
+
+    def _block_records(self, block: str) -> Iterator[tuple[int, list[str]]]:
+        """The rows that begin in the block, each after the line on which it does."""
+        start, count = self._line, block.count("\n")
+        lines = chain(io.StringIO(block), self._file)
+        try:
+            for consumed, cells in self._records(lines, self._padded or not self._is_plain(block)):
+                began, self._line = self._line + 1, start + consumed
+                self._wrapped |= self._line > began
+                yield began, cells
+                if consumed >= count:
+                    return
+        except csv.Error as error:
+            line = None if self._jumped else self._line + 1
+            raise error_at(self.path, line, f"{error}; check the quotation marks") from None
+
+    def _parsed_by_row(self, block: str) -> tuple[Any, Any]:
+        import pyarrow as pa
+
+        width, lines, rows = len(self.names), [], list[Any]()
+        records = self._block_records(block)
+        for line, cells in records:
+            if not "".join(cells).strip():
+                if len(cells) <= 1 < width:  # A blank line, and not a row of empty cells.
+                    continue
+                cells = []
+            elif len(cells) < self._named or "".join(cells[width:]).strip():
+                if len(cells) == 1 and rows and self._only_footnotes(records):
+                    self.warnings.append(f"{self.path}, line {line}: a footnote, which is left out")
+                    break
+                cause = f"{len(cells)} cells where the header has {width}"
+                remedy = "mend the row, or quote cells that hold the separator"
+                raise error_at(self.path, None if self._jumped else line, f"{cause}; {remedy}")
+            lines.append(line)
+            rows.append([cell or None for cell in cells[:width]] + [None] * (width - len(cells)))
+        columns = [pa.array(cells, pa.string()) for cells in list(zip(*rows)) or [()] * width]
+        return np.array(lines, dtype=int), columns
+
+    def _only_footnotes(self, records: Iterator[tuple[int, list[str]]]) -> bool:
+        rest = [cells for _, cells in records if cells]
+        short = len(rest) < _FOOTNOTES and all(len(cells) == 1 for cells in rest)
+        return short and not self._file.read(1)
+
+
+def _head(lines: list[str], separator: str) -> tuple[list[int], list[list[str]]]:
+    """The first rows, and the line on which each ends."""
+    reader, ends, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), [], []
+    with suppress(csv.Error):
+        for cells in reader:
+            ends.append(reader.line_num)
+            rows.append(cells)
+    return ends, rows
+
+
+def _fit_of(rows: list[list[str]], expected: Sequence[str]) -> tuple[bool, bool, int, int]:
+    """A separator is right if it reveals an expected name and gives many rows one width."""
+    width, count = (Counter(len(row) for row in rows if row).most_common(1) or [(0, 0)])[0]
+    return any(match_counts(rows, expected)), width > 1, count, width

@@ -1,0 +1,111 @@
+"""Excel workbooks: choosing the sheet, and reading its cells with the types that they have."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from timeboxml.data.tables.names import (
+    HEAD_ROWS,
+    column_names,
+    header_position,
+    listed,
+    match_counts,
+    name_key,
+)
+from timeboxml.data.tables.reader import Reader
+from timeboxml.errors import InputError, error_at, one_line
+
+PIECE_CELLS = 20_000
+
+
+class ExcelReader(Reader):
+    can_skip = False
+
+    def __init__(
+        self, path: Path, file: IO[bytes], expected: Sequence[str], sheet_name: str | None
+    ) -> None:
+        import openpyxl
+
+        with _workbook_errors(path):
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            lengths = {sheet.title: sheet.max_row for sheet in book.worksheets}
+            heads = {sheet.title: _head(sheet) for sheet in book.worksheets}
+        title = (
+            _named(path, heads, sheet_name) if sheet_name else _chosen(path, book, heads, expected)
+        )
+        texts = _texts(heads[title])
+        at = header_position(path, texts, expected)
+        width = max(map(len, texts))
+        super().__init__(path, column_names(path, texts[at] + [""] * (width - len(texts[at]))))
+        self._line, self._length = at + 1, lengths[title] or 0
+        self._rows = book[title].iter_rows(min_row=at + 2, max_col=width, values_only=True)
+        if not sheet_name and (others := [t for t in heads if t != title and any(heads[t])]):
+            self.warnings.append(
+                f"{path}: read the sheet {title!r}, not {listed(others)}; --sheet chooses another"
+            )
+
+    def progress(self) -> float:
+        return self._line / max(self._length, self._line + 1)
+
+    def read(self) -> pd.DataFrame | None:
+        with _workbook_errors(self.path):
+            rows = list(islice(self._rows, 1 + PIECE_CELLS // len(self.names)))
+        lines = range(self._line + 1, self._line + 1 + len(rows))
+        self._line += len(rows)
+        return pd.DataFrame(rows, lines, self.names, dtype=object) if rows else None
+
+
+@contextmanager
+def _workbook_errors(path: Path) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # They are about styles and extensions.
+            yield
+    except Exception as error:  # Each layer of the format has errors of its own.
+        problem = f"not a readable workbook ({one_line(error)}); save it as .xlsx, with no password"
+        raise error_at(path, None, problem) from None
+
+
+def _head(sheet: Any) -> list[Sequence[Any]]:
+    sheet.reset_dimensions()  # Some programs state them wrongly, which would cut the table short.
+    return list(sheet.iter_rows(max_row=HEAD_ROWS, values_only=True))
+
+
+def _texts(head: list[Sequence[Any]]) -> list[list[str]]:
+    return [["" if cell is None else str(cell) for cell in row] for row in head]
+
+
+def _named(path: Path, heads: dict[str, Any], wanted: str) -> str:
+    for title in sorted(heads, key=lambda title: title != wanted):
+        if name_key(title) == name_key(wanted):
+            return title
+    raise error_at(path, None, f"no sheet {wanted!r}; give --sheet one of {listed(heads)}")
+
+
+def _chosen(path: Path, book: Any, heads: dict[str, Any], expected: Sequence[str]) -> str:
+    """The one visible sheet with the expected names. A note that only mentions them is all text."""
+    fits = {
+        title: (
+            max(match_counts(_texts(head), expected), default=0),
+            any(not isinstance(cell, (str, type(None))) for row in head for cell in row),
+        )
+        for title, head in heads.items()
+        if book[title].sheet_state == "visible"
+    }
+    best = [title for title, fit in fits.items() if fit == max(fits.values())]
+    if len(heads) == 1 or (len(best) == 1 and fits[best[0]][0]):
+        return (best or list(heads))[0]
+    raise _unclear(path, best if best and fits[best[0]][0] else [], list(heads), expected)
+
+
+def _unclear(path: Path, holders: list[str], titles: list[str], names: Sequence[str]) -> InputError:
+    cause = "several sheets hold" if holders else "no visible sheet holds"
+    remedy = f"give --sheet one of {listed(holders or titles)}"
+    return error_at(path, None, f"{cause} {listed(names)}; {remedy}")

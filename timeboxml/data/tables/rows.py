@@ -1,0 +1,141 @@
+"""A reader's rows: as many as time and memory allow, for fitting; or all, in batches."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Iterator
+from time import monotonic
+
+import numpy as np
+import pandas as pd
+
+from timeboxml.arrays import Array
+from timeboxml.data.tables.reader import Reader
+from timeboxml.errors import InputError, error_at
+
+#: A batch is large enough for a model's fixed costs not to count, and small beside its memory.
+BATCH_CELLS, BATCH_BYTES = 2_000_000, 2**25
+#: The first pieces are slow and their times unsteady, so none is skipped on their word.
+_WARM_UP_SHARE = 0.1
+#: If skipping is itself too slow to reach the end, reading still gets this much of the time.
+_LEAST_READING_SHARE = 1 / 3
+
+
+def read_rows(reader: Reader, seconds: float = math.inf, memory: float = math.inf) -> pd.DataFrame:
+    """The rows that hold anything. If not all can be read, they are spread over the file."""
+    began = monotonic()
+    pieces, costs = [], []
+    held = covered = skipped = skipping = owed = 0.0
+    stopped = False
+    while not stopped:
+        start, place = monotonic(), reader.progress()
+        if (piece := reader.read()) is None:
+            break
+        pieces.append(_without_headers(piece))
+        costs.append(monotonic() - start)
+        held += _bytes(piece)
+        covered += reader.progress() - place
+        left, ahead = began + seconds - monotonic(), 1 - reader.progress()
+        if ahead <= covered / len(pieces) or not covered:
+            continue
+        stopped = left <= 0 or held >= memory
+        affordable = (memory - held) / max(held / len(pieces), 1)
+        if left < seconds * (1 - _WARM_UP_SHARE):
+            passing = ahead * skipping / skipped if skipped else 0
+            usable = max(left - passing, left * _LEAST_READING_SHARE)
+            affordable = min(affordable, usable / statistics.median(costs))
+        owed += max(ahead / (covered / len(pieces)) / (max(affordable, 1)) - 1, 0)
+        if owed >= 1 and reader.can_skip and not stopped:
+            # One piece is always left, so that the end of the file is among the rows.
+            count = min(int(owed), max(int(ahead / (covered / len(pieces))) - 1, 1))
+            start, place = monotonic(), reader.progress()
+            reader.skip(count)
+            skipping += monotonic() - start
+            skipped, owed = skipped + reader.progress() - place, owed % 1
+    frame = _joined(pieces)
+    if len(frame) and not (filled := _filled(frame)).all():
+        frame = frame[filled]
+    if not len(frame):
+        raise _no_rows(reader)
+    if stopped or skipped:
+        part = f"its first {reader.progress():.0%}" if stopped else "all of it"
+        flag = "--memory-gb" if held > memory / 2 else "--budget"
+        reader.warnings.append(
+            f"{reader.path}: too large to read in full, so {len(frame):,} rows are used, spread "
+            f"over {part}; a larger {flag} reads more"
+        )
+    return frame
+
+
+def batches(reader: Reader) -> Iterator[pd.DataFrame]:
+    """Every row, but for the empty ones that follow the last."""
+    waiting: list[pd.DataFrame] = []
+    given = cells = size = 0
+    while True:
+        piece = reader.read()
+        if piece is not None:
+            waiting.append(_without_headers(piece))
+            cells, size = cells + piece.size, size + _bytes(piece)
+            # A sheet is one batch: it is bounded, and only all its cells show a column's type.
+            if not reader.can_skip or (cells < BATCH_CELLS and size < BATCH_BYTES):
+                continue
+        frame = _joined(waiting)
+        filled = np.flatnonzero(_filled(frame) | (not reader.pads_rows))
+        end = filled[-1] + 1 if len(filled) else 0
+        waiting, given, cells, size = [frame.iloc[end:]], given + end, 0, 0
+        if end:
+            yield frame.iloc[:end]
+        if piece is None:
+            break
+    if not given:
+        raise _no_rows(reader)
+    if len(waiting[0]) and reader.can_skip:
+        line = waiting[0].index[0]
+        reader.warnings.append(f"{reader.path}, line {line}: the empty rows from here are left out")
+
+
+def _joined(pieces: list[pd.DataFrame]) -> pd.DataFrame:
+    """A column that is numbers in some pieces and text in others becomes text."""
+    pieces = [piece for piece in pieces if len(piece)]
+    if not pieces:
+        return pd.DataFrame()
+    for name, dtypes in zip(pieces[0].columns, zip(*(piece.dtypes.tolist() for piece in pieces))):
+        if len(set(dtypes)) > 1:
+            text = next(dtype for dtype in dtypes if dtype.kind != "f")
+            for piece in pieces:
+                piece[name] = piece[name].astype(text)
+    return pd.concat(pieces)
+
+
+def _bytes(piece: pd.DataFrame) -> int:
+    others = [name for name, dtype in piece.dtypes.items() if dtype.kind != "f"]
+    floats = 8 * len(piece) * (piece.shape[1] - len(others))
+    return int(floats + sum(piece[name].array.nbytes for name in others))
+
+
+def _filled(frame: pd.DataFrame) -> Array:
+    filled = np.zeros(len(frame), dtype=bool)
+    for _, column in frame.items():
+        filled |= column.notna().to_numpy()
+        if filled.all():
+            break
+    return filled
+
+
+def _without_headers(piece: pd.DataFrame) -> pd.DataFrame:
+    """Files that were joined repeat their header."""
+    name = piece.columns[min(1, piece.shape[1] - 1)]
+    if piece[name].dtype.kind not in "OU" or not pd.api.types.is_string_dtype(piece[name].dtype):
+        return piece
+    repeats = np.flatnonzero((piece[name] == name).to_numpy(dtype=bool, na_value=False))
+    headers = [
+        at
+        for at in repeats
+        if all(pd.isna(c) or str(c).strip("\ufeff ") == n for n, c in piece.iloc[at].items())
+    ]
+    return piece.iloc[np.delete(np.arange(len(piece)), headers)] if headers else piece
+
+
+def _no_rows(reader: Reader) -> InputError:
+    return error_at(reader.path, None, "no rows follow the header; add some")

@@ -1,0 +1,76 @@
+"""What every kind of column offers, and the columns that are left out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.preprocessing.schema.cells import Cells, text_of
+from timeboxml.preprocessing.schema.reading import Reading
+from timeboxml.tags import tagged
+
+#: A column is of a kind if this share of its distinct values is.
+MAJORITY = 0.9
+
+
+class Column:
+    kind: ClassVar[str]
+    categorical: ClassVar[bool] = False
+
+    @classmethod
+    def fit(cls, cells: Cells, reading: Reading, convention: str | None) -> Column:
+        """`convention` is the decimal mark or date order that the user gave for this column."""
+        return cls()
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def is_slow(self, cells: Cells) -> bool:
+        """Whether its values are read one by one, so that many may not fit a budget."""
+        return False
+
+    def observe(self, cells: Cells, reading: Reading) -> None:
+        """Note what these cells prove of the table's conventions, before any is encoded."""
+
+    def encode(self, cells: Cells, reading: Reading) -> Array:
+        """A matrix with a row for each cell."""
+        raise NotImplementedError
+
+    def details(self) -> dict[str, Any]:
+        return {}
+
+
+@tagged("ignored_column")
+@dataclass(frozen=True)
+class Ignored(Column):
+    reason: str = "as asked"
+    kind = "ignore"
+
+    @property
+    def width(self) -> int:
+        return 0
+
+    def details(self) -> dict[str, Any]:
+        return {"reason": self.reason}
+
+
+def strays_of(cells: Cells, reads: Callable[[Any], object]) -> tuple[str, ...] | None:
+    """The sample's values that `reads` rejects, or None if they are too many for a slip."""
+    sample: Sequence[Any] = cells.sample
+    allowed, strays = int(len(sample) * (1 - MAJORITY) + 1e-9), []
+    for value in sample:
+        if reads(value) is None:
+            strays.append(value)
+            if len(strays) > max(allowed, 1):
+                return None
+    if len(strays) > allowed:
+        # Among few values, one that recurs is a level, such as "5 or more".
+        codes, values = cells.distinct
+        if len(sample) < 4 or np.sum(codes == values.index(strays[0])) > 1:
+            return None
+    return tuple(sorted(map(text_of, strays)))

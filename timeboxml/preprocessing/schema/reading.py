@@ -1,0 +1,134 @@
+"""One table on its way through a schema: how it spells things, and what was wrong with it."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.data.lines import quoted
+from timeboxml.errors import InputError, error_at
+from timeboxml.preprocessing.schema.cells import Cells, text_of
+
+#: The conventions that a table cannot always show: the flag of each, and its kind of column.
+DECIMAL, DATE_ORDER = "--decimal", "--dates"
+_CHOICES = {DECIMAL: ("number", ",", "."), DATE_ORDER: ("date", "dmy", "mdy")}
+#: Fewer unreadable cells only get a warning, so that a row alone fares as it does in its table.
+FEWEST_TO_REFUSE = 5
+
+
+@dataclass
+class _Fault:
+    place: str
+    problem: str
+    outcome: str
+    #: It is reported once more than this share of the filled cells has it.
+    tolerated: float
+    rows: int = 0
+    fatal_rows: int = 0
+
+
+class Reading:
+    def __init__(
+        self, path: Path | None = None, decimal: str | None = None, dates: str | None = None
+    ) -> None:
+        self.path, self.given = path, {DECIMAL: decimal, DATE_ORDER: dates}
+        self.notes: list[str] = []
+        #: By convention and column: what its values prove, or None if they contradict each other.
+        self._proofs: dict[str, dict[Any, str | None]] = defaultdict(dict)
+        #: Conventions in which this table differs from the fitted one.
+        self._foreign: set[str] = set()
+        self._faults: dict[tuple[Any, str], _Fault] = {}
+        self._filled: Counter[tuple[Any, str]] = Counter()
+
+    def prove(self, convention: str, name: Any, proofs: set[str], fitted: str | None) -> None:
+        if proofs:
+            proof = self._proofs[convention][name] = min(proofs) if len(proofs) == 1 else None
+            if fitted and proof and proof != fitted:
+                self._foreign.add(convention)
+
+    def is_proved(self, convention: str, name: Any) -> bool:
+        return name in self._proofs[convention]
+
+    def settled(self, convention: str, name: Any, fitted: str | None) -> str | None:
+        """By the user's word, the column's own values, the fitted table, or the other columns."""
+        proofs = self._proofs[convention]
+        if self.given[convention] or name in proofs:
+            return self.given[convention] or proofs[name]
+        if fitted and convention not in self._foreign:
+            return fitted
+        others = set(proofs.values())
+        return others.pop() if len(others) == 1 else None
+
+    def unclear(self, convention: str, cells: Cells, value: object, problem: str) -> InputError:
+        kind, *choices = _CHOICES[convention]
+        if self.path:
+            remedy = "give " + " or ".join(f"{convention} {choice}" for choice in choices)
+        else:
+            options = " or ".join(repr(f"{kind} {choice}") for choice in choices)
+            remedy = f"convert the column, or fit with its column_types set to {options}"
+        codes, values = cells.distinct
+        at = [text_of(other) for other in values].index(text_of(value))
+        return InputError(f"{self._place(cells, int(np.argmax(codes == at)))} {problem}; {remedy}")
+
+    def guess(self, error: InputError, guess: str) -> None:
+        """A command can be run again with a flag. A program that calls `fit` goes on, warned."""
+        if self.path:
+            raise error
+        self.notes.append(f"{error}; it is read as {guess}")
+
+    def unread(self, cells: Cells, rows: Array, kind: str, strays: Collection[str] = ()) -> None:
+        """`strays` were in the fitted table too, so they are no sign of a wrong column."""
+        fault = self.fault(cells, rows, f"is not a {kind}", "counted as missing")
+        if fault and rows.any():
+            codes, values = cells.take(np.flatnonzero(rows)).distinct
+            fault.fatal_rows += int(
+                np.array([text_of(v) not in strays for v in values])[codes].sum()
+            )
+
+    def fault(
+        self, cells: Cells, rows: Array, problem: str, outcome: str, tolerated: float = 0
+    ) -> _Fault | None:
+        key = cells.name, problem
+        self._filled[key] += len(cells) - int(np.count_nonzero(cells.column.array.isna()))
+        if not rows.any():
+            return None
+        if key not in self._faults:
+            place = self._place(cells, int(rows.argmax()))
+            self._faults[key] = _Fault(place, problem, outcome, tolerated)
+        self._faults[key].rows += int(rows.sum())
+        return self._faults[key]
+
+    def note(self, problem: str) -> None:
+        message = f"{self.path}: {problem}" if self.path else problem
+        if message not in self.notes:
+            self.notes.append(message)
+
+    def error(self, problem: str) -> InputError:
+        return error_at(self.path, None, problem) if self.path else InputError(problem)
+
+    def remedy(self, name: Any, kind: str) -> str:
+        if self.path:
+            return f'give --type "{name}={kind}"'
+        return f"give column_types={{{name!r}: {kind!r}}}"
+
+    def warnings(self) -> list[str]:
+        """What the user should know. Raises if a column could mostly not be read."""
+        messages = list(self.notes)
+        for key, fault in self._faults.items():
+            filled, said = self._filled[key], f"{fault.place} {fault.problem}"
+            said += f", like {fault.rows:,} of its {filled:,} values" * (fault.rows > 1)
+            if fault.fatal_rows >= FEWEST_TO_REFUSE and fault.fatal_rows > filled / 2:
+                raise InputError(f"{said}; mend the column")
+            if fault.rows > fault.tolerated * filled:
+                messages.append(f"{said}; {fault.outcome}")
+        return messages
+
+    def _place(self, cells: Cells, row: int) -> str:
+        value = f"{quoted(text_of(cells.column.iloc[row]))} in the column {cells.name!r}"
+        return str(error_at(self.path, cells.column.index[row], value)) if self.path else value

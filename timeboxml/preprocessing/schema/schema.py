@@ -1,0 +1,214 @@
+"""The schema: every column's kind, fitted once, and the matrix that it makes of a table."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from timeboxml.arrays import Array
+from timeboxml.data.tables.names import find_columns
+from timeboxml.preprocessing.schema.categories import Category
+from timeboxml.preprocessing.schema.cells import Cells
+from timeboxml.preprocessing.schema.column import Column, Ignored
+from timeboxml.preprocessing.schema.dates import Date
+from timeboxml.preprocessing.schema.numbers import Number
+from timeboxml.preprocessing.schema.reading import Reading
+from timeboxml.preprocessing.schema.texts import Text
+from timeboxml.preprocessing.schema.times import Time
+from timeboxml.preprocessing.schema.typer import doubt, is_empty, is_identifier, kind_of, parse_kind
+from timeboxml.runtime.clock import now
+from timeboxml.tags import tagged
+
+_DETAILS = ["kind", "decimal", "unit", "date_order", "time_zone", "levels", "reason"]
+#: Within these magnitudes the models work in float32 themselves, so narrowing loses nothing.
+_FLOAT32_RANGE = (1e-4, 2.0**24)
+#: A smaller matrix is not worth narrowing.
+_COMPACT_CELLS = 1_000_000
+#: Slow columns are encoded in this many rounds of rows, until the time is up.
+_ROUNDS, _FEWEST_ROUND_ROWS = 32, 250
+#: Rows are joined in slices that stay in the processor's cache.
+_SLICE_CELLS = 2**17
+#: In fewer rows a column may be empty by chance.
+_FEWEST_ROWS_FOR_EMPTY = 20
+
+
+@tagged("schema")
+@dataclass(frozen=True)
+class Schema:
+    names: tuple[Any, ...]
+    columns: tuple[Column, ...]
+
+    @property
+    def used(self) -> dict[Any, Column]:
+        return {name: column for name, column in zip(self.names, self.columns) if column.width}
+
+    @property
+    def origins(self) -> list[Any]:
+        """For each column of the matrix, the table's column that it comes from."""
+        return [name for name, column in self.used.items() for _ in range(column.width)]
+
+    def describe(self) -> pd.DataFrame:
+        rows = [
+            {**dict.fromkeys(_DETAILS), "kind": column.kind, **column.details()}
+            for column in self.columns
+        ]
+        return pd.DataFrame(rows, pd.Index(self.names, name="column"), dtype=object)
+
+    def encode(self, frame: pd.DataFrame, reading: Reading) -> Array:
+        used = self.used
+        own_names = find_columns(used, frame.columns, reading.path)
+        table = [(used[name], Cells(frame[own], own)) for name, own in zip(used, own_names)]
+        for column, cells in table:
+            column.observe(cells, reading)
+            if len(cells) >= _FEWEST_ROWS_FOR_EMPTY and is_empty(cells):
+                reading.note(f"the column {cells.name!r} is empty, and was not at fit")
+        return _joined([column.encode(cells, reading) for column, cells in table])
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A table as the schema that was fitted to it makes it."""
+
+    schema: Schema
+    matrix: Array
+    #: The table's rows that the matrix holds: all, unless the time ran out.
+    rows: Array
+    #: Exact values by which those rows can be put in order: of the dates, and of `timed`.
+    times: dict[Any, Array]
+
+
+def fit_schema(
+    frame: pd.DataFrame,
+    reading: Reading,
+    types: Mapping[Any, str] | None = None,
+    timed: Any = None,
+    deadline: float = math.inf,
+    compact: bool = True,
+) -> Encoded:
+    """`types` overrules the typer. `timed` names the column that orders the rows."""
+    table = {name: Cells(column, name) for name, column in frame.items()}
+    columns = _fitted(table, reading, types or {}, timed)
+    schema = Schema(tuple(columns), tuple(columns.values()))
+    narrow = compact and len(frame) * len(schema.origins) >= _COMPACT_CELLS
+    blocks: dict[Any, list[Array]] = {name: [] for name in schema.used}
+    times: dict[Any, list[Array]] = {
+        name: [] for name in blocks if name == timed or isinstance(columns[name], Date)
+    }
+
+    wide: list[Any] = []
+
+    def encode(name: Any, cells: Cells) -> None:
+        block = columns[name].encode(cells, reading)
+        if name in times:
+            times[name].append(block[:, 0].copy())
+        if not narrow or not _fits_float32(block):
+            wide.append(name)
+        elif not cells.is_numeric:  # Those are views, and cost nothing until they are joined.
+            block = block.astype(np.float32)
+        blocks[name].append(block)
+
+    slow = [
+        name for name in blocks if math.isfinite(deadline) and columns[name].is_slow(table[name])
+    ]
+    rounds = []
+    for rows in _rounds(len(frame)) if slow else ():
+        rounds.append(rows)
+        for name in slow:
+            encode(name, table[name].take(rows))
+        if now() > deadline:
+            break
+    rows = np.concatenate(rounds) if slow else np.arange(len(frame))
+    order = np.argsort(rows, kind="stable")
+    for name in blocks:
+        if name not in slow:
+            cells = table.pop(name)
+            encode(name, cells if len(rows) == len(frame) else cells.take(rows[order]))
+    if len(rows) < len(frame):
+        reading.note(
+            f"there is no time to read all of {', '.join(map(repr, slow[:3]))}, so {len(rows):,} "
+            f"of {len(frame):,} rows are used, spread over the table; a larger budget uses more"
+        )
+
+    def gathered(name: Any, parts: list[Array]) -> Array:
+        return np.concatenate(parts)[order] if name in slow else parts[0]
+
+    matrix = _joined([gathered(name, blocks.pop(name)) for name in list(blocks)], not wide)
+    return Encoded(schema, matrix, rows[order], {n: gathered(n, p) for n, p in times.items()})
+
+
+def _fitted(
+    table: dict[Any, Cells], reading: Reading, types: Mapping[Any, str], timed: Any
+) -> dict[Any, Column]:
+    names = find_columns(types, table, reading.path)
+    given = {name: parse_kind(name, kind, reading) for name, kind in zip(names, types.values())}
+    left_out = {name: "empty" for name, cells in table.items() if is_empty(cells)}
+    if timed is not None and isinstance(table[timed].column.dtype, pd.CategoricalDtype):
+        table[timed] = Cells(table[timed].column.astype(object), timed)
+    kinds = {name: given[name][0] if name in given else kind_of(table[name]) for name in table}
+    if timed is not None and kinds[timed] is Category and timed not in given:
+        kinds[timed] = Number  # Such as 0001, 0002. Anything else is refused when it is read.
+    if timed is not None and (kinds[timed] not in (Date, Time, Number) or timed in left_out):
+        raise reading.error(f"{timed!r} cannot order the rows; name a column of dates or numbers")
+    left_out.update(
+        (name, "identifier")
+        for name, kind in kinds.items()
+        if name not in given and name != timed and is_identifier(table[name], kind)
+    )
+    wanted = [name for name, kind in kinds.items() if kind is not Ignored]
+    if not wanted:
+        raise reading.error("every column is ignored; leave one to learn from")
+    if all(name in left_out for name in wanted):  # Then they are all that there is to learn from.
+        left_out = {name: why for name, why in left_out.items() if kinds[name] is Text}
+    for name, kind in kinds.items():
+        if kind is Number or kind is Date:
+            kind().observe(table[name], reading)
+    columns: dict[Any, Column] = {}
+    for name, kind in kinds.items():
+        if name in left_out and kind is not Ignored:
+            columns[name] = Ignored(left_out[name])
+        else:
+            columns[name] = kind.fit(table[name], reading, given.get(name, (kind, None))[1])
+        if name not in given:
+            _explain(table[name], kind, left_out.get(name), reading)
+    return columns
+
+
+def _explain(cells: Cells, kind: type[Column], left_out: str | None, reading: Reading) -> None:
+    name = cells.name
+    if kind in (Category, Text) and (why := doubt(cells)):
+        fate = "is left out" if left_out else f"is read as {kind.kind}"
+        reading.note(f"{name!r} {why[0]}, so it {fate}; mend it, or {reading.remedy(name, why[1])}")
+    elif left_out == "identifier":
+        reading.note(
+            f"{name!r} looks like an id, with a new value in each row, and is left out; "
+            f"to use it, {reading.remedy(name, kind.kind)}"
+        )
+    elif left_out:
+        reading.note(f"{name!r} is empty, and is left out")
+
+
+def _rounds(count: int) -> list[Array]:
+    shuffled = np.random.default_rng(0).permutation(count)
+    parts = np.array_split(shuffled, min(_ROUNDS, max(count // _FEWEST_ROUND_ROWS, 1)))
+    return [np.sort(part) for part in parts]
+
+
+def _fits_float32(block: Array) -> bool:
+    size = np.fmax(np.fmax.reduce(block), -np.fmin.reduce(block))
+    tiny = block.shape[1] == 1 and 0 < size[0] < _FLOAT32_RANGE[0]
+    return not tiny and not (size > _FLOAT32_RANGE[1]).any()
+
+
+def _joined(blocks: list[Array], narrow: bool = False) -> Array:
+    width = sum(block.shape[1] for block in blocks)
+    matrix = np.empty((len(blocks[0]), width), np.float32 if narrow else float)
+    step = max(_SLICE_CELLS // width, 1000)
+    for start in range(0, len(matrix), step):
+        rows = slice(start, start + step)
+        np.concatenate([block[rows] for block in blocks], axis=1, out=matrix[rows])
+    return matrix

@@ -1,0 +1,154 @@
+"""Free text, as its leading tf-idf topics, its commonest words and its length."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import repeat
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from timeboxml.arrays import Array, Matrix
+from timeboxml.preprocessing.schema.cells import Cells, is_missing, spread, text_of
+from timeboxml.preprocessing.schema.column import Column
+from timeboxml.preprocessing.schema.reading import Reading
+from timeboxml.tags import tagged
+
+#: Free text has this many words per value at least, and mostly differs from row to row.
+TEXT_WORDS, TEXT_DISTINCT_SHARE, FEWEST_TEXTS = 3, 0.3, 20
+VOCABULARY, TOPICS, TOP_WORDS = 4000, 24, 40
+#: The vocabulary comes from a sample, whose cost these bound however long the texts are.
+SAMPLE_ROWS, SAMPLE_CHARACTERS, SAMPLE_TEXT_CHARACTERS = 5000, 1_500_000, 3000
+#: Thai, Lao, Myanmar, Khmer, kana and Han: scripts that put no space between words.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_CHARACTERS_PER_WORD = 2
+_WORDS = rf"[^\W_{_UNSPACED}]+|\S"
+_PAIRS, _TRIPLES = rf"(?=([{_UNSPACED}]{{2}}))", r"(?=(\w{3}))"
+#: Words in an address or a path. The parts of an id have digits in them.
+_JOINED_WORDS = r"(?<![^\W_])[^\W\d_]{3,}(?![^\W_])"
+#: E-mail addresses, and telephone or account numbers, have parts but no words.
+_CONTACT = re.compile(r"\S+@\S+|[\d\W]+")
+#: A run of letters this long is a sequence, or words without their spaces.
+_LONG_RUN = 20
+_JUDGED_VALUES, _JUDGED_CHARACTERS, _BATCH_TEXTS = 200, 300, 1000
+
+
+def _judged(cells: Cells) -> list[str]:
+    texts = cells.texts
+    return [texts[at][:_JUDGED_CHARACTERS] for at in spread(len(texts), _JUDGED_VALUES)]
+
+
+def _are_runs(texts: list[str]) -> bool:
+    return all(map(str.isalpha, texts)) and len("".join(texts)) >= _LONG_RUN * len(texts) > 0
+
+
+def is_text(cells: Cells) -> bool:
+    texts = _judged(cells)
+    words = [
+        max(
+            len(text.split()),
+            len(re.findall(_JOINED_WORDS, text)),
+            len(re.findall(f"[{_UNSPACED}]", text)) / _CHARACTERS_PER_WORD,
+        )
+        for text in texts
+    ]
+    if sum(map(bool, map(_CONTACT.fullmatch, texts))) > len(texts) / 2:
+        return False
+    if not texts or not (np.mean(words) >= TEXT_WORDS or _are_runs(texts)):
+        return False
+    return len(cells.distinct[1]) > max(FEWEST_TEXTS, TEXT_DISTINCT_SHARE * cells.column.count())
+
+
+def _tokens(patterns: tuple[str, ...], text: str) -> list[str]:
+    lower, tokens = text.lower(), []
+    for pattern in patterns:
+        tokens += re.findall(pattern, lower)
+    return tokens
+
+
+def _tidied(value: object) -> str:
+    text = "" if is_missing(value) else unicodedata.normalize("NFKC", text_of(value))
+    return text.replace("\u2019", "'").replace("\r\n", "\n")
+
+
+@tagged("text_column")
+@dataclass(frozen=True)
+class Text(Column):
+    #: Regular expressions, whose matches are the words.
+    patterns: tuple[str, ...]
+    vocabulary: tuple[str, ...]
+    idf: Array
+    axes: Array
+    #: Positions in the vocabulary.
+    common: Array
+    #: As in format 1: text is taken as it is, but for a file's gaps and outer spaces.
+    verbatim: bool = False
+    kind = "text"
+
+    @classmethod
+    def fit(cls, cells: Cells, reading: Reading, convention: str | None) -> Text:
+        from sklearn.feature_extraction.text import TfidfVectorizer
+        from sklearn.utils.extmath import randomized_svd
+
+        judged = _judged(cells)
+        patterns: tuple[str, ...] = (_TRIPLES,) if _are_runs(judged) else (_WORDS,)
+        if re.search(_PAIRS, " ".join(judged)):
+            patterns = (_WORDS, _PAIRS)
+        filled = [value for value in cells.distinct[1] if len(str(value)) > 4 or _tidied(value)]
+        length = np.mean([min(len(str(v)), SAMPLE_TEXT_CHARACTERS) for v in cells.sample] or [1])
+        rows = spread(len(filled), min(SAMPLE_ROWS, int(SAMPLE_CHARACTERS / length)))
+        vectoriser = TfidfVectorizer(
+            analyzer=partial(_tokens, patterns), max_features=VOCABULARY, sublinear_tf=True
+        )
+        sample = [_tidied(filled[row])[:SAMPLE_TEXT_CHARACTERS] for row in rows]
+        words = vectoriser.fit_transform(sample)
+        axes = randomized_svd(words, min(TOPICS, *words.shape), random_state=0)[2]
+        common = np.argsort(-np.bincount(words.indices), kind="stable")[:TOP_WORDS]
+        vocabulary = tuple(map(str, vectoriser.get_feature_names_out()))
+        return cls(patterns, vocabulary, vectoriser.idf_, np.ascontiguousarray(axes.T), common)
+
+    @property
+    def width(self) -> int:
+        return int(self.axes.shape[1]) + len(self.common) + 1
+
+    def is_slow(self, cells: Cells) -> bool:
+        return True
+
+    def encode(self, cells: Cells, reading: Reading) -> Array:
+        codes, values = cells.distinct
+        if not self.verbatim:
+            texts = [_tidied(value) for value in values]
+        elif reading.path:
+            texts = ["" if is_missing(value) else text_of(value) for value in values]
+        else:
+            texts = list(map(str, values))
+        texts.append("")
+        blocks = []
+        for start in range(0, len(texts), _BATCH_TEXTS):
+            batch = texts[start : start + _BATCH_TEXTS]
+            words, lengths = self._weights(batch), np.log1p([len(text) for text in batch])
+            blocks.append(
+                np.column_stack([words @ self.axes, words[:, self.common].toarray(), lengths])
+            )
+        return np.asarray(np.vstack(blocks)[codes])
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {word: at for at, word in enumerate(self.vocabulary)}
+
+    def _weights(self, texts: list[str]) -> Matrix:
+        """What TfidfVectorizer gives, without its loop over every word in Python."""
+        from sklearn.preprocessing import normalize
+
+        size, found, ends = len(self.vocabulary), list[int](), [0]
+        for text in texts:
+            found += map(self._positions.get, _tokens(self.patterns, text), repeat(size))
+            ends.append(len(found))
+        counts = csr_matrix((np.ones(len(found)), found, ends), (len(texts), size + 1))
+        counts.sum_duplicates()
+        words = counts[:, :size]
+        words.data = (np.log(words.data) + 1) * self.idf[words.indices]
+        return normalize(words, copy=False)

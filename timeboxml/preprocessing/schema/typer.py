@@ -1,0 +1,114 @@
+"""Deciding what kind of column some cells are. Their values decide, and not their source."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from timeboxml.data.lines import quoted
+from timeboxml.preprocessing.schema.categories import Boolean, Category, is_boolean
+from timeboxml.preprocessing.schema.cells import Cells, is_missing
+from timeboxml.preprocessing.schema.column import MAJORITY, Column, Ignored
+from timeboxml.preprocessing.schema.dates import Date, are_serials, date_strays
+from timeboxml.preprocessing.schema.lists import Tags, is_list
+from timeboxml.preprocessing.schema.numbers import (
+    Number,
+    number_strays,
+    parse_number,
+    split_number,
+    units_of,
+)
+from timeboxml.preprocessing.schema.reading import Reading
+from timeboxml.preprocessing.schema.texts import Text, is_text
+from timeboxml.preprocessing.schema.times import Time, time_strays
+
+KINDS = {kind.kind: kind for kind in (Number, Category, Boolean, Date, Time, Text, Tags, Ignored)}
+_CONVENTIONS = {"number": (".", ","), "date": ("dmy", "mdy")}
+#: With fewer rows, all-different values are no sign of an id.
+FEWEST_ROWS_FOR_ID = 20
+#: A few rows that were entered twice do not make a category of an id.
+_ID_DISTINCT_SHARE = 0.95
+#: A shorter count that starts anywhere but at 0 or 1 may be of years.
+_LONG_COUNT = 300
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|key|index)|^id[\W_].*|^unnamed: 0|^column 1|^(no|nr|row|#)\.?"
+    r"|(row|line|record|serial|case|order|invoice|account|customer)[\W_]?(no|nr|num|number)\.?)$"
+    r"|[a-z]I[dD]$"
+)
+_MANY_VALUES = 20
+_DATELIKE = re.compile(r".{0,12}\b\d\d?\b\D.{0,15}\b(19|20)\d\d\b[\d\W]{0,15}")
+
+
+def parse_kind(name: Any, text: object, reading: Reading) -> tuple[type[Column], str | None]:
+    """What a user wrote: "category", or with a convention, "date dmy"."""
+    kind, _, convention = str(text).strip().lower().partition(" ")
+    if kind not in KINDS or (convention and convention not in _CONVENTIONS.get(kind, ())):
+        choices = ", ".join([*KINDS, *(f"'{k} {c}'" for k, v in _CONVENTIONS.items() for c in v)])
+        raise reading.error(f"unknown type {text!r} for the column {name!r}; choose from {choices}")
+    return KINDS[kind], convention or None
+
+
+def is_empty(cells: Cells) -> bool:
+    if cells.is_numeric:
+        return bool(pd.isna(cells.column.array[0]) and not cells.column.count())
+    return not cells.sample and all(map(is_missing, cells.distinct[1]))
+
+
+def kind_of(cells: Cells) -> type[Column]:
+    dtype = cells.column.dtype
+    if native := {"b": Boolean, "M": Date, "m": Time}.get(dtype.kind):
+        return native
+    if are_serials(cells) and not isinstance(dtype, pd.CategoricalDtype):
+        return Date
+    if cells.is_numeric:
+        return Number
+    if is_boolean(cells):
+        return Boolean
+    if isinstance(dtype, pd.CategoricalDtype) or not cells.sample or _are_codes(cells):
+        return Category
+    for kind, strays in ((Date, date_strays), (Time, time_strays), (Number, number_strays)):
+        if strays(cells) is not None:
+            return kind
+    if is_list(cells):
+        return Tags
+    return Text if is_text(cells) else Category
+
+
+def _are_codes(cells: Cells) -> bool:
+    """Digits with a leading zero, such as postcodes."""
+    texts = cells.texts
+    return all(map(str.isdecimal, texts)) and any(len(t) > 1 and t[0] == "0" for t in texts)
+
+
+def is_identifier(cells: Cells, kind: type[Column]) -> bool:
+    """A new value in each row: a short text, a count of the rows, or a number named like an id."""
+    if len(cells) < FEWEST_ROWS_FOR_ID or kind not in (Number, Category):
+        return False
+    if kind is Category:
+        return len(cells.distinct[1]) >= _ID_DISTINCT_SHARE * len(cells)
+    named = _ID_NAME.search(str(cells.name))
+    head = np.array([parse_number(v) for v in cells.column.array[:5]], dtype=float)
+    if not named and not (np.diff(head) == 1).any():
+        return False
+    values = Number(grouped=True).encode(cells, Reading())[:, 0]
+    if not (values % 1 == 0).all() or len(pd.unique(values)) < _ID_DISTINCT_SHARE * len(values):
+        return False
+    from_start = values[0] in (0, 1) or len(values) >= _LONG_COUNT
+    return bool(named or (from_start and np.mean(np.diff(values) == 1) > _ID_DISTINCT_SHARE))
+
+
+def doubt(cells: Cells) -> tuple[str, str] | None:
+    """Why a column of many values is not of the kind that it seems to be; and that kind."""
+    if len(cells.texts) < _MANY_VALUES or isinstance(cells.column.dtype, pd.CategoricalDtype):
+        return None
+    if np.mean([bool(_DATELIKE.fullmatch(text)) for text in cells.texts]) > MAJORITY:
+        return "may hold dates, but in a spelling that is not known", "date"
+    others = [text for text in cells.texts if not split_number(text)]
+    if len(others) > len(cells.texts) / 2 or _are_codes(cells):
+        return None
+    if len(units := units_of(cells)) > 1:
+        return f"has numbers in several units, {units[0]!r} and {units[1]!r}", "number"
+    return (f"has numbers, but also values like {quoted(others[0])}", "number") if others else None
