@@ -53,6 +53,30 @@ def test_predict_matches_columns_by_name_in_any_dialect(folder, tmp_path):
     assert (answer["y"] == frame["y"].replace("=1+1", "'=1+1")).mean() > 0.95
 
 
+@pytest.mark.parametrize("name", ["p.csv", "p.parquet", "p.xlsx"])
+def test_predict_writes_a_row_for_each_row_and_keeps_cells_as_they_are(folder, tmp_path, name):
+    rows = "007;1,50;Bern\n;;\nNA;lots;bern\n" + "x;-2;Chur\n" * 3
+    (tmp_path / "t.csv").write_text(f"id;<script>;town\n{rows}")
+    flags = "--keep", "ID", "--keep", "<script>", "-o", tmp_path / name
+    done = cli("predict", folder / "m", tmp_path / "t.csv", *flags)
+    assert "line 4: 'lots'" in done.stderr and "(line 3)" in done.stderr
+    read = {"csv": pd.read_csv, "xlsx": pd.read_excel}.get(name[2:])
+    answer = (
+        read(tmp_path / name, dtype=str, na_filter=False)
+        if read
+        else pd.read_parquet(tmp_path / name)
+    )
+    kept = answer.iloc[:, :2].fillna("").to_numpy().tolist()
+    assert kept == [row.split(";")[:2] for row in rows.splitlines()]
+
+
+def test_an_unreadable_column_is_refused_and_no_file_is_written(folder, tmp_path):
+    (tmp_path / "t.csv").write_text("<script>,town\n" + "Bern,1.5\n" * 9)
+    done = cli("predict", folder / "m", tmp_path / "t.csv", "-o", tmp_path / "out.xlsx", code=1)
+    assert "'<script>' is not a number" in done.stderr and done.stderr.count("\n") == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
+
+
 def test_a_missing_column_is_named_and_the_old_output_kept(folder, tmp_path):
     (tmp_path / "t.csv").write_text("id,town\na,Bern\n")
     (tmp_path / "out").write_text("earlier")

@@ -93,6 +93,12 @@ def test_sparse_stays_sparse_and_an_empty_line_is_a_row(tmp_path):
     assert data.train[:, :3].toarray().tolist() == [[2, 0, 0.5], [0, 0, 0], [0, 1, 0], [0, 0, 0]]
 
 
+@pytest.mark.parametrize(("info", "rows"), [(None, 3), ("test_num = 3", 3), ("test_num = 4", 4)])
+def test_a_blank_last_line_is_a_sparse_row_only_if_the_info_counts_it(tmp_path, info, rows):
+    data = load(tmp_path, public_info=info, train_data="1:2\n" * 4, test_data="1:1\n\n1:3\n\n")
+    assert data.unlabelled["test"].shape[0] == rows
+
+
 def test_sparse_binary_is_inferred_from_unequal_rows(tmp_path):
     data = load(tmp_path, public_info=None, train_data="1 3\n2\n1 2 3\n3\n", test_data="1\n")
     assert data.train.toarray().tolist() == [[1, 0, 1], [0, 1, 0], [1, 1, 1], [0, 0, 1]]

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from timeboxml.api.inputs import Inputs, Training
+from timeboxml.api.inputs import Training
 from timeboxml.cli.labelled import read_labelled
 from timeboxml.cli.parser import build_parser
 from timeboxml.data.tables.files import open_table
@@ -106,11 +106,11 @@ def meaning(schema):
 @given(st.integers(0, 10**6), st.lists(st.integers(0, 39), min_size=2, max_size=6))
 def test_one_schema_and_one_matrix_from_every_source(tmp_path_factory, seed, some):
     frame, folder = table(seed), tmp_path_factory.getbasetemp()
-    inputs, matrix, _ = Inputs.fit(frame)
+    inputs, matrix = (training := Training.of(frame)).inputs, training.features
     assert inputs.describe()["kind"].to_dict() == KINDS
     subsets = [some, some[:1], list(range(40))]
     for name, make in FRAMES.items():
-        own, encoded, _ = Inputs.fit(make(frame))
+        own, encoded = (training := Training.of(make(frame))).inputs, training.features
         assert meaning(own.schema) == meaning(inputs.schema), name
         np.testing.assert_array_equal(encoded, matrix, name)
         for rows in subsets:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 import math
+import traceback
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -44,8 +47,11 @@ class Inputs:
 
     @classmethod
     def fit(cls, X: Any) -> tuple[Inputs, Matrix, list[Any] | None]:
-        """Also returns the matrix and, for a frame, the origin of each of its columns."""
-        training = Training.of(X, compact=False)
+        """For a published data set, which keeps all its columns and all their digits.
+
+        Also returns the matrix and, for a frame, the origin of each of its columns.
+        """
+        training = Training.of(X, whole=True)
         return training.inputs, training.features, training.origins
 
     @property
@@ -108,7 +114,7 @@ class Training:
         types: Mapping[Any, str] | None = None,
         time_order: bool | str = False,
         seconds: float = math.inf,
-        compact: bool = True,
+        whole: bool = False,
     ) -> Training:
         """`seconds` is the whole budget. The commands give as `X` a table that they encoded."""
         deadline = now() + max(seconds * ENCODING_SHARE, LEAST_ENCODING_SECONDS)
@@ -128,7 +134,7 @@ class Training:
             rows, columns = table.shape
             return cls(Inputs(columns, sparse.issparse(table), None), table, rows, np.arange(rows))
         reading, types = Reading(), {plain_name(name): t for name, t in (types or {}).items()}
-        encoded = fit_schema(table, reading, types, timed, deadline, compact)
+        encoded = fit_schema(table, reading, types, timed, deadline, not whole, whole)
         _warn(reading)
         return cls._of_table(encoded, len(table), encoded.rows, timed)
 
@@ -157,7 +163,16 @@ def _encoded(schema: Schema, frame: pd.DataFrame) -> Array:
 
 def _warn(reading: Reading) -> None:
     for message in reading.warnings():
-        warnings.warn(message, stacklevel=4)
+        _warn_caller(message)
+
+
+def _warn_caller(message: str) -> None:
+    """The warning names the user's line, however deep in this package it arises."""
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    ours = takewhile(
+        lambda frame: frame.f_globals.get("__name__", "").startswith("timeboxml."), frames
+    )
+    warnings.warn(message, stacklevel=1 + len(list(ours)))
 
 
 def _checked(X: Any) -> Any:
@@ -210,8 +225,7 @@ def warn_if_misaligned(X: Any, **others: Any) -> None:
             continue
         ours, theirs = X.index, other.index
         if len(ours) == len(theirs) and not ours.equals(theirs) and ours.isin(theirs).all():
-            warnings.warn(
+            _warn_caller(
                 f"X and {name} have the same index in different orders, and their rows are paired "
-                f"by position; to pair them by index, give {name}.loc[X.index]",
-                stacklevel=3,
+                f"by position; to pair them by index, give {name}.loc[X.index]"
             )

@@ -89,10 +89,11 @@ def fit_schema(
     timed: Any = None,
     deadline: float = math.inf,
     compact: bool = True,
+    keep_all: bool = False,
 ) -> Encoded:
     """`types` overrules the typer. `timed` names the column that orders the rows."""
     table = {name: Cells(column, name) for name, column in frame.items()}
-    columns = _fitted(table, reading, types or {}, timed)
+    columns = _fitted(table, reading, types or {}, timed, keep_all)
     schema = Schema(tuple(columns), tuple(columns.values()))
     narrow = compact and len(frame) * len(schema.origins) >= _COMPACT_CELLS
     blocks: dict[Any, list[Array]] = {name: [] for name in schema.used}
@@ -142,7 +143,7 @@ def fit_schema(
 
 
 def _fitted(
-    table: dict[Any, Cells], reading: Reading, types: Mapping[Any, str], timed: Any
+    table: dict[Any, Cells], reading: Reading, types: Mapping[Any, str], timed: Any, keep_all: bool
 ) -> dict[Any, Column]:
     names = find_columns(types, table, reading.path)
     given = {name: parse_kind(name, kind, reading) for name, kind in zip(names, types.values())}
@@ -160,10 +161,11 @@ def _fitted(
         if name not in given and name != timed and is_identifier(table[name], kind)
     )
     wanted = [name for name, kind in kinds.items() if kind is not Ignored]
-    if not wanted:
-        raise reading.error("every column is ignored; leave one to learn from")
-    if all(name in left_out for name in wanted):  # Then they are all that there is to learn from.
+    # If they are all that there is, the model must make do with them.
+    if keep_all or all(name in left_out for name in wanted):
         left_out = {name: why for name, why in left_out.items() if kinds[name] is Text}
+    if all(name in left_out for name in wanted):
+        raise reading.error("every column is ignored or empty; leave one to learn from")
     for name, kind in kinds.items():
         if kind is Number or kind is Date:
             kind().observe(table[name], reading)
