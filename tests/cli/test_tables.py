@@ -1,4 +1,6 @@
 import html.parser
+import os
+import resource
 import subprocess
 import sys
 
@@ -75,6 +77,19 @@ def test_an_unreadable_column_is_refused_and_no_file_is_written(folder, tmp_path
     done = cli("predict", folder / "m", tmp_path / "t.csv", "-o", tmp_path / "out.xlsx", code=1)
     assert "'<script>' is not a number" in done.stderr and done.stderr.count("\n") == 1
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
+
+
+def test_a_full_temporary_folder_gets_one_line_in_any_locale(tmp_path):
+    rows = "".join(f"{n % 97},{n % 2}\n" for n in range(20_000))
+    (tmp_path / "t.csv").write_bytes(f"Größe,y\n{rows}".encode())
+    done = cli(
+        *("fit", "t.csv", "--target", "y", "--budget", 60),
+        code=1,
+        cwd=tmp_path,
+        env={**os.environ, "PYTHONIOENCODING": "ascii"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)),
+    )
+    assert "set TMPDIR" in done.stderr and done.stderr.count("\n") == 1
 
 
 def test_a_missing_column_is_named_and_the_old_output_kept(folder, tmp_path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -18,6 +19,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     started = process_start()
     given = build_parser().parse_args(arguments)
     given.started = started
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A column's name may not fit the locale.
+        sys.stdout.reconfigure(errors="backslashreplace")
     module, function = given.handler
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

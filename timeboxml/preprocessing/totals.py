@@ -38,10 +38,8 @@ def total_rows(frame: pd.DataFrame) -> list[int]:
     # Slices, since picking rows copies all of a column that was read in pieces.
     half = min(_SAMPLE_ROWS // 2, len(frame) // 2)
     rest = max(half, len(frame) - _SAMPLE_ROWS // 2)
-    rows, sample = (
-        np.r_[:half, rest : len(frame)],
-        pd.concat([frame.iloc[:half], frame.iloc[rest:]]),
-    )
+    rows = np.r_[:half, rest : len(frame)]
+    sample = pd.concat([frame.iloc[:half], frame.iloc[rest:]])
     whole = len(frame) <= _MOST_ROWS_FOR_SUBTOTALS
     labelled, sole = _labelled(*((frame, np.arange(len(frame))) if whole else (sample, rows)))
     usual = sample.notna().mean() > 0.5

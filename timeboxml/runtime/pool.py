@@ -62,7 +62,9 @@ class WorkerPool(Executor):
             with open(self._data.fileno(), "wb", closefd=False) as file:
                 write_shared(value, file)
         except OSError as error:
-            raise OSError(error.errno, error.strerror, tempfile.gettempdir()) from None
+            cause = f"the temporary folder cannot hold the data ({error.strerror})"
+            problem = f"{cause}; free some space, or set TMPDIR"
+            raise OSError(error.errno, problem, tempfile.gettempdir()) from None
         self._workers = [self._new_worker() for _ in range(self.limits.cores)]
 
     def await_workers(self, deadline: Deadline) -> None:
