@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 from collections import Counter
 from collections.abc import Mapping
@@ -176,6 +177,7 @@ class AutoEstimator(BaseEstimator):
         if isinstance(saved, cls):
             return saved
         if isinstance(saved, SavedEstimator):
+            importlib.import_module("timeboxml.api.estimators")  # It defines the subclasses.
             for kind in [cls] if cls._role else cls.__subclasses__():
                 if kind._role == saved.role:
                     model = kind.__new__(kind)
