@@ -19,6 +19,7 @@ TAGGED_MODULES = (
     "ensemble.adjustment",
     "ensemble.calibration",
     "ensemble.fitted_model",
+    "inspection.findings",
     "models.estimators",
     "models.registry",
     "models.stages",

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import importlib
 import math
-from collections import Counter
+import warnings
 from collections.abc import Mapping
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,13 +17,25 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from timeboxml.api.components import import_components, own_estimators
-from timeboxml.api.inputs import Training, sample_weights, warn_if_misaligned
+from timeboxml.api.inputs import (
+    Inputs,
+    Training,
+    sample_weights,
+    warn_if_grouped,
+    warn_if_misaligned,
+)
+from timeboxml.api.insights import Insights
+from timeboxml.api.progress import ShownJournal
+from timeboxml.api.record import fit_record, score_sentence
 from timeboxml.api.saved_state import SavedEstimator, as_data, require_whole
-from timeboxml.arrays import Array
+from timeboxml.api.shipping import Shipping
+from timeboxml.arrays import Array, Matrix
 from timeboxml.data.target import Target
 from timeboxml.data.task import Task
 from timeboxml.engine.settings import Settings
+from timeboxml.ensemble.fitted_model import FEW_ROWS
 from timeboxml.errors import InputError, error_at
+from timeboxml.inspection.columns import Layout
 from timeboxml.metrics.catalog import find_metric
 from timeboxml.metrics.metric import Metric
 from timeboxml.options import (
@@ -37,6 +50,10 @@ from timeboxml.runtime.journal import Account, Journal
 from timeboxml.runtime.limits import Limits, granted_limits, usable_cpus
 from timeboxml.runtime.process_state import kept_warning_filters
 from timeboxml.validation.problem import Problem
+from timeboxml.validation.repeats import with_repeats_grouped
+
+if TYPE_CHECKING:
+    from timeboxml.engine.answer import Answer
 
 _DEFAULT_METRICS = {
     Task.BINARY: "roc_auc",
@@ -45,14 +62,13 @@ _DEFAULT_METRICS = {
     Task.REGRESSION: "r2",
 }
 SEEDS = 2**31
-_TRIAL_COLUMNS = ["at", "family", "settings", "status", "score", "seconds", "detail"]
 #: A pickle holds these as a format 2 archive, under that key, and so names no private class.
-_PRIVATE_ATTRIBUTES, _ARCHIVE = ("_model", "_inputs", "_record"), "_archive"
+_PRIVATE_ATTRIBUTES, _ARCHIVE = ("_model", "_inputs", "_record", "_findings"), "_archive"
 
 Self = TypeVar("Self", bound="AutoEstimator")
 
 
-class AutoEstimator(BaseEstimator):
+class AutoEstimator(Insights, BaseEstimator):
     _role: ClassVar[str] = ""
 
     def __init__(
@@ -73,6 +89,9 @@ class AutoEstimator(BaseEstimator):
         checkpoint: str | Path | None = None,
         executor: Any = None,
         column_types: Mapping[Any, str] | None = None,
+        max_model_mb: float | None = None,
+        max_predict_ms: float | None = None,
+        verbose: bool | int = False,
     ) -> None:
         self.time_budget = time_budget
         self.strategy = strategy
@@ -89,14 +108,19 @@ class AutoEstimator(BaseEstimator):
         self.checkpoint = checkpoint
         self.executor = executor
         self.column_types = column_types
+        self.max_model_mb = max_model_mb
+        self.max_predict_ms = max_predict_ms
+        self.verbose = verbose
 
     def fit(self: Self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search and fit within the budget. Ctrl-C keeps the best model so far.
 
-        Rows that share a value in `groups` are never on both sides of a validation split.
+        Rows that share a value in `groups`, or that repeat each other, are never on both sides of
+        a validation split.
         """
-        start, journal = now(), Journal()
+        start = now()
         # Late, so that predicting never imports the search.
+        from timeboxml.inspection.review import Review, reserved_seconds, review_deadline
         from timeboxml.persistence.checkpoint import open_checkpoint
         from timeboxml.strategies.run import fit, warn_of_trouble
 
@@ -106,33 +130,64 @@ class AutoEstimator(BaseEstimator):
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
         with kept_warning_filters:
-            budget, settings = self._budget(), self._settings()
+            budget, settings, shipping = self._budget(), self._settings(), self._shipping()
+            journal = ShownJournal(start, budget) if self.verbose else Journal()
             with journal.phase("encode"):
                 warn_if_misaligned(X, y=y, sample_weight=sample_weight, groups=groups)
                 training = Training.of(X, self.column_types, self.time_order, budget)
                 target, described = self._target(y)
                 metric = self._metric(target, described, sample_weight is not None)
-                problem = self._problem(training, target, metric, sample_weight, groups)
+                problem, positions = self._problem(training, target, metric, sample_weight, groups)
+                if groups is None:
+                    warn_if_grouped(X, training.inputs, problem)
+                settings = shipping.narrowed(settings, training, X)
                 store = (
                     open_checkpoint(Path(self.checkpoint), problem, self.strategy)
                     if self.checkpoint
                     else None
                 )
-            answer = fit(problem, settings, Deadline(start + budget), journal, store)
-        self._model, inputs, origins = answer.model, training.inputs, training.origins
+            end = Deadline(start + budget)
+            answer = fit(problem, settings, end.earlier(reserved_seconds(budget)), journal, store)
+            facts = Account(start, journal.events).facts
+            layout = Layout(training.inputs.columns, training.inputs.schema)
+            with journal.phase("review"):
+                findings = Review(
+                    problem,
+                    answer,
+                    layout,
+                    layout.ranked(facts.get("importance", ())),
+                    positions,
+                    training.given_rows,
+                    settings.limits.cores,
+                    shipping.part_bytes,
+                ).findings(review_deadline(end, budget, facts.get("interrupted", False)))
+        self._keep(answer, training.inputs, target, described)
+        self._findings = findings
+        self._record = fit_record(
+            Account(start, journal.events), now() - start, budget, findings, layout
+        )
+        self._record["labels_from"] = y.name if isinstance(getattr(y, "name", 0), str) else None
+        self._record["max_trials"] = self.max_trials
+        if isinstance(journal, ShownJournal):
+            journal.end(score_sentence(self._record))
+        warn_of_trouble(journal)
+        for message in shipping.overruns(self._file_bytes, self._answer, X):
+            warnings.warn(message, stacklevel=2)
+        return self
+
+    def _keep(
+        self, answer: Answer, inputs: Inputs, target: Target, described: dict[str, Any]
+    ) -> None:
+        self._model, self._inputs, self.n_features_in_ = answer.model, inputs, inputs.columns
         self.__dict__.update(described)
         if not target.is_regression:
             self.threshold_ = (
                 float(answer.thresholds[0]) if target.task is Task.BINARY else answer.thresholds
             )
-        self._inputs, self.n_features_in_ = inputs, inputs.columns
         if hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         if inputs.names is not None:
             self.feature_names_in_: Array = inputs.names
-        self._record = _record(Account(start, journal.events), now() - start, budget, origins)
-        warn_of_trouble(journal)
-        return self
 
     @property
     def schema_(self) -> pd.DataFrame:
@@ -140,30 +195,23 @@ class AutoEstimator(BaseEstimator):
         check_is_fitted(self)
         return self._inputs.describe()
 
-    @property
-    def history_(self) -> pd.DataFrame:
-        """Every trial in order, with its time, its score and the best score so far."""
-        check_is_fitted(self)
-        trials = pd.DataFrame(self._record["trials"], columns=_TRIAL_COLUMNS).astype(
-            {"score": float}
-        )
-        return trials.assign(best_score=trials["score"].cummax().ffill())
-
-    @property
-    def leaderboard_(self) -> pd.DataFrame:
-        """The trials that have a validation score, the best first."""
-        scored = self.history_.dropna(subset=["score"])[["family", "score", "seconds", "settings"]]
-        return scored.sort_values("score", ascending=False, kind="stable").reset_index(drop=True)
-
     def save(self, path: str | Path) -> None:
         """Write the fitted model to one file.
 
         It is plain data, unless the model holds one of your own or a pipeline of "dsge".
         """
         check_is_fitted(self)
+        save_model(self._saved(self._shipping().out_of_fold_bytes(self._file_bytes)), Path(path))
+
+    def _saved(self, out_of_fold_bytes: float) -> SavedEstimator:
         parameters = {**self.get_params(deep=False), "executor": None}
         attributes = {name: value for name, value in vars(self).items() if name not in parameters}
-        save_model(SavedEstimator(self._role, as_data(parameters), attributes), Path(path))
+        if self._findings:
+            attributes["_findings"] = self._findings.for_file(out_of_fold_bytes)
+        return SavedEstimator(self._role, as_data(parameters), attributes)
+
+    def _file_bytes(self) -> int:
+        return len(as_bytes(self._saved(0)))
 
     @classmethod
     def load(cls: type[Self], path: str | Path, allow_pickle: bool = True) -> Self:
@@ -176,6 +224,7 @@ class AutoEstimator(BaseEstimator):
         if isinstance(saved, cls):
             return saved
         if isinstance(saved, SavedEstimator):
+            importlib.import_module("timeboxml.api.estimators")  # It defines the subclasses.
             for kind in [cls] if cls._role else cls.__subclasses__():
                 if kind._role == saved.role:
                     model = kind.__new__(kind)
@@ -225,10 +274,21 @@ class AutoEstimator(BaseEstimator):
         raise NotImplementedError
 
     def _answer(self, X: Any) -> Array:
+        return self._predicted(self._features(X))
+
+    def _features(self, X: Any) -> Matrix:
         check_is_fitted(self)
         with kept_warning_filters:
-            features = self._inputs.transform(X, type(self).__name__)
-        return self._model.predict(features, self._limits().cores)
+            return self._inputs.transform(X, type(self).__name__)
+
+    def _predicted(self, features: Matrix) -> Array:
+        # Finding out the machine's limits takes longer than predicting a row.
+        threads = self._limits().cores if features.shape[0] > FEW_ROWS else 1
+        return self._model.predict(features, threads)
+
+    def _shipping(self) -> Shipping:
+        limits = {"max_model_mb": self.max_model_mb, "max_predict_ms": self.max_predict_ms}
+        return Shipping(*(math.inf if v is None else _positive(n, v) for n, v in limits.items()))
 
     def _budget(self) -> float:
         if self.max_trials is not None and not (
@@ -253,6 +313,7 @@ class AutoEstimator(BaseEstimator):
             self.strategy,
             max_trials=self.max_trials,
             keep_on_interrupt=True,
+            wants_fold_models=True,
             grammar=str(self.grammar) if self.grammar else None,
             components=import_components(self.components or {}),
             extra_models=own_estimators(self.extra_models, self._role == "regressor"),
@@ -281,7 +342,8 @@ class AutoEstimator(BaseEstimator):
         metric: Metric,
         weight: Any,
         groups: Any,
-    ) -> Problem:
+    ) -> tuple[Problem, Array]:
+        """Also returns the position that each of its rows has among those given."""
         rows, features = training.given_rows, training.features
         for name, given in (("y", target), ("groups", groups)):
             if given is not None and len(given) != rows:
@@ -298,8 +360,12 @@ class AutoEstimator(BaseEstimator):
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(SEEDS)
-        return Problem(
-            features if np.array_equal(places, np.arange(features.shape[0])) else features[places],
+        if not np.array_equal(places, np.arange(features.shape[0])):
+            features = features[places]
+        if self.time_order is False:  # Otherwise a later repeat is just what the future holds.
+            group_numbers = with_repeats_grouped(features, group_numbers)
+        problem = Problem(
+            features,
             target.take(order),
             training.inputs.categorical(training.origins),
             metric,
@@ -308,31 +374,10 @@ class AutoEstimator(BaseEstimator):
             groups=group_numbers,
             seed=int(seed) % SEEDS,
         )
+        return problem, order
 
 
 def _positive(name: str, value: Any) -> float:
     if not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise InputError(f"{name} is {value!r}; give a positive number")
     return float(value)
-
-
-def _record(
-    account: Account, seconds: float, budget: float, origins: list[Any] | None
-) -> dict[str, Any]:
-    facts = dict(account.facts)
-    shares: Counter[Any] = Counter()
-    for column, share in facts.pop("importance", ()):
-        shares[column if origins is None else str(origins[column])] += share
-    facts.pop("script", None)  # It takes encoded columns, not the caller's.
-    return {
-        "name": "fit",
-        "status": "ok",
-        "detail": "",
-        "answer": facts.pop("answer"),
-        "condition": facts.pop("condition", None),
-        "budget": budget if math.isfinite(budget) else None,
-        "seconds": round(seconds, 3),
-        "phases": account.close(seconds),
-        "search": {**facts, "importance": shares.most_common()},
-        "trials": account.trials,
-    }

@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from timeboxml.api.base_estimator import AutoEstimator
 from timeboxml.api.inputs import quantities
+from timeboxml.api.insights import needed
 from timeboxml.api.positive_class import positive_class
-from timeboxml.arrays import Array
+from timeboxml.arrays import Array, Matrix
 from timeboxml.data.target import Target
 from timeboxml.data.task import Task
 from timeboxml.errors import InputError
@@ -61,6 +62,10 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
         Overrules what a column is taken for: "number", "category", "boolean", "date", "time",
         "text", "tags" or "ignore". "number ,", "number .", "date dmy" and "date mdy" also say how
         it is spelt.
+    max_model_mb, max_predict_ms : float, optional
+        Limits on the saved file, and on the time to predict a single row on this machine.
+    verbose : bool
+        Show the search as it goes, in a terminal or a notebook.
 
     Attributes
     ----------
@@ -71,9 +76,20 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
     threshold_ : float or array
         `predict` gives the positive class, or a label, where its probability is over this. Of more
         classes it gives the one whose probability is the largest multiple of its threshold.
+        Assign to it to decide otherwise, without a new fit.
+    validation_score_ : float
+        The score to expect on new rows. Higher is better, so an error is negated.
+    validation_interval_ : (float, float)
+        The 90% range of that score, on as many new rows as validated.
+    oof_predictions_ : array
+        As `predict_proba` gives them, for the rows of `fit`; NaN for any that never validated.
+    feature_importances_ : array
+        By column of X: how far the score on held-out rows falls when it is shuffled.
+    partial_dependence_ : dict of DataFrame
+        By leading column: the mean prediction at several of its values.
     schema_ : DataFrame
         What each column was taken for.
-    leaderboard_, history_ : DataFrame
+    ensemble_, leaderboard_, history_ : DataFrame
     """
 
     _role = "classifier"
@@ -83,11 +99,7 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         """Calibrated probabilities: one column per class, or for multilabel per label."""
-        answer = self._answer(X)
-        if self._multilabel or len(self.classes_) > 2:
-            return answer if self._multilabel else answer / answer.sum(axis=1, keepdims=True)
-        columns = [1 - answer, answer] if self._positive else [answer, 1 - answer]
-        return np.hstack(columns) if len(self.classes_) == 2 else np.ones_like(answer)
+        return self._as_given(self._answer(X))
 
     def predict(self, X: Any) -> Array:
         """The labels that `threshold_` gives, which need not be the likeliest."""
@@ -97,12 +109,36 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
     def _positive(self) -> int:
         return int(self.classes_[0] != self.pos_label_)
 
+    def _as_given(self, answer: Array) -> Array:
+        if self._multilabel or len(self.classes_) > 2:
+            return answer if self._multilabel else answer / answer.sum(axis=1, keepdims=True)
+        columns = [1 - answer, answer] if self._positive else [answer, 1 - answer]
+        return np.hstack(columns) if len(self.classes_) == 2 else np.ones_like(answer)
+
+    def _outputs(self) -> list[Any]:
+        return list(self.classes_) if self.pos_label_ is None else [self.pos_label_]
+
+    def _explained_outputs(self, features: Matrix) -> Array:
+        if self.pos_label_ is not None:
+            return super()._explained_outputs(features)
+        return np.asarray((self._predicted(features) / self._thresholds()).argmax(axis=1))
+
+    def _thresholds(self) -> Array:
+        """The user may have assigned anything."""
+        values, count = np.asarray(self.threshold_), len(self._outputs())
+        sound = values.dtype.kind in "fiu" and values.shape in ((), (count,))
+        if not sound or not ((values >= 0) & (values <= 1)).all():
+            wanted = "a probability" if count == 1 else f"{count} probabilities"
+            raise InputError(f"threshold_ is {self.threshold_!r}; give {wanted} from 0 to 1")
+        return values if count == 1 else np.maximum(values, 1e-300)
+
     def _labels_for(self, probabilities: Array) -> Array:
+        thresholds = self._thresholds()
         if self._multilabel:
-            return np.asarray(probabilities >= self.threshold_, dtype=int)
+            return np.asarray(probabilities >= thresholds, dtype=int)
         if len(self.classes_) != 2:
-            return np.asarray(self.classes_[(probabilities / self.threshold_).argmax(axis=1)])
-        is_positive = probabilities[:, self._positive] > self.threshold_
+            return np.asarray(self.classes_[(probabilities / thresholds).argmax(axis=1)])
+        is_positive = probabilities[:, self._positive] > thresholds
         return np.asarray(self.classes_[np.where(is_positive, self._positive, 1 - self._positive)])
 
     def _target(self, y: Any) -> tuple[Target, dict[str, Any]]:
@@ -149,6 +185,15 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
 
     def predict(self, X: Any) -> Array:
         return self._answer(X)[:, 0]
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
+        """A low and a high end for each row, between which this share of true values lie.
+
+        They are conformal, from the out-of-fold errors, and further apart where those are larger.
+        """
+        intervals = needed(self._found("intervals").intervals, "intervals")
+        features = self._features(X)
+        return intervals.around(features, self._predicted(features), coverage)
 
     def _target(self, y: Any) -> tuple[Target, dict[str, Any]]:
         if self.pos_label is not None:

@@ -19,12 +19,14 @@ from sklearn.utils.validation import check_array
 from timeboxml.arrays import Array, Matrix
 from timeboxml.compat import ALLOW_NON_FINITE
 from timeboxml.errors import InputError
+from timeboxml.preprocessing.grouping import group_warnings, single_columns
 from timeboxml.preprocessing.schema.frames import as_frame, plain_name
 from timeboxml.preprocessing.schema.numbers import Number
 from timeboxml.preprocessing.schema.reading import Reading
 from timeboxml.preprocessing.schema.schema import Encoded, Schema, fit_schema
 from timeboxml.runtime.clock import now
 from timeboxml.tags import tagged
+from timeboxml.validation.problem import Problem
 
 #: Encoding may take this share of the budget, or however short that is, this many seconds.
 ENCODING_SHARE, LEAST_ENCODING_SECONDS = 0.35, 1.0
@@ -216,6 +218,15 @@ def sample_weights(given: Any, rows: int) -> Array | None:
     if not weights.any():
         raise InputError("every sample weight is zero; give some rows a positive weight")
     return weights
+
+
+def warn_if_grouped(X: Any, inputs: Inputs, problem: Problem) -> None:
+    """The command looks for itself, among the columns that it leaves out too."""
+    if isinstance(X, Encoded) or problem.chronological or problem.target.values.ndim > 1:
+        return
+    columns = single_columns(inputs.schema, problem.features) if inputs.schema else {}
+    for message in group_warnings(columns, problem.target.values, "give fit groups=X[{!r}]"):
+        warnings.warn(message, stacklevel=3)
 
 
 def warn_if_misaligned(X: Any, **others: Any) -> None:

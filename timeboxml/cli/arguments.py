@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Callable
 
@@ -19,6 +20,18 @@ def positive(text: str) -> float:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
+
+
+def share(closed: bool) -> Callable[[str], float]:
+    """`closed` allows 0 and 1 themselves."""
+
+    def parse(text: str) -> float:
+        with suppress(ValueError):
+            if 0 < float(text) < 1 or (closed and float(text) in (0, 1)):
+                return float(text)
+        raise argparse.ArgumentTypeError(f"{text!r} is not a share between 0 and 1, such as 0.9")
+
+    return parse
 
 
 def whole(lowest: int, highest: int = LARGEST_SEED) -> Callable[[str], int]:
@@ -100,6 +113,21 @@ def add_learning(parser: argparse.ArgumentParser) -> None:
         help="your own scikit-learn estimator, to join the search",
     )
     add("--checkpoint", type=Path, metavar="DIR", help="keep the trials here, and go on from them")
+
+
+def add_shipping(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("limits on the model").add_argument
+    add("--max-model-mb", type=positive, metavar="MB", help="the size of its file")
+    add("--max-predict-ms", type=positive, metavar="MS", help="its time to predict a single row")
+
+
+def add_threshold(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--threshold",
+        type=share(closed=True),
+        metavar="P",
+        help="predict the positive class over this probability; default: the model's own",
+    )
 
 
 def add_no_pickle(parser: argparse.ArgumentParser) -> None:

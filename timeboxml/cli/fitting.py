@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 import warnings
 from argparse import Namespace
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 from timeboxml.api.base_estimator import AutoEstimator
 from timeboxml.api.estimators import AutoClassifier, AutoRegressor
+from timeboxml.api.record import score_sentence
 from timeboxml.cli.labelled import read_labelled, warn
 from timeboxml.errors import InputError, error_at
 from timeboxml.metrics.catalog import regression_metric
@@ -19,6 +21,7 @@ from timeboxml.runtime.limits import granted_limits
 
 #: Kept back for saving the model and leaving.
 SAVING_SECONDS, SAVING_SHARE = 0.5, 0.04
+_LEADING_COLUMNS = 5
 
 
 def fit_command(given: Namespace) -> int:
@@ -27,7 +30,8 @@ def fit_command(given: Namespace) -> int:
         given.task = "regression" if regression_metric(given.metric) else "classification"
     budget = given.budget or (None if given.max_trials else DEFAULT_FIT_BUDGET)
     memory = granted_limits(given.cores, given.memory_gb).memory_bytes
-    labelled = read_labelled(given, given.started + (budget or math.inf) - now(), memory)
+    seconds = given.started + (budget or math.inf) - now()
+    labelled = read_labelled(given, seconds, memory)
     dsge_only = given.grammar or given.component
     model = (AutoRegressor if labelled.regression else AutoClassifier)(
         strategy=given.strategy or ("dsge" if dsge_only else DEFAULT_STRATEGY),
@@ -42,6 +46,9 @@ def fit_command(given: Namespace) -> int:
         pos_label=given.positive,
         extra_models=dict(given.model) or None,
         checkpoint=given.checkpoint,
+        max_model_mb=given.max_model_mb,
+        max_predict_ms=given.max_predict_ms,
+        verbose=sys.stderr.isatty(),
     )
     if budget:
         left = given.started + budget * (1 - SAVING_SHARE) - SAVING_SECONDS - now()
@@ -52,7 +59,8 @@ def fit_command(given: Namespace) -> int:
         )
     reading = now() - given.started
     with warnings.catch_warnings(record=True) as caught:
-        model.fit(labelled.table, labelled.labels)
+        model.fit(labelled.table, labelled.labels, groups=labelled.groups)
+    model.verbose = False
     warn([str(warning.message) for warning in caught])
     model._record.update(name=given.table.name, target=labelled.target, budget=budget)
     _count_from_the_commands_start(model._record, reading)
@@ -93,9 +101,8 @@ def _describe_fit(model: AutoEstimator, path: Path, seconds: float) -> None:
         print(f"The positive class is {str(positive)!r}, {rule}.")
     if "fallback" in search:
         warn([f"{search['fallback']}; give a larger --budget or --memory-gb"])
-    elif (score := search.get("blend_score")) is not None:
-        name = search["metric"].removeprefix("neg_")
-        score = score if name == search["metric"] else -score
-        shown = f"{score:.4f}" if abs(score) > 0.01 else f"{score:.4g}"
-        print(f"Validation {name}: {shown}, after {len(model.history_)} trials.")
+    elif search.get("blend_score") is not None:
+        print(f"{score_sentence(model._record)}, after {len(model.history_)} trials.")
+    if leading := [name for name, drop in search.get("permutation_importance", ()) if drop > 0]:
+        print(f"Most important columns: {', '.join(leading[:_LEADING_COLUMNS])}")
     print(f"Wrote {path} after {seconds:.1f} s. For a report: timeboxml report {path}")

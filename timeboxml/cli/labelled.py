@@ -19,9 +19,10 @@ from timeboxml.arrays import Array
 from timeboxml.data.tables.files import open_table
 from timeboxml.data.tables.names import find_columns, listed, unnamed
 from timeboxml.data.tables.rows import read_rows
+from timeboxml.preprocessing.grouping import group_warnings, single_columns
 from timeboxml.preprocessing.labels import Labels, read_labels
 from timeboxml.preprocessing.leaks import SAMPLE_ROWS, leak_warnings
-from timeboxml.preprocessing.schema.cells import Cells, spread
+from timeboxml.preprocessing.schema.cells import Cells, is_missing, spread, text_of
 from timeboxml.preprocessing.schema.numbers import Number, number_strays
 from timeboxml.preprocessing.schema.reading import Reading
 from timeboxml.preprocessing.schema.schema import Encoded, Schema, fit_schema
@@ -48,6 +49,7 @@ class Labelled:
     regression: bool
     #: The column by which the rows are in time order.
     time_column: str | None
+    groups: Array | None
 
 
 def read_labelled(
@@ -66,6 +68,11 @@ def read_labelled(
     types = {own(name): kind for name, kind in given.type}
     types.update(dict.fromkeys(map(own, given.categorical), "category"))
     types.update(dict.fromkeys(set(map(own, given.ignore)) - {target}, "ignore"))
+    group = own(given.group) if getattr(given, "group", None) else None
+    if group == target:
+        raise reading.error(f"--group cannot name the target {target!r}; name the column of ids")
+    if group:  # A new group's id would mean nothing to the model.
+        types.setdefault(group, "ignore")
     timed = own(given.time_order) if given.time_order not in (None, "none") else None
     if len(names) == 1 or timed == target:
         problem = "no column besides" if len(names) == 1 else "--time-order cannot name"
@@ -75,15 +82,25 @@ def read_labelled(
     if not labels.known.all():
         frame = frame[labels.known]
     table = fit_schema(frame, reading, types, timed, deadline, compact)
+    ignored = [name for name, kind in types.items() if kind == "ignore" and not group]
+    ids = {name: _ids(frame[name])[table.rows] for name in ([group] if group else ignored)}
     del frame
     pa.default_memory_pool().release_unused()
     time_column = timed or (None if given.time_order else _sorted_dates(table))
-    labelled = Labelled(table, target, labels.values[table.rows], labels.regression, time_column)
+    values, groups = labels.values[table.rows], ids[group] if group else None
+    labelled = Labelled(table, target, values, labels.regression, time_column, groups)
     messages = reading.warnings()
+    if hasattr(given, "group") and not group and not time_column:
+        columns = {**ids, **single_columns(table.schema, table.matrix)}
+        messages += group_warnings(columns, values, "use --group {!r}")
     print(f"{len(table.rows):,} rows. Task: {labels.task_text}, of {target!r}.")
     _describe(table.schema)
     if time_column:
         print(f"Rows are in time order by {time_column!r}, so the latest ones validate.")
+    if group:
+        print(
+            f"Rows that share {group!r} validate together: {len(np.unique(ids[group])):,} groups."
+        )
     warn([*messages, *_leaks(labelled)])
     return labelled
 
@@ -123,6 +140,14 @@ def _labels(
             if number_strays(other := Cells(column, name)) is not None:
                 Number().observe(other, reading)
     return read_labels(cells, reading, task, parse_kind(target, kind, reading)[0] if kind else None)
+
+
+def _ids(column: pd.Series) -> Array:
+    """A row without an id is a group of its own."""
+    codes, values = Cells(column, column.name).distinct
+    keys = pd.Series([None if is_missing(value) else text_of(value) for value in values] + [None])
+    ids = pd.factorize(keys)[0][codes]
+    return np.where(ids < 0, len(values) + np.arange(len(ids)), ids)
 
 
 def _sorted_dates(table: Encoded) -> str | None:

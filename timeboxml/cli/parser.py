@@ -105,6 +105,10 @@ def _add_table_commands(command: Any) -> None:
     )
     arguments.add_learning(fit)
     arguments.add_roles(fit)
+    fit.add_argument(
+        "--group", metavar="COL", help="rows that share it, such as a patient's, validate together"
+    )
+    arguments.add_shipping(fit)
     arguments.add_limits(fit, "for the whole command; default: 60")
     arguments.add_search(fit)
 
@@ -121,7 +125,27 @@ def _add_table_commands(command: Any) -> None:
     predict.add_argument(
         "--keep", action="append", default=[], metavar="COL", help="copy this column"
     )
+    arguments.add_threshold(predict)
+    predict.add_argument(
+        "--interval",
+        type=arguments.share(closed=False),
+        metavar="COVERAGE",
+        help="add the ends of an interval that holds this share of true values, such as 0.9",
+    )
+    predict.add_argument(
+        "--explain", type=whole(1), metavar="K", help="add each row's K weightiest columns"
+    )
     arguments.add_dialect(predict)
+
+    evaluate = command("evaluate", "evaluate", "score a saved model on a table that has answers")
+    evaluate.path("model", help="a file that fit wrote")
+    arguments.add_no_pickle(evaluate)
+    evaluate.path("table", help="has the model's columns and its target")
+    evaluate.path("-o", "--output", help="also write a .html page or a .json file")
+    evaluate.add_argument("--json", action="store_true", help="print JSON instead of text")
+    evaluate.add_argument("--target", metavar="COL", help="default: the one that was fitted")
+    arguments.add_threshold(evaluate)
+    arguments.add_dialect(evaluate)
 
     report = command("report", "results", "write an HTML report of a fit, a run or a tournament")
     report.path("source", help="a saved model, or the output folder of a run or a tournament")

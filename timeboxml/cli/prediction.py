@@ -1,64 +1,42 @@
-"""The command predict. It works a batch at a time, so a file of any length fits in memory."""
+"""The command predict."""
 
 from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Iterator
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from timeboxml.api.base_estimator import AutoEstimator
-from timeboxml.api.estimators import AutoClassifier
+from timeboxml.api.estimators import AutoClassifier, AutoRegressor
 from timeboxml.api.inputs import EncodedRows
 from timeboxml.cli.fitting import check_output
-from timeboxml.cli.labelled import warn
-from timeboxml.data.tables.files import open_table
-from timeboxml.data.tables.names import find_columns, listed
+from timeboxml.cli.new_rows import NewRows, load_for_tables
+from timeboxml.data.tables.names import listed
 from timeboxml.data.tables.output import check_format, write_table
-from timeboxml.data.tables.reader import Reader
-from timeboxml.data.tables.rows import batches
 from timeboxml.errors import error_at
 from timeboxml.preprocessing.schema.reading import Reading
-from timeboxml.preprocessing.schema.schema import Schema
 from timeboxml.preprocessing.totals import total_rows
-
-#: A text or a list becomes many numbers, so a batch of cells is encoded in slices of this many.
-_SLICE_NUMBERS = 4_000_000
 
 
 def predict_command(given: Namespace) -> int:
     check_output(given.output, given.table, given.model)
     check_format(given.output)
-    model = AutoEstimator.load(given.model, allow_pickle=not given.no_pickle)
-    schema = model._inputs.schema
-    if schema is None or model._inputs.names is None or getattr(model, "_multilabel", False):
-        problem = "was not fitted on named columns and one target; use it from Python"
-        raise error_at(given.model, None, problem)
-    reading, rows = Reading(given.table, given.decimal, given.dates), 0
+    model = load_for_tables(given)
+    if given.interval and not isinstance(model, AutoRegressor):
+        raise error_at(given.model, None, "predicts classes, not a quantity; leave out --interval")
+    new = NewRows(model, given)
 
-    def answers(reader: Reader, schema: Schema) -> Iterator[pd.DataFrame]:
-        nonlocal rows
-        kept = [find_columns([name], reader.names, given.table)[0] for name in given.keep]
-        used = schema.used
-        reader.may_be_numbers = [
-            name
-            for name, column in zip(find_columns(used, reader.names, given.table), used.values())
-            if given.decimal != "," and column.details().get("decimal") == "." and name not in kept
-        ]
-        step = 1 + _SLICE_NUMBERS // len(schema.origins)
-        for batch in batches(reader):
-            if not rows:
-                _note_other_rows(batch, reading)
-            for start in range(0, len(batch), step):
-                part = batch.iloc[start : start + step]
-                yield _answer(model, EncodedRows(schema.encode(part, reading)), part[kept])
-            rows += len(batch)
-        messages = reading.warnings()  # It may refuse, and then no file is replaced.
-        warn([*reader.warnings, *messages])
+    def every_row(batch: pd.DataFrame) -> pd.DataFrame:
+        if not new.count:
+            _note_other_rows(batch, new.reading)
+        return batch
 
-    with open_table(given.table, list(schema.used), given.encoding, given.sheet) as reader:
-        write_table(given.output, answers(reader, schema))
-    print(f"Wrote {rows:,} predictions to {given.output}")
+    parts = new.batches(given.keep, every_row)
+    write_table(given.output, (_answer(model, rows, kept, given) for rows, kept in parts))
+    print(f"Wrote {new.count:,} predictions to {given.output}")
     return 0
 
 
@@ -71,7 +49,9 @@ def _note_other_rows(batch: pd.DataFrame, reading: Reading) -> None:
             reading.note(f"rows that hold {what} get predictions that mean nothing ({place})")
 
 
-def _answer(model: AutoEstimator, rows: EncodedRows, kept: pd.DataFrame) -> pd.DataFrame:
+def _answer(
+    model: AutoEstimator, rows: EncodedRows, kept: pd.DataFrame, given: Namespace
+) -> pd.DataFrame:
     target = model._record.get("target", "prediction")
     if isinstance(model, AutoClassifier):
         probabilities = model.predict_proba(rows)
@@ -79,7 +59,19 @@ def _answer(model: AutoEstimator, rows: EncodedRows, kept: pd.DataFrame) -> pd.D
         predicted.update((f"probability_{c}", p) for c, p in zip(model.classes_, probabilities.T))
     else:
         predicted = {target: model.predict(rows)}
+    if given.interval:
+        low, high = model.predict_interval(rows, given.interval).T
+        predicted.update({f"{target}_low": low, f"{target}_high": high})
+    if given.explain:
+        predicted.update(_leading_reasons(model.explain(rows), given.explain))
     answer = dict(kept.reset_index(drop=True).items())
     for name, values in predicted.items():
         answer[f"predicted_{name}" if name in answer else name] = values
     return pd.DataFrame(answer)
+
+
+def _leading_reasons(effects: pd.DataFrame, count: int) -> Iterator[tuple[str, Any]]:
+    order = np.argsort(-effects.abs().to_numpy(), axis=1, kind="stable")[:, :count]
+    for rank, columns in enumerate(order.T, 1):
+        yield f"reason_{rank}", effects.columns.to_numpy(object)[columns]
+        yield f"effect_{rank}", effects.to_numpy()[np.arange(len(effects)), columns]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from timeboxml.challenge.ingestion import Options, select_sources
 from timeboxml.challenge.records import Record, read_records, read_versioned
@@ -71,6 +72,28 @@ def _announce(result: Record) -> None:
     print("{entrant} on {set}, seed {seed}: {score:.4f}".format(**result) + trouble, flush=True)
 
 
+def _model_record(model: Any, path: Path) -> Record:
+    """With what only the model itself can tell."""
+    facts: Record = {"megabytes": path.stat().st_size / 1e6}
+    if getattr(model, "pos_label_", None) is not None:
+        facts.update(threshold=model.threshold_, positive=str(model.pos_label_))
+    dependence = getattr(model, "partial_dependence_", {})
+    curves = [
+        {
+            "column": name if isinstance(name, str) else f"column {name + 1}",
+            "values": means.index.tolist(),
+            "means": {str(output): values.tolist() for output, values in means.items()},
+        }
+        for name, means in dependence.items()
+    ]
+    return {
+        **model._record,
+        **facts,
+        "dependence": curves,
+        "classifies": hasattr(model, "classes_"),
+    }
+
+
 def _records(source: Path, allow_pickle: bool) -> list[Record]:
     if source.is_dir():
         records = read_records(source)
@@ -79,7 +102,7 @@ def _records(source: Path, allow_pickle: bool) -> list[Record]:
     else:
         from timeboxml.api.base_estimator import AutoEstimator  # It imports scikit-learn.
 
-        records = [AutoEstimator.load(source, allow_pickle)._record]
+        records = [_model_record(AutoEstimator.load(source, allow_pickle), source)]
     if not records:
         raise error_at(
             source, None, "holds no run record; give a saved model, or the output of a run"

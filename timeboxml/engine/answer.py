@@ -16,6 +16,29 @@ from timeboxml.validation.problem import Problem
 
 if TYPE_CHECKING:
     from timeboxml.engine.ensembler import Member
+    from timeboxml.engine.evaluator import Evaluator
+    from timeboxml.engine.trials import TrialStore
+
+
+@dataclass(frozen=True)
+class Validation:
+    """What the answer was chosen on, for a caller who wants to look into it."""
+
+    evaluator: Evaluator
+    store: TrialStore
+    #: Out-of-fold, for the evaluator's rows, as the model would give it.
+    prediction: Array
+    #: Its score, which still holds the luck of every choice.
+    score: float
+
+    @property
+    def rows(self) -> Array:
+        return self.as_given(self.evaluator.rows)
+
+    def as_given(self, rows: Array) -> Array:
+        """Positions in the caller's problem, of which the engine may have had only a sample."""
+        taken = self.evaluator.problem.taken
+        return rows if taken is None else np.asarray(taken[rows])
 
 
 @dataclass(frozen=True)
@@ -26,6 +49,7 @@ class Answer:
     thresholds: Array
     #: Their weights sum to 1.
     members: tuple[Member, ...] = ()
+    validation: Validation | None = None
 
     @classmethod
     def unvalidated(cls, model: FittedModel, problem: Problem) -> Answer:

@@ -204,6 +204,7 @@ class Evaluator:
             self.scored(candidate, prediction, sum(outcome.seconds for outcome in outcomes)),
             link=link,
             models=tuple(fold.model for fold in folds if fold.model),
+            model_splits=tuple(at for at, fold in enumerate(folds) if fold.model),
             rounds=fmean(fold.rounds for fold in folds),
             fit_seconds=fmean(fold.fit_seconds for fold in folds),
             row_seconds=fmean(fold.row_seconds for fold in folds),

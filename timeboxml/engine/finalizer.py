@@ -9,17 +9,15 @@ from dataclasses import replace
 import numpy as np
 
 from timeboxml.arrays import Array, Transform
-from timeboxml.engine.answer import Answer
+from timeboxml.engine.answer import Answer, Validation
 from timeboxml.engine.ensembler import Ensembler, Member
 from timeboxml.engine.evaluator import Evaluator, FoldLimits
+from timeboxml.engine.finishing import Finish
+from timeboxml.engine.footprint import Footprint, Ready
 from timeboxml.engine.session import Session, parallel_seconds
-from timeboxml.ensemble.adjustment import Adjustment
-from timeboxml.ensemble.calibration import OddsShift
-from timeboxml.ensemble.decisions import decision_scores, thresholds_for, tuned_thresholds
+from timeboxml.ensemble.decisions import as_scored
 from timeboxml.ensemble.diagnostics import diagnostics
 from timeboxml.ensemble.fitted_model import FittedModel
-from timeboxml.metrics.losses import Logarithmic, Squared
-from timeboxml.metrics.metric import Wants
 from timeboxml.models.allowance import Allowance
 from timeboxml.models.predictors import Blend, Linked, Predictor
 from timeboxml.search.proposer import Candidate
@@ -27,9 +25,6 @@ from timeboxml.validation.splits import all_rows
 
 #: Of the time for the refits: room for the last round and for sending the models back.
 REFIT_SLACK = 0.1
-
-#: A member with the pickled models that answer for it.
-_Ready = tuple[Member, tuple[bytes, ...]]
 
 
 def finalize(
@@ -42,10 +37,13 @@ def finalize(
     """`row_seconds` is the most that a refitted member may take to predict a row."""
     with session.journal.phase("refit"):
         members = ensembler.choose(session.deadline.earlier(session.finishing_seconds).remaining)
-        ready = _refit(session, evaluator, members, row_seconds) or [
+        spares: list[Ready] = [
             (Member(trial, 1.0, False, round(trial.rounds), 0.0, 0.0), trial.models[:1])
-            for trial in [trial for trial in ensembler.kept if trial.models][:1]
+            for trial in ensembler.kept
+            if trial.models
         ]
+        ready = _refit(session, evaluator, members, row_seconds) or spares[:1]
+        ready = Footprint(evaluator, session.settings).enforced(ready, spares)
         if not ready:
             return None
         if any(member.refit for member in members) and not any(member.refit for member, _ in ready):
@@ -65,7 +63,7 @@ def finalize(
 
 def _refit(
     session: Session, evaluator: Evaluator, members: list[Member], row_seconds: float
-) -> list[_Ready]:
+) -> list[Ready]:
     refits = sorted((m for m in members if m.refit), key=lambda member: -member.refit_seconds)
     predicting = sum(member.predict_seconds for member in members) + session.finishing_seconds
     end = session.deadline.earlier(min(predicting, session.deadline.remaining))
@@ -85,7 +83,7 @@ def _refit(
             )
         )
     outcomes = dict(zip(map(id, refits), session.refit(jobs, end)))
-    ready: list[_Ready] = []
+    ready: list[Ready] = []
     for member in sorted(members, key=lambda member: -member.weight):
         outcome, models = outcomes.get(id(member)), member.trial.models
         if outcome and outcome.ok:
@@ -97,7 +95,7 @@ def _refit(
     return ready
 
 
-def _blend(ready: list[_Ready]) -> Blend:
+def _blend(ready: list[Ready]) -> Blend:
     predictors: list[Predictor] = []
     weights: list[float] = []
     for member, models in ready:
@@ -130,50 +128,14 @@ def _suited_to_metric(
 ) -> Answer:
     problem, rows = evaluator.problem, evaluator.rows
     blended: Array = np.sum([member.weight * member.trial.validated for member in members], axis=0)
-    step: Transform
-    if problem.target.is_regression:
-        step, thresholds = _adjustment(evaluator, blended), np.empty(0)
-    else:
-        step = OddsShift.fit(blended, evaluator.truth, evaluator.weights, evaluator.calibrates)
-        thresholds = _thresholds(evaluator, step, step.transform(blended))
-    judged = prediction = step.transform(blended)
-    if problem.metric.wants is Wants.LABELS:
-        judged = decision_scores(thresholds, problem.target.task).transform(prediction)
-    score = problem.score(rows, judged)
+    finish = Finish.fit(evaluator, rows, blended)
+    prediction = finish.step.transform(blended)
+    score = problem.score(
+        rows, as_scored(prediction, finish.thresholds, problem.metric, problem.target.task)
+    )
     session.journal.note(
         blend_score=score if math.isfinite(score) else None,
         diagnostics=diagnostics(evaluator.truth, prediction),
     )
-    return Answer(model.followed_by(step), thresholds, members)
-
-
-def _adjustment(evaluator: Evaluator, blended: Array) -> Adjustment:
-    problem, metric, found = evaluator.problem, evaluator.problem.metric, Adjustment()
-    if metric.is_own:
-        found = Adjustment.fit(
-            blended, evaluator.truth.matrix(), lambda p: -problem.score(evaluator.rows, p)
-        )
-    elif not isinstance(metric.blend_loss, (Squared, Logarithmic)):
-        found = Adjustment.fit(
-            blended, evaluator.truth.matrix(), lambda p: problem.loss(evaluator.rows, p)
-        )
-    return replace(found, lowest=metric.lowest if math.isfinite(metric.lowest) else None)
-
-
-def _thresholds(evaluator: Evaluator, calibration: OddsShift, probabilities: Array) -> Array:
-    problem, task = evaluator.problem, evaluator.problem.target.task
-    if problem.metric.wants is not Wants.LABELS:
-        return thresholds_for(0.0, problem.target, problem.weights)
-    incumbent = evaluator.thresholds
-    if not evaluator.calibrates:
-        # The trials were chosen by their raw votes. These thresholds decide as those did.
-        incumbent = calibration.transform(incumbent[None])[0]
-
-    def score(thresholds: Array) -> float:
-        return problem.score(
-            evaluator.rows, decision_scores(thresholds, task).transform(probabilities)
-        )
-
-    return tuned_thresholds(
-        problem.metric, problem.target, problem.weights, incumbent, score, len(probabilities)
-    )
+    validation = Validation(evaluator, session.store, prediction, score)
+    return Answer(model.followed_by(finish.step), finish.thresholds, members, validation)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -27,6 +28,11 @@ class Settings:
     extra_models: Mapping[str, Any] = field(default_factory=dict)
     #: A `distributed.Client`, whose workers then run the trials.
     cluster: Any = None
+    #: What the final blend may take: saved, and to predict a single row.
+    blend_bytes: float = math.inf
+    blend_row_seconds: float = math.inf
+    #: Whether the caller will look into the members' fold models.
+    wants_fold_models: bool = False
     #: Parts of `auto` to leave out, for the ablation benchmark.
     without: frozenset[str] = frozenset()
 

@@ -24,6 +24,8 @@ class Trial:
     link: Transform | None = None
     #: The pickled fold models that were worth sending.
     models: tuple[bytes, ...] = ()
+    #: Which of the splits those are of.
+    model_splits: tuple[int, ...] = ()
     #: These four are means over the folds.
     rounds: float = 0.0
     fit_seconds: float = 0.0
@@ -50,8 +52,8 @@ class TrialStore(Protocol):
     def add(self, trial: Trial) -> None:
         """It replaces an earlier trial of the same candidate."""
 
-    def trials(self) -> list[Trial]:
-        """In the order in which they were added."""
+    def trials(self, with_models: bool = True) -> list[Trial]:
+        """In the order in which they were added. Unless wanted, fold models may be left out."""
 
     def keep_models_of(self, candidates: Collection[Candidate]) -> None:
         """Drop all other fold models, which are most of the bytes."""
@@ -76,7 +78,7 @@ class MemoryStore:
         self._trials[trial.candidate] = trial
         self._whole.add(trial.candidate)
 
-    def trials(self) -> list[Trial]:
+    def trials(self, with_models: bool = True) -> list[Trial]:
         return list(self._trials.values())
 
     def keep_models_of(self, candidates: Collection[Candidate]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from timeboxml.arrays import Array, spread_rows, weights_at
+from timeboxml.data.target import Target
 from timeboxml.metrics.losses import LogLoss, Loss, Squared
 
 #: Weights are averaged over this many resamples of so many blocks of rows.
@@ -20,6 +21,25 @@ LEADERS = 6
 REWEIGHTINGS = 4
 _STEP_LENGTHS = (1, 3, 9)
 _MOST_VALUES, _MOST_REWEIGHTED_VALUES = 150_000, 40_000
+
+
+def shrunk_weights(
+    predictions: Sequence[Array],
+    truth: Target,
+    weights: Array | None,
+    loss: Loss,
+    losses: Sequence[float],
+    kinds: Sequence[str],
+) -> Array:
+    """Fitted weights, pulled towards equal ones for the leaders as far as the rows are few."""
+    matrix = truth.matrix()
+    fitted = fitted_weights(predictions, matrix, weights, loss)
+    share = 0.5 if truth.is_regression else float(matrix.mean())
+    evidence = max(1.0, matrix.size * min(share, 1 - share))
+    trust = evidence / (evidence + SHRINKAGE_ROWS)
+    noise = 2 * min(losses) / math.sqrt(evidence)
+    prior = equal_weights(np.negative(losses).tolist(), kinds, LEADERS, noise)
+    return trust * fitted + (1 - trust) * prior
 
 
 def fitted_weights(

@@ -16,7 +16,7 @@ from timeboxml.arrays import Array
 from timeboxml.data.target import Target
 from timeboxml.data.task import Task
 from timeboxml.ensemble.calibration import OddsShift
-from timeboxml.metrics.metric import Metric
+from timeboxml.metrics.metric import Metric, Wants
 
 _BALANCES = (0, 0.25, 0.5, 1)
 #: In log-odds. A user's own scorer may have any costs, so its thresholds range far and wide.
@@ -30,6 +30,13 @@ def decision_scores(thresholds: Array, task: Task) -> OddsShift:
     """Moves every threshold to 0.5, or to the largest class, where scorers look for it."""
     multiclass = task is Task.MULTICLASS
     return OddsShift(1.0, -(np.log if multiclass else logit)(thresholds), multiclass)
+
+
+def as_scored(prediction: Array, thresholds: Array, metric: Metric, task: Task) -> Array:
+    """What the metric is given for a prediction."""
+    if metric.wants is not Wants.LABELS:
+        return prediction
+    return decision_scores(thresholds, task).transform(prediction)
 
 
 def thresholds_for(

@@ -14,7 +14,10 @@ _MOST_VALUES = 100_000
 
 
 def diagnostics(truth: Target, prediction: Array) -> dict[str, list[list[float]]]:
-    """Residuals, or ROC and calibration with all classes' columns pooled. Each is [xs, ys]."""
+    """Residuals, or ROC and calibration with all classes' columns pooled. Each is [xs, ys].
+
+    Two classes also get precision and recall against the threshold.
+    """
     limit = SCATTER_POINTS if truth.is_regression else _MOST_VALUES
     step = math.ceil(prediction.size / limit)
     actual, predicted = truth.matrix()[::step].ravel(), prediction[::step].ravel()
@@ -27,12 +30,17 @@ def diagnostics(truth: Target, prediction: Array) -> dict[str, list[list[float]]
     corners = corners[np.unique(np.linspace(0, len(corners) - 1, POINTS).round().astype(int))]
     misses = corners - hits[corners]
     bins = np.array_split(order[::-1], min(BINS, len(order)))
-    return {
+    curves = {
         "roc": _curve(misses / max(1, misses[-1]), hits[corners] / max(1, hits[-1])),
         "calibration": _curve(
             *(np.array([v[rows].mean() for rows in bins]) for v in (predicted, actual))
         ),
     }
+    if truth.width == 1:
+        called, thresholds = corners[1:], predicted[order][corners[1:] - 1]
+        curves["precision"] = _curve(thresholds, hits[called] / called)
+        curves["recall"] = _curve(thresholds, hits[called] / max(1, hits[-1]))
+    return curves
 
 
 def _curve(xs: Array, ys: Array) -> list[list[float]]:

@@ -19,6 +19,8 @@ from timeboxml.tags import tagged
 #: Rows are predicted in blocks, which bounds memory and gives every thread work.
 BLOCK_ROWS = 8192
 BLOCK_VALUES = 8_000_000
+#: For so few rows, starting threads and limiting the libraries' would cost more than the work.
+FEW_ROWS = 8
 
 
 @tagged("model")
@@ -38,17 +40,27 @@ class FittedModel:
         return replace(self, finish=Chain((self.finish, step)) if self.finish else step)
 
     def predict(self, features: Matrix, threads: int = 1) -> Array:
+        if features.shape[0] <= FEW_ROWS:
+            with kept_warning_filters, quiet_libraries:
+                prediction = self.blend.predict(self._coded(features))
+        else:
+            prediction = self._in_blocks(features, threads)
+        return np.asarray(self.finish.transform(prediction)) if self.finish else prediction
+
+    def _coded(self, features: Matrix) -> Matrix:
+        return self.encoder.transform(features) if self.encoder else features
+
+    def _in_blocks(self, features: Matrix, threads: int) -> Array:
         rows = features.shape[0]
-        row_values = max(1, features.size // max(1, rows))
+        row_values = max(1, features.size // rows)
         step = max(1, min(BLOCK_ROWS, BLOCK_VALUES // row_values))
         pool = ThreadPoolExecutor(threads, initializer=_openmp_limiter())
         with kept_warning_filters, quiet_libraries, single_threaded(), pool:
             blocks = [self._block(features[at : at + step], pool) for at in range(0, rows, step)]
-        prediction = np.vstack(blocks)
-        return np.asarray(self.finish.transform(prediction)) if self.finish else prediction
+        return np.vstack(blocks)
 
     def _block(self, block: Matrix, pool: ThreadPoolExecutor) -> Array:
-        coded = self.encoder.transform(block) if self.encoder else block
+        coded = self._coded(block)
         parts = pool.map(lambda member: member.predict(coded), self.blend.members)
         return np.asarray(sum(weight * part for weight, part in zip(self.blend.weights, parts)))
 

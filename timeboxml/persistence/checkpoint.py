@@ -50,10 +50,11 @@ class DiskStore:
         self._write(f"trial-{number}.zip", replace(trial, models=()))
         self._numbers[trial.candidate] = number
 
-    def trials(self) -> list[Trial]:
+    def trials(self, with_models: bool = True) -> list[Trial]:
         trials = []
         for candidate, number in self._numbers.items():
-            models = self._read(f"models-{number}.zip") if candidate in self._with_models else []
+            wanted = with_models and candidate in self._with_models
+            models = self._read(f"models-{number}.zip") if wanted else []
             trials.append(
                 replace(
                     self._read(f"trial-{number}.zip"), models=tuple(map(portable_pickle, models))

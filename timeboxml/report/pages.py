@@ -9,13 +9,24 @@ from typing import Any
 from jinja2 import Environment, PackageLoader
 
 from timeboxml.challenge.records import Record
+from timeboxml.inspection.score import CONFIDENCE
 from timeboxml.metrics.leaderboard import Entry, leaderboard
+from timeboxml.metrics.wording import metric_name, range_text, score_text
+from timeboxml.models.names import model_name
 from timeboxml.report import plots
 from timeboxml.report.advice import time_advice
+from timeboxml.report.evaluation import Table, evaluation_remarks, evaluation_tables
 
 LEADERBOARD_ROWS = 10
-
-Table = tuple[list[str], list[list[str]]]
+_UNSHOWN_SETTINGS = ("name", "weight", "view", "keep", "log_target", "fewest_share")
+_SETTING_NAMES = {
+    "rate": "learning rate",
+    "leaf_rows": "rows per leaf",
+    "columns": "column sampling",
+    "l2": "L2 penalty",
+    "phenotype": "",
+    "estimator": "",
+}
 
 
 @dataclass(frozen=True)
@@ -25,11 +36,21 @@ class Section:
     remarks: list[str]
     figures: list[tuple[str, str]]
     tables: dict[str, Table]
+    #: Whether the tables are the main thing, and so come before the figures.
+    tables_first: bool = False
 
 
 def run_page(records: Sequence[Record], scores: Mapping[str, Record]) -> str:
     sections = [_run_section(record, scores.get(f"{record['name']}_test")) for record in records]
     return _render("timeboxml report", sections)
+
+
+def evaluation_page(result: Record) -> str:
+    facts = {"Model": result["model"], "Target": result["target"], "Rows": f"{result['rows']:,}"}
+    figures = list(plots.quality_figures(result["curves"], result.get("threshold"), ""))
+    remarks, tables = evaluation_remarks(result), evaluation_tables(result)
+    section = Section(result["table"], facts, remarks, figures, tables, tables_first=True)
+    return _render("timeboxml evaluation", [section])
 
 
 def tournament_page(matches: Sequence[Record], ties: str) -> str:
@@ -69,14 +90,21 @@ def _run_section(record: Record, test: Record | None) -> Section:
     validation = search.get(
         "blend_score", search.get("fitness", scored[0]["score"] if scored else None)
     )
+    metric, ends = search.get("metric", ""), search.get("score_interval")
+    validation = search.get("expected_score", validation)
     facts = {
-        "Target": record.get("target"),
+        "Target": record.get("target") or record.get("labels_from"),
+        "Positive class": record.get("positive"),
         f"Test {test and test['metric']}": test and test["score"],
-        f"Validation {search.get('metric')}": validation,
+        f"Validation {metric_name(metric)}": (
+            None if validation is None else score_text(metric, validation)
+        ),
+        f"{CONFIDENCE:.0%} range on new rows": ends and range_text(metric, ends),
         "Time": f"{record['seconds']:.1f} s" + (f" of {round(budget, 1):g} s" if budget else ""),
         "Trials": len(record["trials"]),
         "Strategy": search.get("strategy"),
         "Condition": record["condition"],
+        "File": record.get("megabytes") and f"{record['megabytes']:.2f} MB",
         "Peak memory": record.get("peak_memory_mb") and f"{record['peak_memory_mb']} MB",
     }
     remarks = [f"Status {record['status']}: {record['detail']}."] if record["detail"] else []
@@ -89,12 +117,16 @@ def _run_section(record: Record, test: Record | None) -> Section:
     tables = {
         "Blend": (
             ["Weight", "Model", "Settings"],
-            [[f"{m['weight']:.1%}", m["name"], _settings(m.get("settings", m))] for m in blend],
+            [[f"{m['weight']:.1%}", *_model(m["name"], m.get("settings", m))] for m in blend],
         ),
         "Leaderboard": (
-            ["Score", "Seconds", "Model", "Settings"],
+            [metric_name(metric) or "Score", "Seconds", "Model", "Settings"],
             [
-                [_text(t["score"]), f"{t['seconds']:.2f}", t["family"], _settings(t["settings"])]
+                [
+                    score_text(metric, t["score"]),
+                    f"{t['seconds']:.2f}",
+                    *_model(t["family"], t["settings"]),
+                ]
                 for t in scored[:LEADERBOARD_ROWS]
             ],
         ),
@@ -104,10 +136,14 @@ def _run_section(record: Record, test: Record | None) -> Section:
     return Section(record["name"], shown, remarks, list(plots.run_figures(record)), filled)
 
 
-def _settings(settings: Mapping[str, Any]) -> str:
-    return ", ".join(
-        f"{key} {value}" for key, value in settings.items() if key not in ("name", "weight")
-    )
+def _model(family: str, settings: Mapping[str, Any]) -> tuple[str, str]:
+    """Its name, and the settings that the name does not tell."""
+    shown = [
+        f"{_SETTING_NAMES.get(key, key.replace('_', ' '))} {value}".strip()
+        for key, value in settings.items()
+        if key not in _UNSHOWN_SETTINGS
+    ]
+    return model_name(family, settings), ", ".join(shown)
 
 
 def _text(value: object) -> str:

@@ -6,7 +6,6 @@ import io
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import accumulate
 from typing import Any
 
 import matplotlib
@@ -15,9 +14,11 @@ from matplotlib.figure import Figure
 
 from timeboxml.challenge.records import Record
 from timeboxml.metrics.leaderboard import Entry
+from timeboxml.metrics.wording import metric_name, unsigned
+from timeboxml.models.names import family_name
 
 BLUE, RED, GREY = "#1f4e79", "#b3261e", "#8a8f98"
-MOST_BARS, MOST_METHODS, LONGEST_LABEL = 12, 7, 28
+MOST_BARS, MOST_METHODS, MOST_FAMILIES, LONGEST_LABEL = 12, 7, 9, 32
 #: One very poor trial must not flatten all the others.
 SHOWN_QUANTILE = 0.1
 _STYLE: Any = {
@@ -47,65 +48,108 @@ def svg(draw: Callable[..., None], *data: Any) -> str:
 def run_figures(record: Record) -> Iterator[tuple[str, str]]:
     search = record["search"]
     scored = [trial for trial in record["trials"] if trial["score"] is not None]
-    curves = search.get("diagnostics", {})
     if scored:
         yield "Score against time", svg(_score_against_time, record, scored)
-    yield "Where the budget went", svg(_bars, record["phases"], "seconds")
-    if "roc" in curves:
-        yield (
-            "ROC, on validation rows",
-            svg(_against_diagonal, curves["roc"], "false positive rate", "true positive rate", "-"),
-        )
-        yield (
-            "Calibration, on validation rows",
-            svg(
-                _against_diagonal,
-                curves["calibration"],
-                "predicted probability",
-                "observed share",
-                "o-",
-            ),
-        )
-    if "residuals" in curves:
-        yield "Residuals, on validation rows", svg(_residuals, curves["residuals"])
-    if search.get("importance"):
+    if drops := search.get("permutation_importance"):
+        unit = f"loss of {metric_name(search['metric'])} on held-out rows when it is shuffled"
+        yield "Column importance", svg(_bars, dict(drops), unit)
+    elif search.get("importance"):
         shares = {
             f"column {n + 1}" if isinstance(n, int) else n: share
             for n, share in search["importance"]
         }
         yield "Column importance", svg(_bars, shares, "share of a small forest's impurity decrease")
+    curves = search.get("diagnostics", {})
+    yield from quality_figures(curves, record.get("threshold"), ", on validation rows")
+    for curve in record.get("dependence", ()):
+        caption = f"How the prediction moves with {_short(curve['column'])}"
+        yield caption, svg(_dependence, curve, record["classifies"])
+    yield "Where the budget went", svg(_bars, record["phases"], "seconds")
     if generations := [g for g in search.get("generations", ()) if g["best"] is not None]:
         yield "Fitness by generation", svg(_fitness, generations)
         yield "Methods among the ten best pipelines", svg(_method_shares, generations)
     elif scored:
-        yield "Course of the search", svg(_course, scored)
+        yield "Course of the search", svg(_course, scored, search.get("metric", ""))
 
 
-def _scatter_by_family(axes: Any, scored: Sequence[Record], xs: Sequence[float]) -> None:
-    scores = [trial["score"] for trial in scored]
-    for family in dict.fromkeys(trial["family"] for trial in scored):
-        points = [(x, trial["score"]) for x, trial in zip(xs, scored) if trial["family"] == family]
-        axes.scatter(*zip(*points), s=14, alpha=0.75, label=family, linewidths=0)
-    axes.step(xs, list(accumulate(scores, max)), where="post", color="black", lw=1)
-    low, high = float(np.quantile(scores, SHOWN_QUANTILE)), max(scores)
+def quality_figures(
+    curves: Record, threshold: float | None, where: str
+) -> Iterator[tuple[str, str]]:
+    if "precision" in curves:
+        yield f"Precision and recall{where}", svg(_precision_and_recall, curves, threshold)
+    if "roc" in curves:
+        names = ("predicted probability", "observed share")
+        yield f"Calibration{where}", svg(_against_diagonal, curves["calibration"], *names, "o-")
+        names = ("false positive rate", "true positive rate")
+        yield f"ROC{where}", svg(_against_diagonal, curves["roc"], *names, "-")
+    if "residuals" in curves:
+        yield f"Residuals{where}", svg(_residuals, curves["residuals"])
+
+
+def _scatter_by_family(
+    axes: Any, scored: Sequence[Record], xs: Sequence[float], metric: str
+) -> None:
+    scores, sign = np.array([trial["score"] for trial in scored]), unsigned(metric, 1)
+    names = np.array([family_name(trial["family"], trial["settings"]) for trial in scored])
+    common = [name for name, _ in Counter(names.tolist()).most_common(MOST_FAMILIES)]
+    names = np.where(np.isin(names, common), names, "others")
+    for name in dict.fromkeys(names):
+        points = np.array(xs)[names == name], sign * scores[names == name]
+        axes.scatter(*points, s=14, alpha=0.75, label=_short(name), linewidths=0)
+    axes.step(xs, sign * np.maximum.accumulate(scores), where="post", color="black", lw=1)
+    low, high = float(np.quantile(scores, SHOWN_QUANTILE)), scores.max()
     if high > low:
-        axes.set_ylim(low - 0.3 * (high - low), high + 0.1 * (high - low))
-    axes.figure.legend(loc="outside right upper")
+        ends = low - 0.3 * (high - low), high + 0.1 * (high - low)
+        axes.set_ylim(sorted(sign * end for end in ends))
+    axes.set_ylabel(f"validation {metric_name(metric)}")
+    axes.figure.legend(loc="outside lower center", ncols=3, columnspacing=1, handletextpad=0.3)
 
 
 def _score_against_time(axes: Any, record: Record, scored: Sequence[Record]) -> None:
     if record["budget"]:
         axes.axvline(record["budget"], color=RED, label="deadline")
     axes.axvline(record["seconds"], color=GREY, ls=":", label="finished")
-    _scatter_by_family(axes, scored, [trial["at"] for trial in scored])
-    axes.set(
-        xlim=(0, None), xlabel="seconds", ylabel=f"validation {record['search'].get('metric', '')}"
-    )
+    times = [trial["at"] for trial in scored]
+    _scatter_by_family(axes, scored, times, record["search"].get("metric", ""))
+    axes.set(xlim=(0, None), xlabel="seconds")
 
 
-def _course(axes: Any, scored: Sequence[Record]) -> None:
-    _scatter_by_family(axes, scored, range(1, len(scored) + 1))
-    axes.set(xlabel="trial", ylabel="validation score")
+def _course(axes: Any, scored: Sequence[Record], metric: str) -> None:
+    _scatter_by_family(axes, scored, range(1, len(scored) + 1), metric)
+    axes.set(xlabel="trial")
+
+
+def _precision_and_recall(axes: Any, curves: Record, threshold: float | None) -> None:
+    axes.plot(*curves["precision"], color=BLUE, label="precision")
+    axes.plot(*curves["recall"], color=RED, label="recall")
+    if threshold is not None:
+        axes.axvline(threshold, color=GREY, ls=":", label=f"threshold {threshold:.3g}")
+    axes.set(xlabel="threshold", xlim=(0, 1), ylim=(0, 1.03))
+    axes.figure.legend(loc="outside lower center", ncols=3)
+
+
+def _dependence(axes: Any, curve: Record, classifies: bool) -> None:
+    values, means = curve["values"], curve["means"]
+    moving = sorted(means, key=lambda output: -np.ptp(means[output]))[:MOST_METHODS]
+    unit = "mean prediction"
+    if classifies:
+        unit = "mean probability" + (f" of {_short(moving[0])}" if len(means) == 1 else "")
+    for output in moving:
+        style = {"label": f"class {_short(output)}", "color": BLUE if len(means) == 1 else None}
+        if isinstance(values[0], str):
+            axes.plot(means[output], range(len(values)), "o", **style)
+        else:
+            axes.plot(values, means[output], "o-", ms=4, **style)
+    if isinstance(values[0], str):
+        axes.set_yticks(range(len(values)), list(map(_short, values)))
+        axes.set(xlabel=unit, ylim=(len(values) - 0.5, -0.5))
+        axes.grid(axis="y", ls=":")
+    else:
+        axes.set(xlabel=_short(curve["column"]), ylabel=unit)
+        if not isinstance(values[0], float):
+            axes.figure.autofmt_xdate()
+    if len(means) > 1:
+        axes.figure.legend(loc="outside right upper")
 
 
 def _bars(axes: Any, values: Mapping[str, float], unit: str) -> None:

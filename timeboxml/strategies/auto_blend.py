@@ -3,22 +3,16 @@
 from __future__ import annotations
 
 import math
+from itertools import islice
 from statistics import fmean
-
-import numpy as np
 
 from timeboxml.arrays import Array
 from timeboxml.engine.ensembler import Member, ending_seconds
 from timeboxml.engine.evaluator import Evaluator
+from timeboxml.engine.footprint import Footprint
 from timeboxml.engine.session import Session
 from timeboxml.engine.trials import Trial
-from timeboxml.ensemble.blending import (
-    LEADERS,
-    SHRINKAGE_ROWS,
-    declining_weights,
-    equal_weights,
-    fitted_weights,
-)
+from timeboxml.ensemble.blending import declining_weights, equal_weights, shrunk_weights
 from timeboxml.runtime.jobs import Status
 from timeboxml.search.proposer import Candidate
 from timeboxml.search.rules import Plan
@@ -51,7 +45,7 @@ class AutoBlend:
         #: The families that have a trial that did not fail.
         self.heard_of: set[str] = set()
         self._evaluator, self._session, self.plan = evaluator, session, plan
-        self._matrix = evaluator.truth.matrix()
+        self._footprint = Footprint(evaluator, session.settings)
         self._losses: dict[Trial, float] = {}
         self._weighted: dict[Candidate, float] | None = {}
         self._refit_worth = (
@@ -69,7 +63,9 @@ class AutoBlend:
         kept = [one for at, one in enumerate(ranked) if kinds[:at].count(kinds[at]) < KEPT_PER_KIND]
         # The best that needs no refit is the answer when there is no time for one.
         ready = [one for one in ranked if one.models][:1]
-        self.kept = kept[:KEPT] + [one for one in ready if one not in kept[:KEPT]]
+        if self._footprint.is_limited:  # Better trials that are too large must not oust it.
+            ready += islice((one for one in ranked if self._ships(self._preferred(one, 1))), 1)
+        self.kept = list(dict.fromkeys(kept[:KEPT] + ready))
         self._losses[trial] = self._evaluator.problem.loss(self._evaluator.rows, trial.prediction)
         self._losses = {one: self._losses[one] for one in self.kept}
 
@@ -78,9 +74,11 @@ class AutoBlend:
         if not trials:
             ready = [self._as_it_is(trial, 1) for trial in self.kept if trial.models]
             return sorted(ready, key=lambda member: member.predict_seconds)[:1]
+        trials = [one for one in trials if self._ships(self._preferred(one, 1))] or trials
         weights = self._weights(trials)
         least = min(SMALLEST_WEIGHT, weights.max())
         members = [self._preferred(t, float(w)) for t, w in zip(trials, weights) if w >= least]
+        members = self._footprint.trimmed(members)
         while self._seconds(members) > seconds:
             members = self._after_one_cut(members)
         return members
@@ -97,6 +95,9 @@ class AutoBlend:
         if rows := trial.candidate.values.get("rows"):
             return float(1 + len(self._evaluator.rows) / rows)
         return self._evaluator.problem.rows / fmean(len(split.fit) for split in self.plan.splits)
+
+    def _ships(self, member: Member) -> bool:
+        return self._footprint.share([member]) <= 1
 
     def _seconds(self, members: list[Member]) -> float:
         return ending_seconds(members, self._session.cores)
@@ -146,6 +147,8 @@ class AutoBlend:
     def _preferred(self, trial: Trial, weight: float) -> Member:
         family = self._evaluator.families[trial.candidate.family]
         folds_suffice = self.plan.covers_all_rows and family.prefers_folds
+        # One refit takes the room and the time of one fold model, not of five.
+        folds_suffice &= not self._footprint.is_limited
         # On a ladder the time goes to climbing, unless the held-out rows are the latest.
         folds_suffice |= bool(self.plan.sample_rows) and not self.plan.drifts
         if trial.models and (folds_suffice or "refit" in self._session.settings.without):
@@ -168,10 +171,4 @@ class AutoBlend:
             [trial.validated for trial in trials],
             evaluator.problem.metric.blend_loss,
         )
-        fitted = fitted_weights(predictions, self._matrix, evaluator.weights, loss)
-        share = 0.5 if evaluator.truth.is_regression else float(self._matrix.mean())
-        evidence = max(1.0, self._matrix.size * min(share, 1 - share))
-        trust = evidence / (evidence + SHRINKAGE_ROWS)
-        noise = 2 * min(losses) / math.sqrt(evidence)
-        prior = equal_weights(np.negative(losses).tolist(), kinds, LEADERS, noise)
-        return trust * fitted + (1 - trust) * prior
+        return shrunk_weights(predictions, evaluator.truth, evaluator.weights, loss, losses, kinds)

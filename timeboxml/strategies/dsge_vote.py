@@ -12,6 +12,7 @@ import numpy as np
 from timeboxml.arrays import Array
 from timeboxml.engine.ensembler import Member, ending_seconds
 from timeboxml.engine.evaluator import Evaluator
+from timeboxml.engine.footprint import Footprint
 from timeboxml.engine.session import Session
 from timeboxml.engine.trials import Trial
 from timeboxml.metrics.losses import Squared
@@ -51,6 +52,7 @@ class PipelineVote:
     ) -> None:
         problem = evaluator.problem
         self._evaluator, self._session, self._vote = evaluator, session, vote
+        self._footprint = Footprint(evaluator, session.settings)
         self._ranked: list[Trial] = []
         self._first_scores: dict[Trial, float] = {}
         self._steady = vote and problem.rows < FEW_ROWS and problem.target.has_classes
@@ -153,8 +155,9 @@ class PipelineVote:
     def _affordable(self, candidates: list[Trial], seconds: float) -> list[Trial]:
         voters: list[Trial] = []
         for one in candidates:
-            members = (self.member(trial, 1) for trial in {*voters, one})
-            if ending_seconds(members, self._session.cores) <= seconds:
+            members = [self.member(trial, 1) for trial in {*voters, one}]
+            on_time = ending_seconds(members, self._session.cores) <= seconds
+            if on_time and self._footprint.share(members) <= 1:
                 voters.append(one)
         return voters
 

@@ -13,6 +13,7 @@ from timeboxml.engine.answer import Answer
 from timeboxml.engine.ensembler import Member, ending_seconds
 from timeboxml.engine.evaluator import Evaluator, FoldLimits
 from timeboxml.engine.finalizer import REFIT_SLACK, finalize
+from timeboxml.engine.footprint import Footprint
 from timeboxml.engine.loop import Evaluation, Search
 from timeboxml.engine.session import Session
 from timeboxml.engine.trials import Trial
@@ -39,6 +40,8 @@ MEMBERS_SHARE = 0.65
 PREDICT_SHARE = 0.07
 #: Of the time after the members: GP-UCB gets this much even if the refit loses trees by it.
 LEAST_SEARCH_SHARE = 0.1
+#: Of a limit on the size or the time for a row: what the trees are planned to take.
+SHIPPED_SHARE = 0.9
 FAMILIES = {family.name: family for family in (BOOSTING, EXTRA_TREES, RANDOM_FOREST)}
 VOTE = "vote"
 #: All rows against those that are not scored.
@@ -76,6 +79,7 @@ class Vote:
             row_seconds=session.row_seconds_within(self._predict_seconds),
             model_bytes=session.model_bytes,
         )
+        self._footprint = Footprint(evaluator, session.settings)
         self._best: Trial | None = None
         self._search_at_least_until = Deadline.after(0)
 
@@ -134,6 +138,8 @@ class Vote:
             members = self.members_at(
                 self._best.candidate.values if self._best else self._condition.first_point()
             )
+            if (excess := self._footprint.share(members)) > 1:
+                members = self._with_fewer_trees(members, SHIPPED_SHARE / excess)
         else:
             members = self._unvalidated()
         predicting = sum(member.predict_seconds for member in members)
@@ -174,6 +180,14 @@ class Vote:
                 )
         return members
 
+    def _with_fewer_trees(self, members: list[Member], share: float) -> list[Member]:
+        fewer = []
+        for member in members:
+            trees = max(1, int(share * member.rounds))
+            trial = replace(member.trial, prediction=member.trial.stages.nearest(trees)[1])
+            fewer.append(replace(member, trial=trial, rounds=trees))
+        return fewer
+
     def _unvalidated(self) -> list[Member]:
         session, trees = self._session, int(self._condition.trees.high)
         reserve = (
@@ -198,7 +212,8 @@ class Vote:
 
     def _fit(self, seconds: dict[Candidate, float], until: Deadline) -> None:
         def evaluate(candidate: Candidate) -> Evaluation:
-            limits = FoldLimits(replace(self.ceiling, seconds=seconds[candidate]))
+            sent = self._session.model_bytes / 4 * self._session.settings.wants_fold_models
+            limits = FoldLimits(replace(self.ceiling, seconds=seconds[candidate]), send_bytes=sent)
             return self._evaluator.evaluate(candidate, lambda split: limits)
 
         earlier = [

@@ -24,6 +24,8 @@ class Problem:
     weights: Array | None = None
     groups: Array | None = None
     seed: int = 0
+    #: If it was taken from a larger problem: its rows' positions there.
+    taken: Array | None = None
     #: If fits take samples: the rows that are not held out, in the order in which they join.
     ladder: Array | None = None
     #: Each worker fills its own.
@@ -49,6 +51,7 @@ class Problem:
             target=target,
             weights=self.weights_at(rows),
             groups=weights_at(self.groups, rows),
+            taken=rows,
         )
 
     def features_at(self, rows: Array) -> Matrix:

@@ -140,15 +140,17 @@ def _can_learn(problem: Problem, rows: Array) -> bool:
 def _deal(problem: Problem, parts: int, repeat: int) -> Array:
     """Deal rows like cards, sorted by label. Unlike StratifiedKFold this suits every task."""
     random = np.random.default_rng([problem.seed, repeat])
+    labels, group = problem.target.values.reshape(problem.rows, -1), None
     if problem.groups is not None:
-        names, group = np.unique(problem.groups, return_inverse=True)
-        return np.asarray(random.permutation(len(names))[group] % parts)
-    labels = problem.target.values.reshape(problem.rows, -1)
-    order = np.lexsort((random.permutation(problem.rows), *labels.T))
-    turns = np.tile(np.arange(parts), (-(-problem.rows // parts), 1))
+        # A group is dealt as one card, which has the label of its first row.
+        _, first, group = np.unique(problem.groups, return_index=True, return_inverse=True)
+        labels = labels[first]
+    cards = len(labels)
+    order = np.lexsort((random.permutation(cards), *labels.T))
+    turns = np.tile(np.arange(parts), (-(-cards // parts), 1))
     if problem.target.is_regression:
         # Values seldom tie, so without this every seed would deal alike.
         turns = random.permuted(turns, axis=1)
-    part = np.empty(problem.rows, dtype=int)
-    part[order] = turns.ravel()[: problem.rows]
-    return part
+    part = np.empty(cards, dtype=int)
+    part[order] = turns.ravel()[:cards]
+    return part if group is None else np.asarray(part[group])

@@ -1,0 +1,137 @@
+import json
+import lzma
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import confusion_matrix, log_loss, recall_score, roc_auc_score
+from support import QUICK, ROOT
+
+from timeboxml import AutoClassifier, InputError
+from timeboxml.cli.main import main
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+@pytest.fixture
+def run(capsys, monkeypatch):
+    """In this process, which has its libraries imported already."""
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+
+    def command(*arguments, code=0):
+        assert main(list(map(str, arguments))) == code
+        return capsys.readouterr()
+
+    return command
+
+
+def customers(rows, seed, shift=0):
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame({"<age>": random.normal(shift, size=rows), "noise": random.random(rows)})
+    X["town"] = random.choice(["Bern", "Chur"], rows)
+    left = X["<age>"] + random.normal(size=rows) > 1
+    return X, pd.Series(np.where(left, "left", "stayed"), name="fate")
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("after") / "model"
+    AutoClassifier(**QUICK).fit(*customers(500, 0)).save(path)
+    return path
+
+
+def test_the_worked_example(tmp_path):
+    text = (ROOT / "docs/after-the-fit.md").read_text()
+    shell, python = (re.search(f"```{kind}\n(.*?)```", text, re.S)[1] for kind in ("sh", "python"))
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["sh", "-ec", shell],
+        cwd=tmp_path,
+        env={**os.environ, "PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0 and not done.stderr, done.stderr
+    assert "Constant guess" in done.stdout and "90% intervals hold" in done.stdout
+    found, truth = (pd.read_csv(tmp_path / name) for name in ("predictions.csv", "new.csv"))
+    assert truth["target"].between(found["target_low"], found["target_high"]).mean() > 0.8
+    assert found["reason_1"].isin(["bmi", "s5"]).mean() > 0.5
+    assert (found["effect_1"].abs() >= found["effect_2"].abs()).all()
+    assert "How the prediction moves with bmi" in (tmp_path / "diabetes.html").read_text()
+    unwanted = r"matplotlib|jinja2|lightgbm|timeboxml\.(search|strategies|report|runtime\.pool)"
+    check = f"import re, sys\nprint([m for m in sys.modules if re.match({unwanted!r}, m)])"
+    done = subprocess.run(
+        [sys.executable, "-c", f"{python}\n{check}"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "bmi" in done.stdout and done.stdout.endswith("\n[]\n"), done.stdout + done.stderr
+
+
+def test_evaluate_agrees_with_scikit_learn_and_names_the_drift(run, saved, tmp_path):
+    X, y = customers(400, 1, shift=0.7)
+    spelt = pd.concat([y.str.upper(), pd.Series(["moved", None])], ignore_index=True)
+    pd.concat([X, X[:2]], ignore_index=True).assign(Fate=spelt).to_csv(tmp_path / "t.csv")
+    page = tmp_path / "page.html"
+    out, err = run("evaluate", saved, tmp_path / "t.csv", "--json", "--threshold", 0.3, "-o", page)
+    result, chance = json.loads(out), AutoClassifier.load(saved).predict_proba(X)[:, 0]
+    scores = {score["metric"]: score for score in result["scores"]}
+    assert scores["roc_auc"]["model"] == pytest.approx(roc_auc_score(y == "left", chance))
+    assert scores["recall"]["model"] == pytest.approx(recall_score(y == "left", chance > 0.3))
+    prior = np.full(400, np.mean(customers(500, 0)[1] == "left"))
+    assert scores["log_loss"]["constant"] == pytest.approx(log_loss(y == "left", prior))
+    counts = confusion_matrix(y == "left", chance > 0.3).tolist()
+    assert result["confusion"] == {"labels": ["stayed", "left"], "counts": counts}
+    assert [column["column"] for column in result["drift"]] == ["<age>"]
+    assert "2 of 402 rows" in err and "'moved'" in err
+    assert "&lt;age&gt;" in page.read_text() and "Precision and recall" in page.read_text()
+    run("predict", saved, tmp_path / "t.csv", "--threshold", 0.3, "-o", tmp_path / "p.csv")
+    assert ((pd.read_csv(tmp_path / "p.csv")["prediction"][:400] == "left") == (chance > 0.3)).all()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["evaluate"], "no column 'fate'"),
+        (["evaluate", "--target", "town"], "no row has a label among 'left', 'stayed'"),
+        (["evaluate", "-o", "out.csv"], ".html or .json"),
+        (["predict", "--interval", 0.9], "leave out --interval"),
+    ],
+)
+def test_bad_requests_get_one_line(run, saved, tmp_path, monkeypatch, arguments, said):
+    monkeypatch.chdir(tmp_path)
+    customers(30, 1)[0].to_csv("t.csv", index=False)
+    err = run(arguments[0], saved, "t.csv", *arguments[1:], code=1).err
+    assert said in err and err.count("\n") == 1
+
+
+def test_a_group_is_warned_of_and_then_kept_together(run, one_fold, tmp_path):
+    values = np.random.default_rng(0).normal(size=(100, 4)).repeat(6, axis=0)
+    table = pd.DataFrame(values + np.random.default_rng(1).normal(0, 0.01, values.shape))
+    table.columns = ["a", "b", "c", "y"]
+    table.assign(patient=[f"P{n // 6}" for n in range(600)]).to_csv(tmp_path / "t.csv", index=False)
+    fit = ["fit", tmp_path / "t.csv", "--target", "y", "--max-trials", 2, "--cores", 1]
+
+    def claimed(*flags):
+        out, err = run(*fit, "-o", tmp_path / "m", *flags)
+        return float(re.search(r"Validation R²: (\S+)", out)[1]), "--group 'patient'" in err
+
+    score, warned = claimed("--ignore", "patient")
+    assert score > 0.7 and warned
+    score, warned = claimed("--group", "Patient")
+    assert score < 0.2 and not warned
+
+
+def test_a_model_of_format_1_is_evaluated_and_says_what_it_lacks(run, tmp_path):
+    stored = ROOT / "tests/stored/1"
+    (tmp_path / "m").write_bytes(lzma.decompress((stored / "model.timebox.xz").read_bytes()))
+    model, rows = AutoClassifier.load(tmp_path / "m"), pd.read_csv(stored / "predicted.csv")
+    rows.assign(truth=model.predict(rows)).to_csv(tmp_path / "t.csv", index=False)
+    out = run("evaluate", tmp_path / "m", tmp_path / "t.csv", "--target", "truth").out
+    assert re.search(r"\naccuracy +1.0000", out) and "Drift was not checked" in out
+    assert model.ensemble_["weight"].sum() == pytest.approx(1, abs=0.01)
+    with pytest.raises(InputError, match="an earlier release saved this model"):
+        model.explain(rows)

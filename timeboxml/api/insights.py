@@ -1,0 +1,167 @@
+"""What a fitted estimator can tell about itself."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from timeboxml.api.inputs import Inputs
+from timeboxml.api.summary import summary_html
+from timeboxml.arrays import Array, Matrix
+from timeboxml.errors import InputError
+from timeboxml.inspection.columns import Layout
+from timeboxml.inspection.findings import Findings
+from timeboxml.inspection.reasons import Reasons
+from timeboxml.models.names import model_name
+
+Part = TypeVar("Part")
+_TRIAL_COLUMNS = ["at", "family", "settings", "status", "score", "seconds", "detail"]
+
+
+class Unavailable(InputError, AttributeError):
+    """It is both, so that `hasattr` answers False and a command prints one line."""
+
+
+class Insights:
+    _inputs: Inputs
+    _record: dict[str, Any]
+    #: A model of an earlier release has none.
+    _findings: Findings | None = None
+
+    @property
+    def validation_score_(self) -> float:
+        """The score to expect on new rows. Higher is better; NaN if nothing was validated."""
+        score = self._found("a validation score").score
+        return score.value if score else math.nan
+
+    @property
+    def validation_interval_(self) -> tuple[float, float]:
+        """Nine times in ten, the score on as many new rows as validated lies in this range."""
+        score = self._found("a validation score").score
+        return score.interval() if score else (math.nan, math.nan)
+
+    @property
+    def oof_predictions_(self) -> Array:
+        """For each row of `fit`, what the blend predicted without it; NaN if it never validated."""
+        findings = self._found("out-of-fold predictions")
+        if findings.score and not findings.out_of_fold:
+            raise Unavailable(
+                "the out-of-fold predictions were too large for the model's file; "
+                "take them from the fitted model before saving it"
+            )
+        return self._as_given(needed(findings.out_of_fold, "out-of-fold predictions").spread())
+
+    @property
+    def ensemble_(self) -> pd.DataFrame:
+        """The blend's members and their weights, the heaviest first."""
+        check_is_fitted(self)
+        members = [
+            (model_name(m["name"], settings), m["weight"], m.get("score"), m["name"], settings)
+            for m in self._record["search"].get("blend", ())
+            for settings in [m.get("settings", {})]
+        ]
+        unblended = "constant guess" if self._record["answer"] == "prior" else "small forest"
+        table = pd.DataFrame(
+            members or [(unblended, 1.0, None, None, {})],
+            columns=["model", "weight", "score", "family", "settings"],
+        ).astype({"score": float})
+        return table.sort_values("weight", ascending=False, kind="stable").reset_index(drop=True)
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        """Every trial in order, with its time, its score and the best score so far."""
+        check_is_fitted(self)
+        trials = pd.DataFrame(self._record["trials"], columns=_TRIAL_COLUMNS).astype(
+            {"score": float}
+        )
+        return trials.assign(
+            best_score=trials["score"].cummax().ffill(),
+            model=list(map(model_name, trials["family"], trials["settings"])),
+        )
+
+    @property
+    def leaderboard_(self) -> pd.DataFrame:
+        """The trials that have a validation score, the best first."""
+        shown = ["model", "score", "seconds", "family", "settings"]
+        scored = self.history_.dropna(subset=["score"])[shown]
+        return scored.sort_values("score", ascending=False, kind="stable").reset_index(drop=True)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """For each column of X, how far the score on held-out rows falls when it is shuffled."""
+        findings = self._found("importances")
+        drops, every = needed(findings.importances, "importances"), np.zeros(self._inputs.columns)
+        every[findings.leading[: len(drops)]] = drops
+        return every
+
+    @property
+    def partial_dependence_(self) -> dict[Any, pd.DataFrame]:
+        """For each leading column, the mean prediction at several of its values."""
+        profiles, names = self._found("partial dependence").profiles, self._layout.names
+        return {
+            names[at]: pd.DataFrame(means, pd.Index(values, name=names[at]), self._outputs())
+            for at, values, means in self._reasons().curves(profiles)
+        }
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """How far each column moves each row's prediction from that of a typical row.
+
+        A row's values add up to the whole difference. For a classifier they are about the
+        probability of the positive class, or among more classes that of the predicted one.
+        """
+        reasons, features = self._reasons(), self._features(X)
+        table = reasons.contributions(features, self._explained_outputs(features))
+        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
+
+    @property
+    def _repr_html_(self) -> Any:
+        if not hasattr(self, "_record"):
+            return super()._repr_html_  # type: ignore[misc]
+        return lambda: summary_html(type(self).__name__, self._record, self.ensemble_)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        html = getattr(self, "_repr_html_", None)
+        return {"text/plain": repr(self), **({"text/html": html()} if html else {})}
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout(self._inputs.columns, self._inputs.schema)
+
+    def _found(self, wanted: str) -> Findings:
+        check_is_fitted(self)
+        if self._findings is None:
+            raise Unavailable(f"an earlier release saved this model; for {wanted}, fit it again")
+        return self._findings
+
+    def _reasons(self) -> Reasons:
+        findings = self._found("reasons")
+        return Reasons(self._predicted, self._layout, findings.reference, findings.leading)
+
+    def _features(self, X: Any) -> Matrix:
+        raise NotImplementedError
+
+    def _predicted(self, features: Matrix) -> Array:
+        raise NotImplementedError
+
+    def _as_given(self, prediction: Array) -> Array:
+        """In the shape that `predict_proba`, or a regressor's `predict`, gives."""
+        return prediction[:, 0]
+
+    def _outputs(self) -> list[Any]:
+        """What each column of the model's own prediction is about."""
+        return ["prediction"]
+
+    def _explained_outputs(self, features: Matrix) -> Array:
+        return np.zeros(features.shape[0], dtype=int)
+
+
+def needed(part: Part | None, wanted: str) -> Part:
+    if part is None:
+        raise Unavailable(
+            f"the fit had too little time or too few rows for {wanted}; fit again with more"
+        )
+    return part

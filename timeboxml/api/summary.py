@@ -1,0 +1,44 @@
+"""A fitted estimator as a notebook shows it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+import pandas as pd
+
+from timeboxml.api.record import score_sentence
+from timeboxml.metrics.wording import number_text
+
+_SHOWN_ROWS = 8
+_CELL = '<td style="text-align:left;padding:1px 10px 1px 0">'
+
+
+def summary_html(title: str, record: dict[str, Any], ensemble: pd.DataFrame) -> str:
+    drops = record["search"].get("permutation_importance", ())
+    effort = f"{len(record['trials'])} trials in {record['seconds']:.1f} s"
+    tables = [
+        _bars("Blend", [(m, w, f"{w:.0%}") for m, w in zip(ensemble["model"], ensemble["weight"])]),
+        _bars("Loss of score when shuffled", [(name, d, number_text(d)) for name, d in drops]),
+    ]
+    return (
+        f"<div><p><b>{escape(title)}</b>: {effort}<br>{escape(score_sentence(record))}</p>"
+        '<div style="display:flex;flex-wrap:wrap;gap:2em;align-items:start">'
+        f"{''.join(tables)}</div></div>"
+    )
+
+
+def _bars(caption: str, rows: Sequence[tuple[str, float, str]]) -> str:
+    if not rows:
+        return ""
+    unit = 80 / max(1e-300, *(size for _, size, _ in rows))
+    lines = [
+        f"<tr>{_CELL}{escape(name)}</td>{_CELL}{text}</td>{_CELL}<div style="
+        f'"background:#4c83b6;height:.8em;width:{max(0.0, size) * unit:.0f}px"></div></td></tr>'
+        for name, size, text in rows[:_SHOWN_ROWS]
+    ]
+    if len(rows) > _SHOWN_ROWS:
+        lines.append(f"<tr>{_CELL}and {len(rows) - _SHOWN_ROWS} more</td></tr>")
+    head = f'<tr><th colspan="3" style="text-align:left">{caption}</th></tr>'
+    return f"<table>{head}{''.join(lines)}</table>"

@@ -1,0 +1,63 @@
+"""A saved model and a table for it, a batch at a time, so a file of any length fits in memory."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Sequence
+
+import pandas as pd
+
+from timeboxml.api.base_estimator import AutoEstimator
+from timeboxml.api.inputs import EncodedRows
+from timeboxml.cli.labelled import warn
+from timeboxml.data.tables.files import open_table
+from timeboxml.data.tables.names import find_columns
+from timeboxml.data.tables.rows import batches
+from timeboxml.errors import error_at
+from timeboxml.preprocessing.schema.reading import Reading
+
+#: A text or a list becomes many numbers, so a batch of cells is encoded in slices of this many.
+_SLICE_NUMBERS = 4_000_000
+
+
+def load_for_tables(given: Namespace) -> AutoEstimator:
+    model = AutoEstimator.load(given.model, allow_pickle=not given.no_pickle)
+    if given.threshold is not None:
+        if len(getattr(model, "classes_", ())) != 2:
+            raise error_at(given.model, None, "does not have two classes; leave out --threshold")
+        model.threshold_ = given.threshold
+    return model
+
+
+class NewRows:
+    def __init__(self, model: AutoEstimator, given: Namespace) -> None:
+        schema = model._inputs.schema
+        if schema is None or model._inputs.names is None or getattr(model, "_multilabel", False):
+            problem = "was not fitted on named columns and one target; use it from Python"
+            raise error_at(given.model, None, problem)
+        self.reading = Reading(given.table, given.decimal, given.dates)
+        self.count = 0
+        self._schema, self._given = schema, given
+
+    def batches(
+        self, others: Sequence[str], usable: Callable[[pd.DataFrame], pd.DataFrame]
+    ) -> Iterator[tuple[EncodedRows, pd.DataFrame]]:
+        """The `usable` rows encoded, and their cells in the `others` columns."""
+        given, schema, used = self._given, self._schema, self._schema.used
+        with open_table(given.table, list(used), given.encoding, given.sheet) as reader:
+            kept = [find_columns([name], reader.names, given.table)[0] for name in others]
+            names = find_columns(used, reader.names, given.table)
+            reader.may_be_numbers = [
+                name
+                for name, column in zip(names, used.values())
+                if given.decimal != "," and column.details().get("decimal") == "."
+                if name not in kept
+            ]
+            step = 1 + _SLICE_NUMBERS // len(schema.origins)
+            for batch in map(usable, batches(reader)):
+                for start in range(0, len(batch), step):
+                    part = batch.iloc[start : start + step]
+                    yield EncodedRows(schema.encode(part, self.reading)), part[kept]
+                self.count += len(batch)
+            messages = self.reading.warnings()  # It may refuse, and then no file is replaced.
+            warn([*reader.warnings, *messages])

@@ -1,0 +1,62 @@
+"""The last step of a blend, and its thresholds: what suits it to the metric."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from timeboxml.arrays import Array, Transform
+from timeboxml.engine.evaluator import Evaluator
+from timeboxml.ensemble.adjustment import Adjustment
+from timeboxml.ensemble.calibration import OddsShift
+from timeboxml.ensemble.decisions import as_scored, thresholds_for, tuned_thresholds
+from timeboxml.metrics.losses import Logarithmic, Squared
+from timeboxml.metrics.metric import Wants
+from timeboxml.validation.problem import Problem
+
+
+@dataclass(frozen=True)
+class Finish:
+    step: Transform
+    thresholds: Array
+
+    @classmethod
+    def fit(cls, evaluator: Evaluator, rows: Array, blended: Array) -> Finish:
+        """`blended` is the out-of-fold prediction for these rows of the problem."""
+        problem = evaluator.problem
+        if problem.target.is_regression:
+            return cls(_adjustment(problem, rows, blended), np.empty(0))
+        step = OddsShift.fit(
+            blended, problem.target.take(rows), problem.weights_at(rows), evaluator.calibrates
+        )
+        return cls(step, _thresholds(evaluator, rows, step, blended))
+
+
+def _adjustment(problem: Problem, rows: Array, blended: Array) -> Adjustment:
+    metric, truth, found = problem.metric, problem.target.take(rows).matrix(), Adjustment()
+    if metric.is_own:
+        found = Adjustment.fit(blended, truth, lambda p: -problem.score(rows, p))
+    elif not isinstance(metric.blend_loss, (Squared, Logarithmic)):
+        found = Adjustment.fit(blended, truth, lambda p: problem.loss(rows, p))
+    return replace(found, lowest=metric.lowest if math.isfinite(metric.lowest) else None)
+
+
+def _thresholds(evaluator: Evaluator, rows: Array, calibration: OddsShift, blended: Array) -> Array:
+    problem = evaluator.problem
+    if problem.metric.wants is not Wants.LABELS:
+        return thresholds_for(0.0, problem.target, problem.weights)
+    incumbent, probabilities = evaluator.thresholds, calibration.transform(blended)
+    if not evaluator.calibrates:
+        # The trials were chosen by their raw votes. These thresholds decide as those did.
+        incumbent = calibration.transform(incumbent[None])[0]
+
+    def score(thresholds: Array) -> float:
+        return problem.score(
+            rows, as_scored(probabilities, thresholds, problem.metric, problem.target.task)
+        )
+
+    return tuned_thresholds(
+        problem.metric, problem.target, problem.weights, incumbent, score, len(rows)
+    )

@@ -1,0 +1,178 @@
+"""Taking out of a validation score the luck of having chosen everything on the same rows.
+
+The models, their weights, the calibration and the thresholds are chosen again on four fifths of the
+validation rows, from the stored predictions of all trials, and judged on the other fifth.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+
+from timeboxml.arrays import Array, spread_rows
+from timeboxml.engine.answer import Answer, Validation
+from timeboxml.engine.evaluator import Evaluator
+from timeboxml.engine.finishing import Finish
+from timeboxml.engine.trials import Trial
+from timeboxml.ensemble.blending import shrunk_weights
+from timeboxml.ensemble.calibration import Platt
+from timeboxml.ensemble.decisions import as_scored
+from timeboxml.inspection.score import ExpectedScore
+from timeboxml.models.names import model_name
+from timeboxml.runtime.clock import Deadline
+from timeboxml.validation.problem import Problem
+
+PARTS, MOST_REPEATS = 5, 3
+#: Further repeats steady the estimate only where the rows are fewer than this.
+STEADY_ROWS = 2000
+#: On more values than this, choosing has little luck to find.
+MOST_VALUES = 8000
+#: The blend is chosen again among so many of each kind of model, and so many in all.
+PER_KIND, CANDIDATES = 3, 24
+HALVES, FEWEST_HALVES, MOST_HALVED_VALUES = 40, 6, 20_000
+FEWEST_ROWS = 10
+#: With less time, the rows are parted in halves.
+HURRY_SECONDS = 0.25
+
+
+def expected_score(answer: Answer, validation: Validation, deadline: Deadline) -> ExpectedScore:
+    problem, rows = validation.evaluator.problem, validation.evaluator.rows
+    if len(rows) < FEWEST_ROWS or math.isnan(validation.score):
+        return ExpectedScore(validation.score, math.nan, len(rows), math.inf)
+    value = _corrected(answer, validation, deadline.share(0.7))
+    scored = as_scored(
+        validation.prediction, answer.thresholds, problem.metric, problem.target.task
+    )
+    some = np.arange(len(rows))[spread_rows(scored, MOST_HALVED_VALUES)]
+    error = _standard_error(problem, rows[some], scored[some], deadline)
+    if problem.groups is None and not problem.chronological:
+        error *= math.sqrt(len(some) / len(rows))
+    ceiling = problem.score(rows[some], problem.target.take(rows[some]).matrix())
+    return ExpectedScore(value, error, len(rows), ceiling if ceiling >= value else math.inf)
+
+
+def _corrected(answer: Answer, validation: Validation, deadline: Deadline) -> float:
+    evaluator = validation.evaluator
+    problem, random = evaluator.problem, np.random.default_rng(evaluator.problem.seed)
+    count = max(MOST_VALUES // problem.target.width, STEADY_ROWS // 2)
+    places = np.sort(random.permutation(len(evaluator.rows))[:count])
+    rows, scores = evaluator.rows[places], []
+    trials = {member.trial.candidate: member.trial for member in answer.members}
+    for trial in validation.store.trials(with_models=False):
+        trials.setdefault(trial.candidate, trial)
+    chooser = _Chooser(evaluator, [t for t in trials.values() if t.prediction is not None], places)
+    for _ in range(min(MOST_REPEATS, math.ceil(STEADY_ROWS / len(rows)), len(chooser.kinds))):
+        if (prediction := chooser.cross_fitted(random, deadline)) is not None:
+            scores.append(problem.score(rows, prediction))
+    honest = fmean(scores) if scores else math.nan
+    if len(evaluator.splits) > 1 and not problem.chronological and not deadline.passed:
+        # The rows that choose were predicted by models that learned from the rows that judge. Of
+        # two rows that are alike by chance each flatters the other, and only one was held out.
+        removed = problem.score(rows, chooser.fitted()) - honest
+        honest -= max(0.0, removed) * len(evaluator.rows) / problem.rows
+    chosen = as_scored(
+        validation.prediction[places], answer.thresholds, problem.metric, problem.target.task
+    )
+    luck = problem.score(rows, chosen) - honest
+    # A blend that was cut to a limit is poorer than the one chosen here, and gets no credit for it.
+    return validation.score - luck if luck > 0 else validation.score
+
+
+def _unstopped(evaluator: Evaluator, trial: Trial, places: Array) -> Array:
+    """Its prediction, as if each row had had no say in when its fold's training stopped.
+
+    Stopping fits one number to each fold: how far to go from the mean. So the leverages of a fold's
+    rows add up to 1, and each row has drawn its own prediction by its leverage times its error.
+    """
+    family, prediction = evaluator.families[trial.candidate.family], trial.validated[places]
+    if not evaluator.calibrates or not family.keeps_time or family.averages_rounds:
+        return np.asarray(prediction)
+    truth, reach = evaluator.truth.take(places), np.abs(prediction - prediction.mean(axis=0))
+    leverage = reach / (reach.sum(axis=1).mean() * len(evaluator.splits[0].score) or 1)
+    # Calibration has magnified that with all else.
+    slope = trial.link.slope if isinstance(trial.link, Platt) else 1.0
+    moved = prediction - np.minimum(slope * leverage, 1) * (truth.matrix() - prediction)
+    bounds = (-np.inf, np.inf) if truth.is_regression else (prediction / 2, (1 + prediction) / 2)
+    return np.asarray(np.clip(moved, *bounds))
+
+
+class _Chooser:
+    def __init__(self, evaluator: Evaluator, trials: Sequence[Trial], places: Array) -> None:
+        self._evaluator, self._rows = evaluator, evaluator.rows[places]
+        self._predictions = [_unstopped(evaluator, trial, places) for trial in trials]
+        self.kinds = [model_name(t.candidate.family, t.candidate.values) for t in trials]
+
+    def fitted(self) -> Array:
+        every = np.ones(len(self._rows), dtype=bool)
+        return self._predict(every, every)
+
+    def cross_fitted(self, random: np.random.Generator, deadline: Deadline) -> Array | None:
+        problem = self._evaluator.problem
+        part = _dealt(
+            problem, self._rows, PARTS if deadline.remaining > HURRY_SECONDS else 2, random
+        )
+        prediction = np.empty((len(self._rows), problem.target.width))
+        for number in np.unique(part):
+            if deadline.passed or (part == number).all():
+                return None
+            prediction[part == number] = self._predict(part != number, part == number)
+        return prediction
+
+    def _predict(self, seen: Array, wanted: Array) -> Array:
+        """As the metric takes it, for the `wanted` rows, by choices made on the `seen` ones."""
+        problem, rows = self._evaluator.problem, self._rows[seen]
+        truth, weights = problem.target.take(rows), problem.weights_at(rows)
+        loss, matrix = problem.metric.blend_loss, truth.matrix()
+        losses = [loss.mean(matrix, one[seen], weights) for one in self._predictions]
+        counts: Counter[str] = Counter()
+        kept = []
+        for at in np.argsort(losses, kind="stable"):
+            counts[self.kinds[at]] += 1
+            if counts[self.kinds[at]] <= PER_KIND and len(kept) < CANDIDATES:
+                kept.append(at)
+        shares = shrunk_weights(
+            [self._predictions[at][seen] for at in kept],
+            truth,
+            weights,
+            loss,
+            [losses[at] for at in kept],
+            [self.kinds[at] for at in kept],
+        )
+        blended = np.sum([s * self._predictions[at] for s, at in zip(shares, kept)], axis=0)
+        finish = Finish.fit(self._evaluator, rows, blended[seen])
+        prediction = finish.step.transform(blended[wanted])
+        return as_scored(prediction, finish.thresholds, problem.metric, problem.target.task)
+
+
+def _units(problem: Problem, rows: Array) -> Array:
+    """Numbers for the rows that vary together: those of a group, or of a stretch of time."""
+    if problem.groups is not None:
+        return np.asarray(np.unique(problem.groups[rows], return_inverse=True)[1])
+    places = np.arange(len(rows))
+    return places * min(len(rows), 20) // len(rows) if problem.chronological else places
+
+
+def _dealt(problem: Problem, rows: Array, parts: int, random: np.random.Generator) -> Array:
+    unit = _units(problem, rows)
+    first = np.unique(unit, return_index=True)[1]
+    order = random.permutation(len(first))
+    if problem.target.has_classes:
+        order = order[np.argsort(problem.target.values[rows[first[order]]], kind="stable")]
+    return np.asarray(np.argsort(order)[unit] % parts)
+
+
+def _standard_error(problem: Problem, rows: Array, scored: Array, deadline: Deadline) -> float:
+    """Random halves of a sample scatter about it as much as samples do about the truth."""
+    unit, random = _units(problem, rows), np.random.default_rng(problem.seed)
+    scores: list[float] = []
+    for _ in range(min(HALVES, unit.max())):
+        if deadline.passed and len(scores) >= FEWEST_HALVES:
+            break
+        half = random.permutation(unit.max() + 1)[unit] % 2 == 0
+        scores.append(problem.score(rows[half], scored[half]))
+    known = [score for score in scores if math.isfinite(score)]
+    return float(np.std(known, ddof=1)) if len(known) > 2 else math.nan

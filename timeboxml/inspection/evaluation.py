@@ -1,0 +1,109 @@
+"""A model's predictions against the true labels of a new table."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+
+from timeboxml.arrays import Array
+from timeboxml.data.target import Target
+from timeboxml.data.task import Task
+from timeboxml.ensemble.decisions import as_scored
+from timeboxml.inspection.columns import Layout
+from timeboxml.inspection.profiles import Profile
+from timeboxml.inspection.reasons import shown_value
+from timeboxml.metrics.catalog import find_metric
+from timeboxml.metrics.wording import metric_name, unsigned
+from timeboxml.runtime.process_state import quiet_libraries
+
+USUAL_METRICS = {
+    Task.BINARY: (
+        *("roc_auc", "average_precision", "neg_log_loss", "neg_brier_score", "accuracy"),
+        *("balanced_accuracy", "precision", "recall", "f1"),
+    ),
+    Task.MULTICLASS: ("neg_log_loss", "roc_auc_ovr", "accuracy", "balanced_accuracy", "f1_macro"),
+    Task.REGRESSION: ("r2", "neg_rmse", "neg_mae", "neg_mape"),
+}
+_RESIDUAL_QUANTILES = {"5%": 0.05, "25%": 0.25, "median": 0.5, "75%": 0.75, "95%": 0.95}
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    truth: Target
+    prediction: Array
+    thresholds: Array
+
+    def scores(self, own: str | None, constant: Array) -> list[dict[str, Any]]:
+        """The `own` metric first. An error is positive, and an undefined score is None."""
+        names = [own] if own else []
+        names += [name for name in USUAL_METRICS[self.truth.task] if name not in names]
+        if own != "neg_mape" and self.truth.is_regression and self.truth.values.min() <= 0:
+            names.remove("neg_mape")
+        guess, found = np.tile(constant, (len(self.truth), 1)), {}
+        for name in names:
+            if metric_name(name) not in found:
+                found[metric_name(name)] = {
+                    "metric": name.removeprefix("neg_"),
+                    "name": metric_name(name),
+                    "higher_is_better": not name.startswith("neg_"),
+                    "model": self._score(name, self.prediction),
+                    "constant": self._score(name, guess),
+                }
+        return list(found.values())
+
+    def confusion(self, predicted: Array) -> list[list[int]]:
+        """A line for each true class, and a column for each predicted one."""
+        classes = np.arange(max(2, self.truth.width))
+        counts = metrics.confusion_matrix(self.truth.values, predicted, labels=classes)
+        return [list(map(int, line)) for line in counts]
+
+    def residuals(self) -> dict[str, float]:
+        errors = self.truth.values - self.prediction[:, 0]
+        quantiles = np.quantile(errors, list(_RESIDUAL_QUANTILES.values())).tolist()
+        return {"mean": float(errors.mean()), **dict(zip(_RESIDUAL_QUANTILES, quantiles))}
+
+    def _score(self, name: str, prediction: Array) -> float | None:
+        with quiet_libraries:
+            metric = find_metric(name, self.truth)
+            scored = as_scored(prediction, self.thresholds, metric, self.truth.task)
+            score = metric.score(self.truth, scored)
+        return unsigned(name, score) if math.isfinite(score) else None
+
+
+class Drift:
+    """Counts the values of new rows, a batch at a time, against the profiles from the fit."""
+
+    def __init__(self, layout: Layout, profiles: dict[int, Profile]) -> None:
+        self._layout, self._profiles = layout, profiles
+        self._counts = {at: np.zeros_like(profile.counts) for at, profile in profiles.items()}
+
+    def add(self, features: Array) -> None:
+        for at, profile in self._profiles.items():
+            self._counts[at] += profile.count(features[:, self._layout.starts[at]])
+
+    def columns(self) -> list[dict[str, Any]]:
+        """Those that have drifted, the furthest first."""
+        found = [
+            {"column": self._layout.label(at), "index": index, "change": self._change(at)}
+            for at, profile in self._profiles.items()
+            if (index := profile.drift(self._counts[at], len(self._profiles)))
+        ]
+        return sorted(found, key=lambda column: -column["index"])
+
+    def _change(self, at: int) -> str:
+        """The share of rows that has moved most."""
+        profile, layout = self._profiles[at], self._layout
+        then, now = (counts / counts.sum() for counts in (profile.counts, self._counts[at]))
+        values = [shown_value(layout, at, mark) for mark in profile.marks]
+        if profile.categorical:
+            shares = list(zip([*map(repr, values), "new or rare values"], then, now))
+        else:
+            above = (counts[-2:0:-1].cumsum()[::-1] for counts in (then, now))
+            shares = list(zip((f"over {value:g}" for value in values), *above))
+        shares.append(("missing", then[-1], now[-1]))
+        what, before, after = max(shares[::-1], key=lambda s: round(abs(s[2] - s[1]), 2))
+        return f"{what}: {before:.0%} of rows at fit, {after:.0%} now"

@@ -1,0 +1,51 @@
+"""What a fitted estimator keeps about its model, beside the model itself."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from timeboxml.arrays import Array, Matrix
+from timeboxml.inspection.intervals import Intervals
+from timeboxml.inspection.profiles import Profile
+from timeboxml.inspection.score import ExpectedScore
+from timeboxml.tags import tagged
+
+
+@tagged("out_of_fold")
+@dataclass(frozen=True)
+class OutOfFold:
+    given_rows: int
+    #: Positions among the rows that `fit` was given.
+    rows: Array
+    predictions: Array
+
+    def spread(self) -> Array:
+        """A line for every given row, with NaN where it did not validate."""
+        every = np.full((self.given_rows, self.predictions.shape[1]), np.nan)
+        every[self.rows] = self.predictions
+        return every
+
+
+@tagged("findings")
+@dataclass(frozen=True)
+class Findings:
+    """A part is None if nothing was validated, or if the time was too short for it."""
+
+    #: The best constant prediction, and a few encoded rows to explain others against.
+    constant: Array
+    reference: Matrix
+    #: Positions of the leading columns, the most important first, and those ones' importances.
+    leading: Array
+    importances: Array | None = None
+    profiles: dict[int, Profile] = field(default_factory=dict)
+    score: ExpectedScore | None = None
+    intervals: Intervals | None = None
+    out_of_fold: OutOfFold | None = None
+
+    def for_file(self, room: float) -> Findings:
+        """Predicting does not need the out-of-fold predictions, so they stay only if small."""
+        held = self.out_of_fold
+        fits = not held or held.rows.nbytes + held.predictions.nbytes <= room
+        return self if fits else replace(self, out_of_fold=None)

@@ -1,0 +1,168 @@
+"""Permutation importance: how far the score falls on held-out rows when a column is shuffled.
+
+The final model has seen every row, so each row goes to the same blend of the fold models that
+were fitted without it.
+"""
+
+from __future__ import annotations
+
+import math
+import pickle
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from sklearn.inspection import permutation_importance
+
+from timeboxml.arrays import Array, Matrix
+from timeboxml.engine.answer import Answer, Validation
+from timeboxml.engine.ensembler import Member
+from timeboxml.ensemble.decisions import as_scored
+from timeboxml.ensemble.fitted_model import FittedModel
+from timeboxml.inspection.columns import Layout, dense, stacked, with_values
+from timeboxml.models.predictors import Blend, Linked
+from timeboxml.runtime.clock import Deadline, Stopwatch
+from timeboxml.validation.problem import Problem
+
+MOST_COLUMNS, MOST_FOLDS, MOST_REPEATS = 100, 5, 3
+MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 2000, 150, 2_000_000
+#: Without a clock: the most rows to predict, over all columns.
+UNTIMED_ROWS = 30_000
+#: Of the time: for readying the fold models.
+READYING_SHARE = 0.3
+#: A part of the blend with less weight than this cannot speak for it.
+LEAST_WEIGHT = 0.4
+
+
+def importances(
+    problem: Problem,
+    answer: Answer,
+    validation: Validation,
+    layout: Layout,
+    columns: Array,
+    deadline: Deadline,
+    threads: int,
+) -> Array | None:
+    """One for each of `columns`, the likeliest first. NaN for those that there was no time for."""
+    members = _affordable(answer.members, deadline.remaining, len(columns))
+    if sum(member.weight for member in members) < LEAST_WEIGHT:
+        return None
+    held_out = _HeldOut(problem, answer, layout, columns[:MOST_COLUMNS], deadline, threads)
+    repeats = held_out.gather(members, validation)
+    if not len(held_out.rows):
+        return None
+    # Each cell holds the number of the row that its value comes from, so that scikit-learn
+    # shuffles all the numbers of a date or a text together.
+    donors = np.tile(np.arange(len(held_out.rows))[:, None], len(held_out.columns))
+    found = permutation_importance(
+        held_out, donors, held_out.rows, n_repeats=repeats, random_state=problem.seed
+    ).importances_mean
+    if np.isnan(found).all():
+        return None
+    return np.concatenate([found, np.full(len(columns) - len(found), math.nan)])
+
+
+def _affordable(members: Sequence[Member], seconds: float, columns: int) -> list[Member]:
+    """All that have fold models, less the slowest for their weight if time is short."""
+
+    def cost(member: Member) -> float:
+        predicting = FEWEST_ROWS * min(columns, 12) * member.trial.row_seconds
+        return member.trial.handling_seconds / READYING_SHARE + predicting
+
+    kept = [member for member in members if member.trial.models]
+    while sum(map(cost, kept)) > seconds:
+        kept.remove(max(kept, key=lambda member: cost(member) / member.weight))
+    return kept
+
+
+class _HeldOut:
+    """The estimator that scikit-learn sees."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        answer: Answer,
+        layout: Layout,
+        columns: Array,
+        deadline: Deadline,
+        threads: int,
+    ) -> None:
+        self.rows, self.columns = np.empty(0, dtype=int), columns
+        self._problem, self._answer, self._layout = problem, answer, layout
+        self._deadline, self._threads = deadline, threads
+        self._folds: list[tuple[FittedModel, slice]] = []
+        self._features: Matrix = None
+        self._slowest = 0.0
+
+    def gather(self, members: list[Member], validation: Validation) -> int:
+        """Take as many folds and rows as there is time for. Returns the repeats to make."""
+        problem, calls, splits = self._problem, len(self.columns) + 1, validation.evaluator.splits
+        cells = max(1, problem.features.size // problem.rows)
+        most = max(FEWEST_ROWS, min(MOST_ROWS, UNTIMED_ROWS // calls, MOST_CELLS // cells))
+        random, parts, spent = np.random.default_rng(problem.seed), [], 0.0
+        shared = set.intersection(*(set(member.trial.model_splits) for member in members))
+        for fold in sorted(shared)[:MOST_FOLDS]:
+            watch, model = Stopwatch(), self._fold_model(members, fold)
+            rows = random.permutation(
+                np.setdiff1d(validation.as_given(splits[fold].score), self.rows)
+            )
+            rows = rows[: most - len(self.rows)]
+            if not len(rows) or self._deadline.passed:
+                break
+            seconds = 0.0
+            if math.isfinite(self._deadline.at):
+                rows, seconds = self._within_time(model, rows, calls, spent)
+            self._folds.append((model, slice(len(self.rows), len(self.rows) + len(rows))))
+            self.rows, spent = np.append(self.rows, rows), spent + seconds
+            parts.append(problem.features[rows])
+            another = watch.seconds + calls * (spent + seconds)
+            if len(self.rows) == most or another > 0.8 * self._deadline.remaining:
+                break
+        self._features = stacked(parts) if parts else None
+        if not spent:
+            return 1
+        return int(np.clip(0.5 * self._deadline.remaining / (calls * spent), 1, MOST_REPEATS))
+
+    def fit(self, donors: Array, rows: Array) -> _HeldOut:
+        return self
+
+    def score(self, donors: Array, rows: Array) -> float:
+        if self._deadline.remaining < 1.5 * self._slowest:
+            return math.nan
+        watch, problem, features = Stopwatch(), self._problem, self._features
+        for at in np.flatnonzero((donors != np.arange(len(rows))[:, None]).any(axis=0)):
+            places = self._layout.places(self.columns[at])
+            features = with_values(features, places, dense(features, places)[donors[:, at]])
+        parts = [model.predict(features[own], self._threads) for model, own in self._folds]
+        thresholds, task = self._answer.thresholds, problem.target.task
+        score = problem.score(rows, as_scored(np.vstack(parts), thresholds, problem.metric, task))
+        self._slowest = max(self._slowest, watch.seconds)
+        return score
+
+    def _fold_model(self, members: list[Member], fold: int) -> FittedModel:
+        total, models = sum(member.weight for member in members), []
+        for member in members:
+            packed = member.trial.models[member.trial.model_splits.index(fold)]
+            model, link = pickle.loads(packed), member.trial.link
+            models.append(Linked(model, link) if link else model)
+        blend = Blend(tuple(models), tuple(member.weight / total for member in members))
+        return replace(self._answer.model, blend=blend)
+
+    def _within_time(
+        self, model: FittedModel, rows: Array, calls: int, spent: float
+    ) -> tuple[Array, float]:
+        """The rows that every column has time for, and the seconds that they take once."""
+
+        def seconds(count: int) -> float:
+            watch = Stopwatch()
+            model.predict(self._problem.features[rows[:count]], self._threads)
+            return watch.seconds
+
+        few = FEWEST_ROWS // 5
+        seconds(few)  # The first call compiles the trees.
+        short, long = seconds(few), seconds(FEWEST_ROWS)
+        self._slowest = max(self._slowest, long)
+        per_row = max(long - short, long / 3) / (FEWEST_ROWS - few)
+        spare = 0.8 * self._deadline.remaining / calls - spent - long
+        count = min(len(rows), FEWEST_ROWS + int(max(0.0, spare) / max(per_row, 1e-9)))
+        return rows[:count], long + per_row * max(0, count - FEWEST_ROWS)

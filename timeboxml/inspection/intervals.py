@@ -1,0 +1,62 @@
+"""Conformal prediction intervals, from out-of-fold errors divided by how noisy each row looks."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from timeboxml.arrays import Array, Matrix, Transform
+from timeboxml.errors import InputError
+from timeboxml.inspection.columns import dense
+from timeboxml.models.predictors import Predictor
+from timeboxml.tags import tagged
+
+
+@tagged("noise_model")
+@dataclass(frozen=True)
+class NoiseModel:
+    """The size of error to expect of a row, from its leading columns and its prediction."""
+
+    places: Array
+    encoder: Transform
+    forest: Predictor
+
+    def scale(self, features: Matrix, prediction: Array) -> Array:
+        inputs = np.hstack([dense(features, self.places), prediction])
+        return self.forest.predict(self.encoder.transform(inputs))
+
+
+@tagged("intervals")
+@dataclass(frozen=True)
+class Intervals:
+    #: Actual less predicted, over the noise, ascending. Of many rows, evenly spaced ones.
+    errors: Array
+    noise: NoiseModel | None
+    #: Zero, if the target is never negative.
+    lowest: float
+
+    def can_cover(self, coverage: float) -> bool:
+        return self._gaps_outside(coverage) >= 2
+
+    def _gaps_outside(self, coverage: float) -> int:
+        """A new error falls into any gap between the known ones alike, or beyond either end."""
+        return math.floor((len(self.errors) + 1) * (1 - coverage) + 1e-9)
+
+    def around(self, features: Matrix, prediction: Array, coverage: float) -> Array:
+        if not isinstance(coverage, Real) or not 0 < coverage < 1:
+            raise InputError(f"coverage is {coverage!r}; give a share between 0 and 1, such as 0.9")
+        count = len(self.errors)
+        if not self.can_cover(coverage):
+            most = math.floor(1000 * (count - 1) / (count + 1)) / 1000
+            raise InputError(
+                f"the {count:,} validation errors that the model keeps cannot vouch for a coverage "
+                f"of {coverage:g}; ask for at most {most:g}"
+            )
+        outside = self._gaps_outside(coverage)
+        ends = self.errors[[outside // 2 - 1, count - (outside - outside // 2)]]
+        scale = self.noise.scale(features, prediction) if self.noise else 1.0
+        floor = np.minimum(self.lowest, prediction)
+        return np.asarray(np.maximum(prediction + scale * ends, floor))

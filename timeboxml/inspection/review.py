@@ -1,0 +1,148 @@
+"""The last part of an estimator's fit: finding out about the model, by a deadline."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from timeboxml.arrays import Array, spread_rows, weights_at
+from timeboxml.engine.answer import Answer
+from timeboxml.inspection.columns import Layout, dense
+from timeboxml.inspection.findings import Findings, OutOfFold
+from timeboxml.inspection.profiles import Profile
+from timeboxml.inspection.score import ExpectedScore
+from timeboxml.metrics.losses import Squared
+from timeboxml.runtime.clock import Deadline
+from timeboxml.runtime.process_state import quiet_libraries, single_threaded
+from timeboxml.validation.problem import Problem
+
+REFERENCE_ROWS, FEWEST_REFERENCE_ROWS, REFERENCE_BYTES = 32, 2, 2_000_000
+LEADING_COLUMNS, PROFILED_ROWS, PROFILED_CELLS = 300, 5000, 2_000_000
+#: With less time than this, a part is left out rather than begun.
+LEAST_SECONDS = 0.05
+_PROFILE_BYTES = 150
+#: Of the budget: what the search leaves for the review, and what the review leaves unused.
+RESERVED_SHARE, MOST_RESERVED_SECONDS = 0.05, 20.0
+MARGIN_SECONDS, MARGIN_SHARE = 0.12, 0.008
+#: Whoever pressed Ctrl-C is waiting.
+INTERRUPTED_SECONDS = 1.0
+
+
+def reserved_seconds(budget: float) -> float:
+    return min(RESERVED_SHARE * budget, MOST_RESERVED_SECONDS)
+
+
+def review_deadline(end: Deadline, budget: float, interrupted: bool) -> Deadline:
+    if math.isfinite(budget):
+        end = end.earlier(MARGIN_SECONDS + MARGIN_SHARE * budget)
+    return min(end, Deadline.after(INTERRUPTED_SECONDS)) if interrupted else end
+
+
+@dataclass(frozen=True)
+class Review:
+    problem: Problem
+    answer: Answer
+    layout: Layout
+    #: The used columns, in the order in which a first look ranked them.
+    ranking: Array
+    #: For each row of the problem, its position among so many that were given.
+    positions: Array
+    given_rows: int
+    threads: int
+    #: Bytes that each of the reference rows, the profiles and the intervals may take.
+    room: float
+
+    def findings(self, deadline: Deadline) -> Findings:
+        """Ctrl-C keeps what has been found."""
+        found = self._at_no_cost()
+        with suppress(KeyboardInterrupt), quiet_libraries, single_threaded():
+            for more in self._by_need(found, deadline):
+                found = more
+        return found
+
+    def _at_no_cost(self) -> Findings:
+        problem, validation = self.problem, self.answer.validation
+        row_bytes = 12 * max(1, problem.features.size // problem.rows)
+        count = min(REFERENCE_ROWS, min(self.room, REFERENCE_BYTES) // row_bytes)
+        rows, count = np.arange(problem.rows), int(max(count, FEWEST_REFERENCE_ROWS))
+        if validation and len(validation.rows) >= count:
+            # Spread over the predictions, so few rows still have about the table's mean.
+            rows = validation.rows[np.argsort(validation.prediction[:, 0], kind="stable")]
+        rows = rows[np.unique((np.arange(count) * 2 + 1) * len(rows) // (2 * count))]
+        found = Findings(_constant(problem), problem.features[rows], self.ranking[:LEADING_COLUMNS])
+        if not validation:
+            return found
+        rows, prediction = validation.rows, validation.prediction
+        return replace(
+            found,
+            score=ExpectedScore(validation.score, math.nan, len(rows), math.inf),
+            out_of_fold=OutOfFold(
+                self.given_rows,
+                self.positions[rows].astype(np.min_scalar_type(self.given_rows)),
+                prediction if problem.target.is_regression else prediction.astype(np.float32),
+            ),
+        )
+
+    def _by_need(self, found: Findings, deadline: Deadline) -> Iterator[Findings]:
+        problem, answer = self.problem, self.answer
+        if not (validation := answer.validation):
+            yield replace(found, profiles=self._profiles(deadline))
+            return
+        # Late, since they import parts of scikit-learn that an unvalidated answer has no time for.
+        from timeboxml.inspection.cross_fitting import expected_score
+        from timeboxml.inspection.importance import importances
+        from timeboxml.inspection.interval_fitting import fit_intervals
+
+        if deadline.remaining > LEAST_SECONDS:
+            score = expected_score(answer, validation, deadline.share(0.6))
+            yield (found := replace(found, score=score))
+        if problem.target.is_regression:
+            # The first number of a date or a text says most about it.
+            places, rows = self.layout.starts[found.leading], validation.rows
+            intervals = fit_intervals(
+                problem, rows, validation.prediction, places, deadline.share(0.4), self.room
+            )
+            yield (found := replace(found, intervals=intervals))
+        yield (found := replace(found, profiles=self._profiles(deadline.share(0.3))))
+        if deadline.remaining > LEAST_SECONDS:
+            drops = importances(
+                problem, answer, validation, self.layout, found.leading, deadline, self.threads
+            )
+            if drops is not None:
+                order = np.argsort(-drops, kind="stable")  # NaN sorts last.
+                measured = drops[order][: np.isfinite(drops).sum()]
+                yield replace(found, leading=found.leading[order], importances=measured)
+
+    def _profiles(self, deadline: Deadline) -> dict[int, Profile]:
+        problem, layout, profiles = self.problem, self.layout, {}
+        columns = self.ranking[: int(min(LEADING_COLUMNS, self.room / _PROFILE_BYTES))]
+        columns = columns[layout.widths[columns] == 1]
+        count = min(PROFILED_ROWS, PROFILED_CELLS * problem.rows // max(1, problem.features.size))
+        rows = np.random.default_rng(problem.seed).permutation(problem.rows)[: max(count, 100)]
+        if deadline.passed:
+            return {}
+        for at, values in zip(columns, dense(problem.features[rows], layout.starts[columns]).T):
+            if not deadline.passed and layout.column(at).kind not in ("text", "tags"):
+                profiles[int(at)] = Profile.of(values, layout.column(at).categorical)
+        return profiles
+
+
+def _constant(problem: Problem) -> Array:
+    """The classes' shares, or the value of least loss, such as the median for an absolute error."""
+    target, loss = problem.target, problem.metric.blend_loss
+    if not target.is_regression or isinstance(loss, Squared) or target.is_constant:
+        return target.mean(problem.weights)
+    some = spread_rows(target.values, PROFILED_ROWS)
+    truth, weights = target.matrix()[some], weights_at(problem.weights, some)
+    best = minimize_scalar(
+        lambda share: loss.mean(truth, np.full(truth.shape, np.quantile(truth, share)), weights),
+        bounds=(0, 1),
+        method="bounded",
+        options={"xatol": 1e-3},
+    )
+    return np.array([np.quantile(truth, best.x)])

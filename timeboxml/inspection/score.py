@@ -1,0 +1,27 @@
+"""The score to expect on new rows, and how sure it is."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from timeboxml.tags import tagged
+
+#: How often the stated range holds the score, and the normal quantile for that.
+CONFIDENCE, _QUANTILE = 0.9, 1.645
+
+
+@tagged("expected_score")
+@dataclass(frozen=True)
+class ExpectedScore:
+    value: float
+    #: The standard error that the validation rows leave. NaN if they are too few to tell.
+    error: float
+    rows: int
+    #: That of a perfect prediction.
+    ceiling: float
+
+    def interval(self, new_rows: int | None = None) -> tuple[float, float]:
+        """For the score on so many new rows, which have luck of their own."""
+        reach = _QUANTILE * self.error * math.sqrt(1 + self.rows / (new_rows or self.rows))
+        return self.value - reach, min(self.value + reach, self.ceiling)

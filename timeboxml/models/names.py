@@ -1,0 +1,46 @@
+"""What a model is called where people read it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+_FAMILIES = {
+    "lightgbm": "gradient boosting (LightGBM)",
+    "hist_boosting": "gradient boosting (scikit-learn)",
+    "boosting": "gradient boosting",
+    "extra_trees": "extra trees",
+    "random_forest": "random forest",
+    "linear": "linear model",
+    "kernel_ridge": "kernel ridge",
+    "neighbours": "nearest neighbours",
+    "network": "neural network",
+    "naive_bayes": "naive Bayes",
+    "vote": "vote of three tree models",
+}
+_VIEWS = {
+    "target": "categories as target means",
+    "pairs": "pairs of categories",
+    "one_hot": "one-hot pairs of categories",
+    "quantile": "ranks",
+}
+_LEARNER_ROLES = ("classifier", "regressor")
+
+
+def family_name(family: str, settings: Mapping[str, Any]) -> str:
+    """A user's own model keeps the name that it was given. A pipeline goes by its learner."""
+    for word in str(settings.get("phenotype", "")).split():
+        role, _, learner = word.partition(":")
+        if role in _LEARNER_ROLES:
+            return _FAMILIES.get(learner, learner.replace("_", " "))
+    return _FAMILIES.get(family, family)
+
+
+def model_name(family: str, settings: Mapping[str, Any]) -> str:
+    inputs = [_VIEWS[settings["view"]]] if settings.get("view") in _VIEWS else []
+    inputs += [f"the best {settings['keep']} columns"] if "keep" in settings else []
+    inputs += ["principal components"] if "components" in settings else []
+    inputs += ["the target's logarithm"] if settings.get("log_target") else []
+    inputs += ["recent rows above all"] if settings.get("half_life") else []
+    name = family_name(family, settings)
+    return f"{name} on {' and '.join(inputs)}" if inputs else name

@@ -1,0 +1,86 @@
+"""Finding a column that names the patient, customer or site that several rows belong to."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from timeboxml.arrays import Array
+from timeboxml.preprocessing.schema.schema import Schema
+
+SAMPLE_ROWS, WIDEST = 5000, 100
+FEWEST_GROUPS, FEWEST_ROWS_WITH_A_MATE = 10, 40
+#: How alike the rows of a group are in the target, with and without a name that says "id".
+NAMED_LIKENESS, UNNAMED_LIKENESS = 0.15, 0.5
+#: A column that is this alike within groups, such as a patient's height, gives the group away.
+FINGERPRINT = 0.9
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|key|uuid)$|^id[\W_])|[a-z]I[dD]$"
+    r"|(?i:^(patient|subject|participant|person|customer|client|user|account|household|device"
+    r"|session|speaker|student|site|group)[\W_]?(id|no|nr|nbr|number|code|name)?$)"
+)
+
+
+def single_columns(schema: Schema, matrix: Array) -> dict[Any, Array]:
+    """The numbers and categories of an encoded table, by name."""
+    starts = np.cumsum([0, *(column.width for column in schema.used.values())])
+    return {
+        name: matrix[:, at]
+        for (name, column), at in zip(schema.used.items(), starts)
+        if column.kind in ("number", "category")
+    }
+
+
+def group_warnings(columns: Mapping[Any, Array], target: Array, remedy: str) -> list[str]:
+    """`remedy` has a place for the column's name."""
+    rows = np.random.default_rng(0).permutation(len(target))[:SAMPLE_ROWS]
+    names = sorted(columns, key=lambda name: not _ID_NAME.search(str(name)))[:WIDEST]
+    sample = {name: columns[name][rows] for name in names}
+    truth = pd.factorize(target[rows], sort=True)[0].astype(float)
+    for name in names:
+        if _is_group(name, sample, truth):
+            return [
+                f"{name!r} looks like a group: rows that share a value of it are alike, so the "
+                f"validation score may not hold for new ones; if they will be new, "
+                + remedy.format(name)
+            ]
+    return []
+
+
+def _is_group(name: Any, sample: Mapping[Any, Array], truth: Array) -> bool:
+    values = sample[name]
+    known = np.isfinite(values)
+    levels, level = np.unique(values[known], return_inverse=True)
+    sizes = np.bincount(level)
+    if (
+        (levels % 1).any()
+        or np.sum(sizes > 1) < FEWEST_GROUPS
+        or sizes[sizes > 1].sum() < FEWEST_ROWS_WITH_A_MATE
+        or sizes.max() > len(level) / 5
+    ):
+        return False
+    likeness = _likeness(level, truth[known])
+    if _ID_NAME.search(str(name)):
+        return likeness > NAMED_LIKENESS
+    # Of a quantity, such as an age, neighbouring values are alike too. Of ids they are not.
+    means = np.bincount(level, truth[known]) / sizes
+    return likeness - abs(_correlation(means[1:], means[:-1])) > UNNAMED_LIKENESS and any(
+        _likeness(level, np.nan_to_num(other[known])) > FINGERPRINT
+        for key, other in sample.items()
+        if key != name
+    )
+
+
+def _likeness(level: Array, values: Array) -> float:
+    """The correlation between one row of a group and the next."""
+    order = np.argsort(level, kind="stable")
+    mates, ordered = np.diff(level[order]) == 0, values[order].astype(float)
+    return _correlation(ordered[1:][mates], ordered[:-1][mates])
+
+
+def _correlation(one: Array, other: Array) -> float:
+    return float(np.corrcoef(one, other)[0, 1]) if one.std() and other.std() else 0.0

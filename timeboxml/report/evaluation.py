@@ -1,0 +1,72 @@
+"""An evaluation in words and tables, for the terminal and for its page."""
+
+from __future__ import annotations
+
+from timeboxml.challenge.records import Record
+from timeboxml.metrics.wording import number_text
+
+Table = tuple[list[str], list[list[str]]]
+#: A wider confusion matrix cannot be read, so its largest mistakes are listed.
+MOST_CLASSES, LISTED_MISTAKES = 12, 15
+
+
+def evaluation_remarks(result: Record) -> list[str]:
+    own, remarks = result["scores"][0], []
+    if (expected := result.get("expected")) and own["model"] is not None:
+        low, high = expected["range"]
+        better = (own["model"] > high) == own["higher_is_better"]
+        verdict = "within" if low <= own["model"] <= high else "better than" if better else None
+        remarks.append(
+            f"The {own['name']} is {number_text(own['model'])}: {verdict or 'worse than'} the "
+            f"{expected['confidence']:.0%} range that the fit gives for so many rows, "
+            f"{number_text(low)} to {number_text(high)}."
+        )
+    if "threshold" in result:
+        rule = f"predicted over a probability of {result['threshold']:.3g}"
+        remarks.append(f"The positive class is {result['positive']!r}, {rule}.")
+    if found := result.get("intervals"):
+        remarks.append(
+            f"{found['coverage']:.0%} intervals hold {found['covered']:.1%} of the values."
+        )
+    if result["drift"] is None:
+        remarks.append("Drift was not checked: the model has no record of its columns' values.")
+    elif count := len(result["drift"]):
+        remarks.append(f"{count} column{' has' if count == 1 else 's have'} drifted since the fit.")
+    else:
+        remarks.append("No column of numbers or categories has drifted since the fit.")
+    return remarks
+
+
+def evaluation_tables(result: Record) -> dict[str, Table]:
+    scores = [
+        [score["name"], *(_shown(score[who]) for who in ("model", "constant"))]
+        for score in result["scores"]
+    ]
+    tables = {"Scores": (["Metric", "Model", "Constant guess"], scores)}
+    if residuals := result.get("residuals"):
+        values = list(map(number_text, residuals.values()))
+        tables["Residuals: actual less predicted"] = (list(residuals), [values])
+    else:
+        tables["Confusion matrix"] = _confusion(**result["confusion"])
+    if result["drift"]:
+        rows = [[c["column"], f"{c['index']:.2f}", c["change"]] for c in result["drift"]]
+        tables["Drifted columns"] = (["Column", "Stability index", "Largest change"], rows)
+    return tables
+
+
+def _confusion(labels: list[str], counts: list[list[int]]) -> Table:
+    if len(labels) <= MOST_CLASSES:
+        rows = [[label, *(f"{n:,}" for n in line)] for label, line in zip(labels, counts)]
+        return ["Actual", *(f"Predicted {label}" for label in labels)], rows
+    mistakes = [
+        (count, actual, predicted)
+        for actual, line in zip(labels, counts)
+        for predicted, count in zip(labels, line)
+        if count and actual != predicted
+    ]
+    largest = sorted(mistakes, reverse=True)[:LISTED_MISTAKES]
+    return ["Actual", "Mistaken for", "Rows"], [[a, p, f"{count:,}"] for count, a, p in largest]
+
+
+def _shown(score: float | None) -> str:
+    return "undefined" if score is None else number_text(score)
