@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -152,3 +153,25 @@ def wait_for(condition, seconds=60):
 def assert_nothing_left(folder):
     wait_for(lambda: not marked_processes(folder), 15)
     assert list((folder / "tmp").iterdir()) == []
+
+
+@contextmanager
+def dask_cluster(folder, workers, **variables):
+    """Its address, and its processes with the scheduler first."""
+    local_only = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    roles = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1", "--no-nanny"]] * workers]
+    processes = [
+        subprocess.Popen(
+            [sys.executable, "-m", "dask", *role, *local_only, "--scheduler-file", "s.json"],
+            cwd=folder,
+            env={**os.environ, **variables},
+        )
+        for role in roles
+    ]
+    try:
+        text = wait_for(lambda: (folder / "s.json").exists() and (folder / "s.json").read_text())
+        yield json.loads(text)["address"], processes
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()

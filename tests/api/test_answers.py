@@ -64,7 +64,7 @@ def test_probabilities_on_request_and_wherever_there_is_info(info, output):
     assert entry.predict(X[:1]) == pytest.approx([SIGN.mean()])
 
 
-def test_without_any_info_the_default_is_auto_and_a_wrong_output_is_refused():
-    assert Entry(default_budget=0.01).fit(X, SIGN + 7).predict(X[:1])[0] in (7, 8)
+def test_without_any_info_auto_gives_labels_and_a_wrong_output_is_refused():
+    assert Entry(default_budget=0.01, output="auto").fit(X, SIGN + 7).predict(X[:1])[0] in (7, 8)
     with pytest.raises(InputError, match="use one of auto, labels, probabilities"):
         Entry(output="label")

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import confusion_matrix, log_loss, recall_score, roc_auc_score
-from support import QUICK, ROOT
+from support import QUICK, ROOT, dask_cluster
 
 from timeboxml import AutoClassifier, InputError
 from timeboxml.cli.main import main
@@ -135,3 +135,14 @@ def test_a_model_of_format_1_is_evaluated_and_says_what_it_lacks(run, tmp_path):
     assert model.ensemble_["weight"].sum() == pytest.approx(1, abs=0.01)
     with pytest.raises(InputError, match="an earlier release saved this model"):
         model.explain(rows)
+
+
+def test_a_model_fitted_on_a_cluster_is_the_local_one(run, tmp_path):
+    X, y = customers(200, 0)
+    X.assign(fate=y).to_csv(table := tmp_path / "past.csv", index=False)
+    fit = ["fit", table, "--target", "fate", "--max-trials", 2, "--cores", 1, "-o"]
+    assert "learnt from 200 of 200 rows" in run(*fit, tmp_path / "local").out
+    with dask_cluster(tmp_path, 1) as (address, _):
+        run(*fit, tmp_path / "spread", "--scheduler", address)
+    local, spread = (AutoClassifier.load(tmp_path / name) for name in ("local", "spread"))
+    assert spread.predict_proba(X) == pytest.approx(local.predict_proba(X))

@@ -1,12 +1,9 @@
 import json
-import os
 import shutil
 import subprocess
-import sys
-from contextlib import contextmanager
 
 import psutil
-from support import PERFECT, cli, command, wait_for, write_files, write_tiny
+from support import PERFECT, cli, command, dask_cluster, wait_for, write_files, write_tiny
 
 SLOW = """
 import os, time
@@ -18,28 +15,6 @@ class Model:
             time.sleep(0.05)
     def predict(self, X): return X[:, 0] * 0
 """
-
-
-@contextmanager
-def dask_cluster(folder, workers, **variables):
-    """Its address, and its processes with the scheduler first."""
-    local_only = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    roles = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1", "--no-nanny"]] * workers]
-    processes = [
-        subprocess.Popen(
-            [sys.executable, "-m", "dask", *role, *local_only, "--scheduler-file", "s.json"],
-            cwd=folder,
-            env={**os.environ, **variables},
-        )
-        for role in roles
-    ]
-    try:
-        text = wait_for(lambda: (folder / "s.json").exists() and (folder / "s.json").read_text())
-        yield json.loads(text)["address"], processes
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
 
 
 def outcomes(folder):

@@ -61,16 +61,18 @@ def column_type(text: str) -> tuple[str, str]:
     return name, kind
 
 
-def add_limits(parser: argparse.ArgumentParser, budget_help: str) -> None:
+def add_limits(
+    parser: argparse.ArgumentParser, budget_help: str, memory_gb: float | None = CHALLENGE_MEMORY_GB
+) -> None:
     add = parser.add_argument_group("limits").add_argument
     add("--budget", type=positive, metavar="SECONDS", help=budget_help)
     add("--cores", type=whole(1), default=CHALLENGE_CORES, metavar="N", help="default: %(default)s")
     add(
         "--memory-gb",
         type=positive,
-        default=CHALLENGE_MEMORY_GB,
+        default=memory_gb,
         metavar="G",
-        help="default: %(default)g",
+        help="default: %(default)g" if memory_gb else "default: follows the machine",
     )
     add(
         "--max-trials",

@@ -6,6 +6,7 @@ import math
 import sys
 import warnings
 from argparse import Namespace
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from timeboxml.errors import InputError, error_at
 from timeboxml.metrics.catalog import regression_metric
 from timeboxml.options import DEFAULT_FIT_BUDGET, DEFAULT_STRATEGY
 from timeboxml.runtime.clock import now
+from timeboxml.runtime.cluster import connected
 from timeboxml.runtime.limits import granted_limits
 
 #: Kept back for saving the model and leaving.
@@ -26,6 +28,11 @@ _LEADING_COLUMNS = 5
 
 def fit_command(given: Namespace) -> int:
     check_output(given.output, given.table)
+    with connected(given.scheduler) if given.scheduler else nullcontext() as client:
+        return _fit(given, client)
+
+
+def _fit(given: Namespace, client: Any) -> int:
     if given.metric and not given.task:
         given.task = "regression" if regression_metric(given.metric) else "classification"
     budget = given.budget or (None if given.max_trials else DEFAULT_FIT_BUDGET)
@@ -46,6 +53,7 @@ def fit_command(given: Namespace) -> int:
         pos_label=given.positive,
         extra_models=dict(given.model) or None,
         checkpoint=given.checkpoint,
+        executor=client,
         max_model_mb=given.max_model_mb,
         max_predict_ms=given.max_predict_ms,
         verbose=sys.stderr.isatty(),
@@ -65,7 +73,7 @@ def fit_command(given: Namespace) -> int:
     model._record.update(name=given.table.name, target=labelled.target, budget=budget)
     _count_from_the_commands_start(model._record, reading)
     _save_unless_prior(model, given.output)
-    _describe_fit(model, given.output, now() - given.started)
+    _describe_fit(model, given.output, len(labelled.labels), now() - given.started)
     return 0
 
 
@@ -94,7 +102,7 @@ def check_output(output: Path, *inputs: Path) -> None:
     output.parent.mkdir(parents=True, exist_ok=True)
 
 
-def _describe_fit(model: AutoEstimator, path: Path, seconds: float) -> None:
+def _describe_fit(model: AutoEstimator, path: Path, rows: int, seconds: float) -> None:
     search = model._record["search"]
     if (positive := getattr(model, "pos_label_", None)) is not None:
         rule = f"predicted over a probability of {model.threshold_:.3f}"
@@ -103,6 +111,8 @@ def _describe_fit(model: AutoEstimator, path: Path, seconds: float) -> None:
         warn([f"{search['fallback']}; give a larger --budget or --memory-gb"])
     elif search.get("blend_score") is not None:
         print(f"{score_sentence(model._record)}, after {len(model.history_)} trials.")
+    if "rows_fitted" in search:
+        print(f"The final model learnt from {search['rows_fitted']:,} of {rows:,} rows.")
     if leading := [name for name, drop in search.get("permutation_importance", ()) if drop > 0]:
         print(f"Most important columns: {', '.join(leading[:_LEADING_COLUMNS])}")
     print(f"Wrote {path} after {seconds:.1f} s. For a report: timeboxml report {path}")

@@ -109,7 +109,8 @@ def _add_table_commands(command: Any) -> None:
         "--group", metavar="COL", help="rows that share it, such as a patient's, validate together"
     )
     arguments.add_shipping(fit)
-    arguments.add_limits(fit, "for the whole command; default: 60")
+    arguments.add_limits(fit, "for the whole command; default: 60", memory_gb=None)
+    fit.add_argument("--scheduler", metavar="ADDRESS", help="run the trials on this Dask cluster")
     arguments.add_search(fit)
 
     predict = command("predict", "prediction", "predict a table's rows with a saved model")

@@ -131,7 +131,9 @@ def plan_for(
             ladder,
         )
     if problem.chronological:
-        return Plan(portfolio, validation, rolling_origins(problem, count, ORIGIN_SHARE), drifts=True)
+        return Plan(
+            portfolio, validation, rolling_origins(problem, count, ORIGIN_SHARE), drifts=True
+        )
     splits = [
         s for repeat in range(math.ceil(count / FOLDS)) for s in folds(problem, FOLDS, repeat)
     ]
