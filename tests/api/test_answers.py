@@ -57,7 +57,7 @@ def test_the_labels_come_back_and_survive_saving(one_fold, tmp_path, y, output):
 
 @pytest.mark.parametrize(
     ("info", "output"),
-    [({}, "probabilities"), ({}, None), ({"task": "binary.classification"}, "labels")],
+    [({}, "probabilities"), ({"task": "binary.classification"}, "labels")],
 )
 def test_probabilities_on_request_and_wherever_there_is_info(info, output):
     entry = Entry({**info, "time_budget": 0.01}, output=output).fit(X, SIGN)

@@ -70,7 +70,7 @@ def test_on_the_command_line(tmp_path):
     said = cli(
         *fit, "--max-trials", 1, "--model", "line=sklearn.linear_model:Ridge", cwd=tmp_path
     ).stdout
-    assert "regression" in said and "Validation mae: 0." in said
+    assert "regression" in said and "Validation MAE: 0." in said
     good = (tmp_path / "model.timebox").read_bytes()
     assert AutoRegressor.load(tmp_path / "model.timebox").history_["family"].tolist() == ["line"]
     assert "left as it was" in cli(*fit, "--budget", 0.1, cwd=tmp_path, code=1).stderr

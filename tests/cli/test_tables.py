@@ -115,7 +115,7 @@ def test_the_report_is_self_contained_and_names_stay_text(folder):
     Reader().feed((folder / "m.html").read_text())
     assert "script" not in tags and links <= {"#", "d"}
     assert {"<script>", "Score against time", "Column importance", "Blend", "Leaderboard"} <= texts
-    assert any(text.startswith("More time") for text in texts)
+    assert any(text.startswith(("More time", "More trials")) for text in texts)
 
 
 def test_convert_gives_a_data_set_that_runs(folder, tmp_path):

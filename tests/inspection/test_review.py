@@ -124,9 +124,9 @@ def test_out_of_fold_predictions_line_up_with_the_given_rows(capsys):
     X, y = toy(300)
     X = pd.DataFrame(X).add_prefix("x").assign(time=np.arange(300)[::-1])
     model = AutoClassifier(**QUICK, time_order="time", pos_label=0, verbose=True).fit(X, y)
-    latest = model.oof_predictions_[:75]
-    assert np.isnan(model.oof_predictions_[75:]).all()
-    assert np.mean(latest.argmax(axis=1) == y[:75]) > 0.85
+    latest = model.oof_predictions_[:150]
+    assert np.isnan(model.oof_predictions_[150:]).all()
+    assert np.mean(latest.argmax(axis=1) == y[:150]) > 0.85
     assert "best AUC" in (shown := capsys.readouterr().err) and "Validation AUC" in shown
     assert model.explain(X[:40])["x0"].corr(X["x0"][:40]) < -0.8
     model.threshold_ = 0.9

@@ -104,7 +104,7 @@ def _truth(model: AutoEstimator, cells: Cells, new: NewRows) -> tuple[Target, Ar
     """Also returns which of the rows have a label that can be scored."""
     if isinstance(model, AutoClassifier):
         values, strange = class_numbers(cells, model.classes_)
-        messages = []
+        messages: list[str] = []
     else:
         values, messages = quantities_of(cells, new.reading)
         strange = []

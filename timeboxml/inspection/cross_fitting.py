@@ -129,7 +129,7 @@ class _Chooser:
         loss, matrix = problem.metric.blend_loss, truth.matrix()
         losses = [loss.mean(matrix, one[seen], weights) for one in self._predictions]
         counts: Counter[str] = Counter()
-        kept = []
+        kept: list[int] = []
         for at in np.argsort(losses, kind="stable"):
             counts[self.kinds[at]] += 1
             if counts[self.kinds[at]] <= PER_KIND and len(kept) < CANDIDATES:
