@@ -110,6 +110,7 @@ class Evaluator:
     def job(self, candidate: Candidate, split: Split, limits: FoldLimits) -> Job:
         # Pooled fold models differ in their seeds too, so that their mean gains more.
         seed = self.problem.seed + int(split.score[:1].sum()) * self.calibrates
+        seed += candidate.values.get("effort", 0)
         family, ranking = self.families[candidate.family], self._ranking(split)
         request = FoldRequest(
             family, candidate.values, split, limits.allowance, limits.send_bytes, ranking, seed

@@ -23,6 +23,12 @@ _STEP_LENGTHS = (1, 3, 9)
 _MOST_VALUES, _MOST_REWEIGHTED_VALUES = 150_000, 40_000
 
 
+def evidence(truth: Target) -> float:
+    """Rows of the rarer kind, which are what tells one model from another."""
+    share = 0.5 if truth.is_regression else float(truth.mean().mean())
+    return max(1.0, len(truth) * truth.width * min(share, 1 - share))
+
+
 def shrunk_weights(
     predictions: Sequence[Array],
     truth: Target,
@@ -32,12 +38,8 @@ def shrunk_weights(
     kinds: Sequence[str],
 ) -> Array:
     """Fitted weights, pulled towards equal ones for the leaders as far as the rows are few."""
-    matrix = truth.matrix()
-    fitted = fitted_weights(predictions, matrix, weights, loss)
-    share = 0.5 if truth.is_regression else float(matrix.mean())
-    evidence = max(1.0, matrix.size * min(share, 1 - share))
-    trust = evidence / (evidence + SHRINKAGE_ROWS)
-    noise = 2 * min(losses) / math.sqrt(evidence)
+    fitted, rows = fitted_weights(predictions, truth.matrix(), weights, loss), evidence(truth)
+    trust, noise = rows / (rows + SHRINKAGE_ROWS), 2 * min(losses) / math.sqrt(rows)
     prior = equal_weights(np.negative(losses).tolist(), kinds, LEADERS, noise)
     return trust * fitted + (1 - trust) * prior
 
@@ -66,7 +68,7 @@ def fitted_weights(
     blend = np.full(count, 1 / count)
     for _ in range(0 if squared else REWEIGHTINGS):
         errors = weighted_errors(blend).reshape(-1, count)
-        step = _on_simplex(errors.T @ errors) - blend
+        step = on_simplex(errors.T @ errors) - blend
         # Its steps fall far short on an absolute error, so longer ones are tried.
         ahead = (np.maximum(blend + length * step, 0) for length in _STEP_LENGTHS)
         blend = min(
@@ -80,10 +82,10 @@ def fitted_weights(
     grams = np.stack([block.T @ block for block in blocks])
     random = np.random.default_rng(0)
     draws = [np.tensordot(random.exponential(size=len(grams)), grams, 1) for _ in range(RESAMPLES)]
-    return np.asarray(np.mean([_on_simplex(gram) for gram in draws], axis=0))
+    return np.asarray(np.mean([on_simplex(gram) for gram in draws], axis=0))
 
 
-def _on_simplex(gram: Array) -> Array:
+def on_simplex(gram: Array) -> Array:
     """Minimise w'Gw. The solution of min w'Gw - 2 sum(w) over w >= 0 is a multiple of it."""
     gram = gram / max(np.diag(gram).min(), 1e-12 * np.diag(gram).max(), 1e-300)
     root = np.linalg.cholesky(gram + np.diag(1e-4 * np.diag(gram) + 1e-9))

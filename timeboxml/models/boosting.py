@@ -6,7 +6,8 @@ from timeboxml.metrics.losses import Deviance, Pinball
 from timeboxml.models.family import FitArguments
 from timeboxml.models.space import Range
 
-MOST_ROUNDS = 3000
+#: The most rounds, or at a low learning rate as many as add up to this sum of rates.
+MOST_ROUNDS, MOST_RATE_SUM = 3000, 90
 #: On separable classes the log loss falls for ever, by steps that change no prediction.
 #: Progress is a fall of this much, times the labels' variance so that rare classes still count.
 LEAST_LOG_LOSS_GAIN = 4e-4
@@ -22,12 +23,14 @@ SPACE = {
     "columns": Range(0.08, 1, log=True),
     "l2": Range(0.1, 30, log=True),
 }
+EFFORT = {"rate": 0.45}
 LOSSES = (Pinball, Deviance)
 
 
 def most_rounds(given: FitArguments) -> int:
     affordable = given.allowance.row_seconds / (ROW_SECONDS_PER_TREE * given.train.target.width)
-    return max(1, int(min(given.settings.get("rounds", MOST_ROUNDS), affordable)))
+    most = max(MOST_ROUNDS, MOST_RATE_SUM / given.settings["rate"])
+    return max(1, int(min(given.settings.get("rounds", most), affordable)))
 
 
 def least_gain(given: FitArguments) -> float:

@@ -60,6 +60,8 @@ class ModelFamily:
     fit: Callable[[FitArguments], Fitted]
     #: The settings that tuning may vary.
     space: Mapping[str, Range] = field(default_factory=dict)
+    #: Factors on the settings that buy a better model with more time.
+    effort: Mapping[str, float] = field(default_factory=dict)
     #: The kinds of regression loss that it can train on, beside squared error.
     losses: tuple[type[Loss], ...] = ()
     takes_missing: bool = False

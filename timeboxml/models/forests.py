@@ -92,6 +92,7 @@ EXTRA_TREES, RANDOM_FOREST = (
         name,
         partial(_fit, kind),
         _SPACE,
+        {"trees": 2.5},
         takes_many_labels=True,
         keeps_time=True,
         averages_rounds=True,

@@ -54,6 +54,7 @@ HIST_BOOSTING = ModelFamily(
     "hist_boosting",
     _fit,
     boosting.SPACE,
+    boosting.EFFORT,
     boosting.LOSSES,
     takes_missing=True,
     prefers_folds=True,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, softmax
 
-from timeboxml.arrays import Array
+from timeboxml.arrays import Array, Transform
 from timeboxml.data.target import Target
 from timeboxml.data.task import Task
 from timeboxml.metrics.losses import Deviance, Loss
@@ -36,8 +36,13 @@ class Exponential:
         return np.exp(raw)
 
 
-def with_link(raw: Predictor, target: Target, loss: Loss) -> Predictor:
+def link_for(target: Target, loss: Loss) -> Transform | None:
     """The canonical link of the loss, as every library has it."""
     if target.is_regression:
-        return Linked(raw, Exponential()) if isinstance(loss, Deviance) else raw
-    return Linked(raw, Softmax() if target.task is Task.MULTICLASS else Logistic())
+        return Exponential() if isinstance(loss, Deviance) else None
+    return Softmax() if target.task is Task.MULTICLASS else Logistic()
+
+
+def with_link(raw: Predictor, target: Target, loss: Loss) -> Predictor:
+    link = link_for(target, loss)
+    return Linked(raw, link) if link else raw

@@ -13,6 +13,7 @@ _FAMILIES = {
     "random_forest": "random forest",
     "linear": "linear model",
     "kernel_ridge": "kernel ridge",
+    "gaussian_process": "Gaussian process",
     "neighbours": "nearest neighbours",
     "network": "neural network",
     "naive_bayes": "naive Bayes",
@@ -39,6 +40,7 @@ def family_name(family: str, settings: Mapping[str, Any]) -> str:
 def model_name(family: str, settings: Mapping[str, Any]) -> str:
     inputs = [_VIEWS[settings["view"]]] if settings.get("view") in _VIEWS else []
     inputs += [f"the best {settings['keep']} columns"] if "keep" in settings else []
+    inputs += ["arithmetic of columns"] if "derived" in settings else []
     inputs += ["principal components"] if "components" in settings else []
     inputs += ["the target's logarithm"] if settings.get("log_target") else []
     inputs += ["recent rows above all"] if settings.get("half_life") else []

@@ -1,29 +1,53 @@
-"""A small neural network, trained epoch by epoch until the validation rows or the clock stop it."""
+"""A neural network, trained epoch by epoch until the validation rows or the clock stop it.
+
+Its parts follow RealMLP (Holzmuller et al. 2024): a learned gain and a periodic embedding for each
+column, dropout, weight decay and a falling rate. The model is a running mean of the weights.
+"""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn.neural_network import MLPClassifier, MLPRegressor
+from scipy.special import logit
 
 from timeboxml.arrays import Array, Matrix
+from timeboxml.data.task import Task
+from timeboxml.models.backpropagation import Backpropagation
 from timeboxml.models.family import FitArguments, Fitted, ModelFamily, Rows
 from timeboxml.models.linear import Linear
-from timeboxml.models.links import with_link
+from timeboxml.models.links import link_for, with_link
 from timeboxml.models.space import Range
 from timeboxml.runtime.clock import Stopwatch
 from timeboxml.tags import tagged
 
-MOST_EPOCHS = 200
-#: After this many epochs without progress the step shrinks; the third time, training ends.
-PATIENCE, STEP_DECAY, DECAYS = 4, 0.3, 2
+#: Training ends after so many epochs without progress, and this share of those that made it.
+PATIENCE, PATIENCE_SHARE = 6, 0.5
 #: A long table is trained on in slices, so that the clock is read often.
 SLICE_ROWS = 20_000
-#: The step also shrinks at these shares of the time, so that a run cut short has settled.
-DECAY_SHARES = (0.7, 0.9)
+#: Of the epochs or the time, whichever ends first: the last part, in which the rate falls to zero.
+COOLING_SHARE = 0.6
+#: The running mean spans about this share of the steps so far, and takes in every so many.
+AVERAGED_SHARE, AVERAGED_EVERY = 0.15, 4
+#: Gains and frequencies are few and far from where they belong, so they learn faster.
+FASTER = {"gains": 4.0, "frequencies": 4.0}
+MOST_EMBEDDED_COLUMNS = 120
+
+
+@tagged("periodic")
+@dataclass(frozen=True)
+class Periodic:
+    """Appends, for each of some columns, mixtures of cosines of its value."""
+
+    columns: Array
+    frequencies: Array
+    phases: Array
+    mixing: Array
+
+    def transform(self, features: Array) -> Array:
+        waves = np.cos(features.T[self.columns][:, None] * self.frequencies + self.phases)
+        return np.hstack([features, (self.mixing @ waves).reshape(-1, len(features)).T])
 
 
 @tagged("network")
@@ -32,60 +56,80 @@ class Network:
     """Layers with rectified units between them."""
 
     layers: tuple[Linear, ...]
-
-    @classmethod
-    def of(cls, network: Any, precision: type) -> Network:
-        pairs = zip(network.coefs_, network.intercepts_)
-        return cls(tuple(Linear(w.astype(precision), b.astype(precision)) for w, b in pairs))
+    embedding: Periodic | None = None
 
     def predict(self, features: Matrix) -> Array:
+        if self.embedding:
+            features = self.embedding.transform(features)
         for layer in self.layers[:-1]:
             features = layer.predict(features)
             np.maximum(features, 0, out=features)
         return self.layers[-1].predict(features)
 
 
-def _epoch_rows(train: Rows, random: np.random.RandomState) -> Array:
-    """Weights decide how often a row is drawn, since older releases train on none."""
-    if train.weights is None:
-        return random.permutation(len(train))[:SLICE_ROWS]
-    return random.choice(
-        len(train), min(len(train), SLICE_ROWS), p=train.weights / train.weights.sum()
-    )
+def _network(trained: Backpropagation, flat: Array) -> Network:
+    values = trained.adam.named(flat.copy())
+    values["weights 0"][: len(values["gains"])] *= values["gains"][:, None]
+    layers = (Linear(values[f"weights {n}"], values[f"biases {n}"]) for n in range(trained.layers))
+    waves = (values[name] for name in ("frequencies", "phases", "mixing"))
+    embedding = Periodic(trained.embedded, *waves) if len(trained.embedded) else None
+    return Network(tuple(layers), embedding)
+
+
+def _untrained(given: FitArguments, random: np.random.Generator) -> Backpropagation:
+    settings, features, target = given.settings, given.train.features, given.train.target
+    embedded = np.empty(0, dtype=int)
+    if settings.get("frequency") and isinstance(features, np.ndarray):
+        ranked = np.sort(features[:: 1 + len(features) // 2000], axis=0)
+        embedded = np.flatnonzero((ranked[1:] != ranked[:-1]).sum(axis=0) > 1)
+        embedded = embedded[: 0 if len(embedded) > MOST_EMBEDDED_COLUMNS else None]
+    start = target.mean(given.train.weights)
+    if not target.is_regression:
+        start = (np.log if target.task is Task.MULTICLASS else logit)(start.clip(1e-4, 1 - 1e-4))
+    sizes = [features.shape[1], *[settings["units"]] * settings["layers"], target.width]
+    return Backpropagation(sizes, embedded, settings.get("frequency", 0), start, random)
+
+
+def _batches(train: Rows, random: np.random.Generator, size: int) -> list[Array]:
+    rows = random.permutation(len(train))[:SLICE_ROWS]
+    return np.array_split(rows, max(1, len(rows) // size))
 
 
 def _fit(given: FitArguments) -> Fitted:
     settings, train, target = given.settings, given.train, given.train.target
-    stop, watch, random = given.allowance.start(), Stopwatch(), np.random.RandomState(given.seed)
-    network = (MLPRegressor if target.is_regression else MLPClassifier)(
-        hidden_layer_sizes=(settings["units"],) * settings["layers"],
-        alpha=settings["l2"],
-        learning_rate_init=settings["rate"],
-        batch_size=int(np.clip(len(target) // 20, 1, 256)),
-        random_state=random,
-    )
-    labels = target.values.astype(np.float32) if target.is_regression else target.values
-    options = {} if target.is_regression else {"classes": np.arange(max(2, target.width))}
-    best_loss, stale, decays, seconds = math.inf, 0, 0, stop.remaining
+    stop, watch, random = given.allowance.start(), Stopwatch(), np.random.default_rng(given.seed)
+    trained, link = _untrained(given, random), link_for(target, given.loss)
+    adam, seconds, epochs = trained.adam, max(stop.remaining, 1e-9), settings["epochs"]
+    epochs = settings.get("rounds", epochs)
+    rates, decays = np.full_like(adam.flat, settings["rate"]), np.zeros_like(adam.flat)
+    for name in adam.values:
+        adam.named(rates)[name][:] *= FASTER.get(name, 1)
+        adam.named(decays)[name][:] = name.startswith("weights") * settings["decay"] * settings["rate"]
+    weights = np.ones(len(train)) if train.weights is None else train.weights / train.weights.mean()
+    size = int(np.clip(len(train) // 12, 16, 256))
+    averaged, best_loss, best_epoch = adam.flat.copy(), math.inf, 1
     # A slice of a long table shows less progress than a whole pass.
-    patience = round(PATIENCE * math.sqrt(max(1, len(train) / SLICE_ROWS)))
-    for epoch in range(1, settings.get("rounds", MOST_EPOCHS) + 1):
-        rows = _epoch_rows(train, random)
-        network.partial_fit(train.features[rows], labels[rows], **options)
-        quick = with_link(Network.of(network, np.float32), target, given.loss)
+    patience = PATIENCE * math.sqrt(max(1, len(train) / SLICE_ROWS))
+    for epoch in range(1, epochs + 1):
+        for at, rows in enumerate(batches := _batches(train, random, size)):
+            progress = max((epoch - 1 + at / len(batches)) / epochs, watch.seconds / seconds)
+            pace = min(1, max(0.02, (1 - progress) / COOLING_SHARE), (adam.steps + 1) / 10)
+            truth = target.take(rows).matrix().astype(np.float32)
+            shares = (weights[rows] / len(rows)).astype(np.float32)
+            trained.find_slopes(train.features[rows], truth, shares, link, settings["dropout"])
+            adam.step(rates * pace)
+            if adam.steps % AVERAGED_EVERY == 1:
+                adam.flat *= 1 - decays * (AVERAGED_EVERY * pace)
+                averaged += (adam.flat - averaged) * min(1, AVERAGED_EVERY / (AVERAGED_SHARE * adam.steps))
+        quick = with_link(_network(trained, averaged), target, given.loss)
         loss = given.validation_loss(quick) if given.validation else -epoch
-        stale += 1
         if loss < best_loss or epoch == 1:
-            best_loss, stale = loss, 0
             # Double precision gives the same predictions under any BLAS.
-            best = Fitted(with_link(Network.of(network, float), target, given.loss), epoch)
-        late = decays < DECAYS and watch.seconds > DECAY_SHARES[decays] * seconds
-        if stale == patience or late:
-            stale, decays = 0, decays + 1
-            network._optimizer.learning_rate_init *= STEP_DECAY  # There is no public way.
-        if decays > DECAYS or stop.remaining < watch.seconds / epoch:
+            best_loss, best_epoch, best = loss, epoch, averaged.astype(float)
+        stale = epoch - best_epoch > patience + PATIENCE_SHARE * best_epoch
+        if stale or stop.remaining < watch.seconds / epoch:
             break
-    return best
+    return Fitted(with_link(_network(trained, best), target, given.loss), best_epoch)
 
 
 NETWORK = ModelFamily(
@@ -93,9 +137,11 @@ NETWORK = ModelFamily(
     _fit,
     {
         "units": Range(32, 256, log=True, integer=True),
-        "l2": Range(0.0001, 3, log=True),
-        "rate": Range(0.001, 0.01, log=True),
+        "rate": Range(0.001, 0.02, log=True),
+        "decay": Range(0.01, 3, log=True),
+        "dropout": Range(0, 0.5),
     },
+    {"units": 1.5, "epochs": 1.5},
     takes_many_labels=True,
     prefers_folds=True,
     keeps_time=True,

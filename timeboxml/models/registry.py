@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from timeboxml.models.forests import EXTRA_TREES, RANDOM_FOREST
+from timeboxml.models.gaussian_process import GAUSSIAN_PROCESS
 from timeboxml.models.hist_boosting import HIST_BOOSTING
 from timeboxml.models.kernel_ridge import KERNEL_RIDGE
 from timeboxml.models.light_gbm import LIGHTGBM
@@ -20,6 +21,7 @@ FAMILIES = {
         RANDOM_FOREST,
         LINEAR,
         KERNEL_RIDGE,
+        GAUSSIAN_PROCESS,
         NEIGHBOURS,
         NETWORK,
         NAIVE_BAYES,

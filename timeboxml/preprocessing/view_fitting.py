@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from timeboxml.arrays import Array, Matrix, Transform, weights_at
+from timeboxml.preprocessing.arithmetic import Arithmetic, search_arithmetic
 from timeboxml.preprocessing.categories import OneHot, TargetEncoding, fit_levels, inner_folds
 from timeboxml.preprocessing.codes import FillLow
 from timeboxml.preprocessing.views import Chain, Columns, Gaussian, Projected, Scaled, Weighted
@@ -32,12 +33,13 @@ class ViewSpec:
     keep: int = 0
     #: Project onto this many principal components last; 0 does not.
     components: int = 0
+    #: Search for this many arithmetic columns, after the screening.
+    derived: int = 0
 
     @classmethod
     def take_from(cls, settings: dict[str, Any]) -> ViewSpec:
-        return cls(
-            **{key: settings.pop(key) for key in ("view", "keep", "components") if key in settings}
-        )
+        names = [field.name for field in fields(cls)]
+        return cls(**{name: settings.pop(name) for name in names if name in settings})
 
     @staticmethod
     def screens(settings: Mapping[str, Any], columns: int) -> bool:
@@ -58,6 +60,8 @@ def fit_view(problem: Problem, spec: ViewSpec, split: Split, ranking: Array | No
         builder = _Builder(problem, split)
         if ranking is not None:
             builder.keep(np.sort(ranking[: spec.keep]))
+        if spec.derived:
+            builder.derive(spec)
         builder.encode(spec.view)
         if spec.components:
             builder.add(Projected.fit(builder.features, spec.components, problem.seed))
@@ -128,6 +132,24 @@ class _Builder:
         # Columns before rows, so that the wide matrix is never copied.
         self._features = step.transform(self._problem.features)[self._split.fit]
         self._categorical = tuple(np.flatnonzero(np.isin(columns, self._categorical)).tolist())
+
+    def derive(self, spec: ViewSpec) -> None:
+        problem, split = self._problem, self._split
+        if not isinstance(self.features, np.ndarray):
+            return
+
+        def search() -> tuple[tuple[Arithmetic, ...], float]:
+            truth = problem.target.take(split.fit).matrix()
+            seed = problem.seed + int(split.score[:1].sum())
+            found = search_arithmetic(self.features, truth, self._categorical, spec.derived, seed)
+            return found, watch.seconds
+
+        watch = Stopwatch()
+        steps, seconds = problem.cache.get((split.name, spec.keep, spec.derived), search)
+        # A refit will find nothing in the cache.
+        self.shared_seconds += watch.seconds - seconds
+        for step in steps:
+            self.add(step)
 
     def encode(self, view: str) -> None:
         if not isinstance(self.features, np.ndarray):

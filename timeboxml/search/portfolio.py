@@ -11,6 +11,8 @@ from typing import Any
 from timeboxml.search.proposer import Candidate, Result
 from timeboxml.validation.traits import Traits
 
+PORTFOLIOS = Path(__file__).with_name("portfolios.json")
+
 
 class Portfolio:
     def __init__(self, candidates: Iterable[Candidate]) -> None:
@@ -25,8 +27,11 @@ class Portfolio:
 
 
 def portfolio_candidates(name: str, traits: Traits, has_lightgbm: bool) -> list[Candidate]:
-    data = json.loads(Path(__file__).with_name("portfolios.json").read_text(encoding="utf-8"))
-    entries = [data["models"][model] for model in data["portfolios"][name]]
+    data = json.loads(PORTFOLIOS.read_text(encoding="utf-8"))
+    return candidates_of([data["models"][m] for m in data["portfolios"][name]], traits, has_lightgbm)
+
+
+def candidates_of(entries: list[dict[str, Any]], traits: Traits, has_lightgbm: bool) -> list[Candidate]:
     unscreened = {_kind(entry) for entry in entries if "keep" not in entry}
     candidates = (
         _suited(dict(entry), traits, has_lightgbm)

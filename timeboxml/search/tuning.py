@@ -1,4 +1,4 @@
-"""After the portfolio: GP-UCB on the leading families of model."""
+"""After the portfolio: GP-UCB on the leading families, beside more effort for the blend."""
 
 from __future__ import annotations
 
@@ -12,9 +12,12 @@ from timeboxml.search.proposer import Candidate, Proposer, Result
 #: Of a row's weight in time-ordered data, as a share of the rows.
 HALF_LIFE = Range(0.08, 2, log=True)
 TUNED_FAMILIES = 3
-TRIALS_PER_FAMILY = 60
+#: Choosing among many trials fits the noise of few rows. So a family gets one trial for so many
+#: rows of the rarer kind, beyond the first so many.
+TRIALS_PER_FAMILY, ROWS_PER_TRIAL, UNTUNED_ROWS = 60, 2, 50
 #: Claims on the time before any gain, as against 1 for the best family; and for each gain.
 RUNNER_UP_CLAIM, CLAIM_PER_GAIN = 0.7, 0.5
+REFINEMENT_CLAIM = 3.0
 #: An improvement counts as one gain if it closes this share of the gap to a perfect score.
 GAIN_UNIT = 0.02
 
@@ -36,12 +39,15 @@ class Tuning:
         self,
         portfolio: Proposer,
         spaces: Mapping[str, Mapping[str, Range]],
+        refinement: Proposer,
         *,
         columns: int,
+        evidence: float,
         seed: int,
         by_seconds: bool,
     ) -> None:
-        self._portfolio, self._spaces = portfolio, spaces
+        self._portfolio, self._spaces, self._refinement = portfolio, spaces, refinement
+        self._limit = int(min(TRIALS_PER_FAMILY, (evidence - UNTUNED_ROWS) / ROWS_PER_TRIAL))
         self._columns, self._seed, self._by_seconds = columns, seed, by_seconds
         self._results: list[Result] = []
         self._arms: list[_Arm] | None = None
@@ -91,10 +97,12 @@ class Tuning:
         for score, result in scored:
             if self._spaces.get(result.candidate.family):
                 leaders.setdefault(result.candidate.family, (score, result))
-        return [
+        tuned = [
             _Arm(self._tuner(result), RUNNER_UP_CLAIM**place, score, self._cost(result))
             for place, (score, result) in enumerate(list(leaders.values())[:TUNED_FAMILIES])
         ]
+        refining = [_Arm(self._refinement, REFINEMENT_CLAIM, a.best, a.typical) for a in tuned[:1]]
+        return refining + tuned
 
     def _tuner(self, leader: Result) -> GpUcb:
         family, values = leader.candidate.family, leader.candidate.values
@@ -107,7 +115,7 @@ class Tuning:
             space["half_life"] = HALF_LIFE
         fixed = {key: value for key, value in values.items() if key not in space}
         tuner = GpUcb(
-            family, space, self._seed, fixed=fixed, near=leader.candidate, limit=TRIALS_PER_FAMILY
+            family, space, self._seed, fixed=fixed, near=leader.candidate, limit=self._limit
         )
         for result in self._results:
             others = {k: v for k, v in result.candidate.values.items() if k not in space}

@@ -15,6 +15,7 @@ from timeboxml.engine.evaluator import Evaluator
 from timeboxml.engine.finalizer import finalize
 from timeboxml.engine.loop import Search
 from timeboxml.engine.session import Session
+from timeboxml.ensemble.blending import evidence
 from timeboxml.errors import InputError
 from timeboxml.models.estimators import describe, own_family
 from timeboxml.models.family import ModelFamily
@@ -25,6 +26,7 @@ from timeboxml.preprocessing.views import Chain, Columns
 from timeboxml.search.ladder import Ladder
 from timeboxml.search.portfolio import Portfolio, portfolio_candidates
 from timeboxml.search.proposer import Candidate, Proposer
+from timeboxml.search.refinement import Refinement
 from timeboxml.search.rules import Plan, Shape, plan_for, rules_for
 from timeboxml.search.target_forms import FormFinder, target_forms
 from timeboxml.search.tuning import Tuning
@@ -40,7 +42,7 @@ _HAS_LIGHTGBM = lightgbm() is not None
 def run(problem: Problem, session: Session) -> Answer | None:
     extra_models = session.settings.extra_models
     families = _families(extra_models)
-    encoder, problem = _encoded(problem, drop_rare=not extra_models)
+    encoder, problem = encoded(problem, drop_rare=not extra_models)
     traits = Traits.of(problem)
     core_seconds = session.cores * session.deadline.remaining
     shape = Shape.of(
@@ -55,11 +57,13 @@ def run(problem: Problem, session: Session) -> Answer | None:
     )
     problem = replace(problem, ladder=plan.ladder)
     own = _own_candidates(extra_models)
-    proposer = _proposer(problem, session, traits, plan, own)
     session.start(problem)
     evaluator = Evaluator(problem, session, families, plan.splits, calibrates=True)
     blend = AutoBlend(evaluator, session, plan)
     pacing = Pacing(evaluator, session, blend)
+    # On a ladder more time buys more rows instead.
+    refinement = Refinement(families, blend.weights) if plan.ladder is None else Portfolio(())
+    proposer = _proposer(problem, session, traits, plan, own, refinement)
     if plan.ladder is not None:
         rows = plan.sample_rows, max(plan.sample_rows, min(len(plan.ladder), pacing.rows_in_memory))
         proposer = Ladder(
@@ -83,7 +87,7 @@ def _families(extra_models: Mapping[str, Any]) -> dict[str, ModelFamily]:
     return {**FAMILIES, **{name: own_family(name, model) for name, model in extra_models.items()}}
 
 
-def _encoded(problem: Problem, drop_rare: bool) -> tuple[Transform, Problem]:
+def encoded(problem: Problem, drop_rare: bool) -> tuple[Transform, Problem]:
     """Code the columns. Of sparse ones, perhaps drop those that at most one row has."""
     steps: list[Transform] = []
     features: Matrix = problem.features
@@ -107,7 +111,7 @@ def _own_candidates(extra_models: Mapping[str, Any]) -> list[Candidate]:
 
 
 def _proposer(
-    problem: Problem, session: Session, traits: Traits, plan: Plan, own: list[Candidate]
+    problem: Problem, session: Session, traits: Traits, plan: Plan, own: list[Candidate], refinement: Proposer
 ) -> Proposer:
     without = session.settings.without
     listed = portfolio_candidates(
@@ -128,12 +132,12 @@ def _proposer(
         return portfolio
     spaces = {name: family.space for name, family in FAMILIES.items()}
     return Tuning(
-        portfolio, spaces, columns=problem.columns, seed=problem.seed, by_seconds=session.timed
+        portfolio, spaces, refinement, columns=problem.columns, evidence=evidence(problem.target), seed=problem.seed, by_seconds=session.timed
     )
 
 
 def _without_views(candidate: Candidate) -> Candidate:
-    values = {k: v for k, v in candidate.values.items() if k not in ("keep", "components")}
+    values = {k: v for k, v in candidate.values.items() if k not in ("keep", "components", "derived")}
     if "view" in values:
         values["view"] = "plain" if values["view"] in ("target", "pairs") else "scaled"
     return Candidate.of(candidate.family, values)

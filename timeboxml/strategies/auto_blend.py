@@ -34,7 +34,7 @@ HANDLING_FACTOR = 2.0
 
 def _kind(trial: Trial) -> str:
     values = trial.candidate.values
-    marks = [key for key in ("keep", "components", "log_target") if key in values]
+    marks = [key for key in ("keep", "components", "derived", "log_target") if key in values]
     return " ".join([trial.candidate.family, values.get("view", "plain"), *marks])
 
 

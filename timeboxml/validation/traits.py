@@ -15,7 +15,7 @@ _COUNTED_ROWS = 100_000
 TRAIT_NAMES = (
     *("dense", "sparse", "counts", "scalable", "missing", "complete", "categories", "numbers"),
     *("many_levels", "classification", "regression", "one_target", "common_classes"),
-    *("few_rows", "narrow", "modest_width", "wide"),
+    *("few_rows", "narrow", "modest_width", "wide", "quantities"),
 )
 
 
@@ -50,6 +50,7 @@ class Traits:
             "complete": not missing,
             "categories": bool(levels),
             "numbers": not levels,
+            "quantities": not sparse and problem.columns - len(levels) > 1,
             "many_levels": max(levels, default=0) > MANY_LEVELS,
             "classification": not target.is_regression,
             "regression": target.is_regression,

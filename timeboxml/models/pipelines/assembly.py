@@ -28,7 +28,7 @@ from timeboxml.validation.traits import Traits
 
 #: A pipeline must also fit a fold inside a fold, which has about this share of the rows.
 SMALLEST_FIT_SHARE = 0.4
-_ENCODERS = ("one_hot", "ordinal")
+_ENCODERS = ("one_hot", "ordinal", "target_means")
 _SCORE_FUNCTIONS = ("f_classif", "chi2", "f_regression", "mutual_info_classif")
 _MULTI_OUTPUT = ("extra_tree", "decision_tree", "random_forest", "extra_trees", "knn")
 _WITHOUT_PROBABILITIES = ("svc", "nu_svc", "passive_aggressive", "ncentroid")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from timeboxml.compat import accepted_parameters, sklearn_class
+from timeboxml.models.pipelines.parts import TargetMeans
 
 PREPROCESSING, CLASSIFIER, REGRESSOR, ENSEMBLE = (
     "preprocessing",
@@ -19,7 +20,7 @@ ROLES = (PREPROCESSING, CLASSIFIER, REGRESSOR, ENSEMBLE)
 
 @dataclass(frozen=True)
 class Component:
-    #: A path inside scikit-learn, or the user's class.
+    #: A path inside scikit-learn, or a class.
     source: str | type
     #: Names of traits.
     needs: tuple[str, ...] = ()
@@ -58,6 +59,7 @@ _PREPROCESSORS = {
     "ordinal": _plain(
         "preprocessing.OrdinalEncoder", handle_unknown="use_encoded_value", unknown_value=-1
     ),
+    "target_means": Component(TargetMeans),
     "normalizer": _plain("preprocessing.Normalizer"),
     "min_max": _plain("preprocessing.MinMaxScaler", "dense"),
     "max_abs": _plain("preprocessing.MaxAbsScaler"),

@@ -34,6 +34,55 @@ class Clean(TransformerMixin, BaseEstimator):
         return cleaned
 
 
+class TargetMeans(TransformerMixin, BaseEstimator):
+    """Each level, and perhaps each pair of levels, as its mean target and its frequency."""
+
+    def __init__(self, pairs: bool = False, smoothing: float = 5.0) -> None:
+        self.pairs, self.smoothing = pairs, smoothing
+
+    def fit(self, X: Any, y: Any) -> TargetMeans:
+        self.fit_transform(X, y)
+        return self
+
+    def fit_transform(self, X: Any, y: Any) -> Any:
+        """A fitted row gets its means from four other fifths, or a learner would read its label."""
+        y = np.asarray(y)
+        if y.ndim == 1 and 2 < len(classes := np.unique(y)) <= 6:
+            y = y[:, None] == classes
+        y = y.reshape(len(y), -1)[:, :6].astype(float)
+        y = np.column_stack([(y - y.mean(axis=0)) / (y.std() or 1), np.ones(len(y))])
+        richest = np.argsort([-len(np.unique(column)) for column in X.T], kind="stable")[:10]
+        self.groups_ = [(at, at) for at in range(X.shape[1])]
+        self.groups_ += [(a, b) for a in richest for b in richest if a < b and self.pairs]
+        self.tables_, blocks = [], []
+        fifth = np.random.RandomState(0).permutation(len(y)) % 5
+        for keys in self._keys(X):
+            levels, index = np.unique(keys, return_inverse=True)
+            cells, size = fifth * len(levels) + index, 5 * len(levels)
+            sums = np.column_stack([np.bincount(cells, column, size) for column in y.T])
+            totals = sums.reshape(5, len(levels), -1).sum(axis=0)
+            self.tables_.append((levels, totals))
+            blocks.append(self._columns(totals[index] - sums[cells], totals[index, -1]))
+        return np.hstack(blocks)
+
+    def transform(self, X: Any) -> Any:
+        blocks = []
+        for keys, (levels, totals) in zip(self._keys(X), self.tables_):
+            index = np.searchsorted(levels, keys).clip(max=len(levels) - 1)
+            sums = totals[index] * (levels[index] == keys)[:, None]
+            # A fitted row counts itself, so a new row must too.
+            blocks.append(self._columns(sums, sums[:, -1] + 1))
+        return np.hstack(blocks)
+
+    def _keys(self, X: Any) -> Any:
+        """Complex numbers sort as pairs do."""
+        X = np.nan_to_num(np.asarray(X, dtype=float), nan=-1e18)
+        return (X[:, a] + 1j * X[:, b] for a, b in self.groups_)
+
+    def _columns(self, sums: Any, rows: Any) -> Any:
+        return np.column_stack([sums[:, :-1] / (sums[:, -1:] + self.smoothing), np.log(rows)])
+
+
 class MarginProbabilities(ClassifierMixin, BaseEstimator):
     """Gives probabilities to a classifier that has only margins or only labels."""
 

@@ -45,10 +45,17 @@ def load_grammar(path: Path, traits: Traits, own: Mapping[str, type]) -> Grammar
 
 def default_genotypes(grammar: Grammar, traits: Traits) -> list[Genotype]:
     """Those strong defaults that our own grammar still offers for this data."""
-    front = "preprocessing:one_hot max_categories:16 " if traits.has("categories") else ""
-    front += "preprocessing:imputer strategy:median " if traits.has("missing") else ""
+    encodings = ["preprocessing:one_hot max_categories:16 " * traits.has("categories")]
+    if traits.has("many_levels"):
+        encodings.insert(0, "preprocessing:target_means pairs:True smoothing:5.0 ")
+    filling = "preprocessing:imputer strategy:median " * traits.has("missing")
     lines = _DEFAULTS.read_text(encoding="utf-8").splitlines()
-    found = (encode(grammar, front + line) for line in lines if line and line[0] != "#")
+    found = (
+        encode(grammar, encoding + filling + line)
+        for encoding in encodings
+        for line in lines
+        if line and line[0] != "#"
+    )
     return [genotype for genotype in found if genotype]
 
 

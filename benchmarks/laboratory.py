@@ -1,0 +1,148 @@
+"""Runs every model of a pool once on each table, and keeps what a search would have seen.
+
+`benchmarks.portfolio` then replays searches from that store. It resumes, and a model that is added
+to the pool costs only its own trials.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+import pickle
+import warnings
+from dataclasses import dataclass, replace
+from functools import partial
+from multiprocessing import Pool
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.arena_tables import ArenaTable, read_tables, suite_tables
+from timeboxml import AutoClassifier, AutoRegressor
+from timeboxml.api.inputs import Training
+from timeboxml.arrays import Array
+from timeboxml.engine.evaluator import Evaluator, FoldLimits
+from timeboxml.engine.session import Session
+from timeboxml.engine.settings import Settings
+from timeboxml.engine.trials import MemoryStore, Trial
+from timeboxml.models.allowance import Allowance
+from timeboxml.models.registry import FAMILIES
+from timeboxml.options import CHALLENGE_CORES, CHALLENGE_MEMORY_GB
+from timeboxml.persistence.checkpoint import DiskStore
+from timeboxml.runtime.clock import Deadline
+from timeboxml.runtime.inline import InlineExecutor
+from timeboxml.runtime.journal import Journal
+from timeboxml.runtime.limits import granted_limits
+from timeboxml.runtime.process_state import single_threaded
+from timeboxml.search.portfolio import PORTFOLIOS, candidates_of
+from timeboxml.search.proposer import Candidate
+from timeboxml.search.rules import Shape, plan_for, rules_for
+from timeboxml.strategies.auto import encoded
+from timeboxml.strategies.auto_blend import AutoBlend
+from timeboxml.strategies.auto_pacing import CANDIDATE_SHARE
+from timeboxml.validation.traits import Traits
+
+POOL = (
+    *("quick forest", "extra trees", "smooth extra trees", "random forest", "smooth random forest"),
+    *("extra trees on 8 columns", "extra trees on arithmetic", "kernel on 8 columns", "kernel"),
+    *("stumps", "small boosting", "slow small boosting", "large boosting", "deep boosting"),
+    *("random boosting", "small random boosting", "boosting on pairs", "random boosting on pairs"),
+    *("boosting on arithmetic", "random boosting on arithmetic", "linear", "linear on ranks"),
+    *("linear on one-hot pairs", "local kernel", "process", "process on arithmetic"),
+    *("exact process", "network", "sharp network", "network on arithmetic"),
+)
+
+
+@dataclass(frozen=True)
+class Record:
+    """Of one model on one table. Its test prediction is the mean of its fold models'."""
+
+    trial: Trial
+    test: Array
+
+
+class Bench:
+    """A table's first fold, as `auto` would see it at the table's budget."""
+
+    def __init__(self, table: ArenaTable, store: Path) -> None:
+        self.table, self._folder = table, store / table.name
+        fit, self.test_rows = table.folds()[0]
+        model = AutoRegressor() if table.task == "regression" else AutoClassifier(pos_label=1 if table.task == "binary" else None)
+        training = Training.of(table.X.iloc[fit], None, False, math.inf)
+        target, described = model._target(table.y[fit])
+        metric = model._metric(target, described, False)
+        encoder, problem = encoded(model._problem(training, target, metric, None, None)[0], True)
+        self._test = encoder.transform(training.inputs.transform(table.X.iloc[self.test_rows], ""))
+        traits = Traits.of(problem)
+        plan = plan_for(problem, *rules_for(Shape.of(problem, traits, CHALLENGE_CORES * table.budget)))
+        settings = Settings(granted_limits(1, CHALLENGE_MEMORY_GB))
+        self._session = Session(settings, InlineExecutor(), MemoryStore(), Journal(), Deadline(math.inf))
+        self._session.start(problem)
+        self.evaluator = Evaluator(problem, self._session, FAMILIES, plan.splits, calibrates=True)
+        self.blend = partial(AutoBlend, self.evaluator, self._session, plan)
+        models = json.loads(PORTFOLIOS.read_text(encoding="utf-8"))["models"]
+        self.candidates = {
+            name: candidate
+            for name in POOL
+            for candidate in candidates_of([models[name]], traits, has_lightgbm=True)
+        }
+        self._store = DiskStore(self._folder)
+
+    def records(self) -> dict[str, Record]:
+        trials = {trial.candidate: trial for trial in self._store.trials()}
+        return {
+            name: Record(trials[candidate], np.load(self._folder / f"{name}.npy"))
+            for name, candidate in self.candidates.items()
+            if candidate in trials and (self._folder / f"{name}.npy").exists()
+        }
+
+    def fill(self) -> None:
+        done = self.records()
+        for name, candidate in self.candidates.items():
+            if name not in done and (trial := self._run(candidate)).prediction is not None:
+                folds = [pickle.loads(model).predict(self._test) for model in trial.models]
+                linked = [trial.link.transform(fold) if trial.link else fold for fold in folds]
+                np.save(self._folder / f"{name}.npy", np.mean(linked, axis=0))
+                self._store.add(replace(trial, models=()))
+
+    def _run(self, candidate: Candidate) -> Trial:
+        fits = len(self.evaluator.splits) + 1
+        allowance = Allowance(CANDIDATE_SHARE * self.table.budget * CHALLENGE_CORES / fits)
+        limits = FoldLimits(allowance, send_bytes=math.inf)
+        evaluation = self.evaluator.evaluate(candidate, lambda split: limits)
+        try:
+            jobs = next(evaluation)
+            while True:
+                jobs = evaluation.send(self._session.executor.run(jobs, Deadline(math.inf)))
+        except StopIteration as end:
+            trial: Trial = end.value
+            return trial
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("arena", type=Path)
+    parser.add_argument("store", type=Path, help="a folder outside the repository")
+    parser.add_argument("--set", type=Path, action="append", default=[], help="also this folder in the AutoML format")
+    return parser
+
+
+def _fill(store: Path, table: ArenaTable) -> str:
+    with single_threaded():
+        Bench(table, store).fill()
+    return table.name
+
+
+def main() -> None:
+    given = arguments(__doc__).parse_args()
+    warnings.simplefilter("ignore")
+    tables = [*read_tables(given.arena), *suite_tables(given.set)]
+    with Pool(CHALLENGE_CORES) as pool:
+        largest_first = sorted(tables, key=lambda table: -len(table.y))
+        for name in pool.imap_unordered(partial(_fill, given.store), largest_first):
+            print(name, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,155 @@
+"""Learns the general portfolio from the laboratory's store, as TabRepo does, and replays searches.
+
+Models join in the order of their gain per second. `--write` puts that order into portfolios.json.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.arena_tables import read_tables, suite_tables
+from benchmarks.laboratory import POOL, Bench, arguments
+from timeboxml.arrays import Array
+from timeboxml.ensemble.blending import on_simplex
+from timeboxml.options import CHALLENGE_CORES
+from timeboxml.search.portfolio import PORTFOLIOS
+
+LEARNED = "otherwise"
+#: It gives a first answer at once, whatever it adds later.
+FIRST = "quick forest"
+#: Regret counts in full up to about this share of the loss and ever less beyond it, so that one
+#: table cannot decide the order.
+REGRET_UNIT = 0.01
+#: A model that gains less than this for a whole budget is left out.
+LEAST_GAIN = 0.05
+#: Of the budget: what is left for trials after starting, refitting and reviewing.
+SEARCH_SHARE = 0.75
+PARTS = {
+    "arithmetic": lambda name: "arithmetic" in name,
+    "Gaussian process": lambda name: "process" in name,
+    "network": lambda name: "network" in name,
+    "random splits": lambda name: "random boosting" in name,
+    "pairs of categories": lambda name: "pairs" in name,
+    "forests": lambda name: "forest" in name or "trees" in name,
+    "kernel ridge and linear": lambda name: "kernel" in name or "linear" in name,
+}
+
+
+class Replay:
+    """One table's stored trials."""
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench, self._records = bench, bench.records()
+        self.name, self._index = bench.table.name, {n: at for at, n in enumerate(self._records)}
+        truth = bench.evaluator.truth
+        test = type(truth)(truth.task, bench.table.y[bench.test_rows], truth.width)
+        self._grams = (
+            _gram([record.trial.validated for record in self._records.values()], truth.matrix()),
+            _gram([record.test for record in self._records.values()], test.matrix()),
+        )
+        self._least = self._log_loss(list(POOL))
+
+    def cost(self, name: str) -> float:
+        """As a share of the budget."""
+        record, budget = self._records.get(name), CHALLENGE_CORES * self._bench.table.budget
+        return record.trial.result.seconds / budget if record else 0.0
+
+    def regret(self, names: list[str]) -> float:
+        return float(np.arcsinh((self._log_loss(names) - self._least) / REGRET_UNIT))
+
+    def error(self, order: list[str], share: float = 1.0) -> float:
+        """On the test rows, of the engine's own blend of what ends within that share of time."""
+        blend, clock = self._bench.blend(), 0.0
+        for name in filter(self._records.__contains__, order):
+            clock += self.cost(name)
+            if clock <= SEARCH_SHARE * share or not blend.kept:
+                blend.add(self._records[name].trial)
+        tests = {record.trial.candidate: record.test for record in self._records.values()}
+        weights = blend.weights()
+        blended = np.average([tests[c] for c in weights], axis=0, weights=list(weights.values()))
+        return self._bench.table.error(self._bench.test_rows, blended)
+
+    def _log_loss(self, names: list[str]) -> float:
+        """Of the squared error, out of fold and on the test rows, at the out-of-fold weights."""
+        chosen = [self._index[name] for name in names if name in self._index]
+        grams = [gram[np.ix_(chosen, chosen)] for gram in self._grams]
+        weights = on_simplex(grams[0])
+        return float(np.mean([np.log(weights @ gram @ weights) for gram in grams]))
+
+
+def _gram(predictions: list[Array], truth: Array) -> Array:
+    errors = np.stack([(prediction - truth).ravel() for prediction in predictions])
+    return np.asarray(errors @ errors.T)
+
+
+def learned_order(replays: list[Replay]) -> list[str]:
+    order = [FIRST]
+    costs = {name: np.mean([replay.cost(name) for replay in replays]) for name in POOL}
+    while len(order) < len(POOL):
+        now = np.mean([replay.regret(order) for replay in replays])
+        gains = {
+            name: (now - np.mean([replay.regret([*order, name]) for replay in replays])) / cost
+            for name, cost in costs.items()
+            if name not in order
+        }
+        best = max(gains, key=gains.__getitem__)
+        if gains[best] < LEAST_GAIN:
+            break
+        order.append(best)
+    return order
+
+
+def write_order(order: list[str]) -> None:
+    lines = ",\n".join(f"      {json.dumps(order[at : at + 4])[1:-1]}" for at in range(0, len(order), 4))
+    text = PORTFOLIOS.read_text(encoding="utf-8")
+    text = re.sub(rf'("{LEARNED}": \[\n)[^\]]*', rf"\g<1>{lines}\n    ", text)
+    PORTFOLIOS.write_text(text, encoding="utf-8")
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--write", action="store_true")
+    parser.add_argument("--real", type=Path, help="results of benchmarks.arena, to compare with")
+    given = parser.parse_args()
+    warnings.simplefilter("ignore")
+    tables = read_tables(given.arena)
+    replays = [Replay(Bench(table, given.store)) for table in [*tables, *suite_tables(given.set)]]
+    order = learned_order(replays)
+    print(*order, sep=", ")
+    if given.write:
+        write_order(order)
+    errors = {}
+    for replay in replays[: len(tables)]:
+        errors[replay.name] = {
+            "fitted": replay.error(order),
+            "table left out": replay.error(learned_order([r for r in replays if r is not replay])),
+            "a quarter of the time": replay.error(order, 0.25),
+            "the whole pool, untimed": replay.error(list(POOL), np.inf),
+            **{
+                f"without {part}": replay.error([name for name in order if not holds(name)])
+                for part, holds in PARTS.items()
+            },
+        }
+    table = pd.DataFrame(errors).T
+    if given.real:
+        real = pd.read_json(given.real, lines=True).query("fold == 0")
+        table["real run"] = real.groupby("table")["error"].first()
+    change = np.log(table.div(table.pop("fitted"), axis=0))
+    summary = {
+        "geometric mean": change.mean(),
+        "without the extreme table": change.apply(lambda c: c.drop(c.abs().idxmax()).mean()),
+        "median": change.median(),
+        "median size": change.abs().median(),
+    }
+    print("Error over that of the fitted order, in percent")
+    print((100 * np.expm1(pd.DataFrame(summary))).round(2).to_string())
+
+
+if __name__ == "__main__":
+    main()

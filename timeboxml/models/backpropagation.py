@@ -1,0 +1,86 @@
+"""A network's weights while they are trained, and one step of training."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from timeboxml.arrays import Array, Matrix, Transform
+from timeboxml.models.adam import Adam
+
+#: Each embedded column becomes so many waves, which are mixed down to so many inputs.
+WAVES, EMBEDDING_WIDTH = 8, 3
+
+
+class Backpropagation:
+    """Periodic embeddings (Gorishniy et al. 2022), then layers with rectified units between."""
+
+    def __init__(
+        self,
+        sizes: list[int],
+        embedded: Array,
+        frequency: float,
+        start: Array,
+        random: np.random.Generator,
+    ) -> None:
+        """`sizes` run from the columns to the outputs, which begin at `start`."""
+        count, self.layers = len(embedded), len(sizes) - 1
+        values = {
+            "gains": np.ones(sizes[0]),
+            "frequencies": random.normal(0, frequency, (count, WAVES, 1)),
+            "phases": random.uniform(-np.pi, np.pi, (count, WAVES, 1)),
+            "mixing": random.normal(0, WAVES**-0.5, (count, EMBEDDING_WIDTH, WAVES)),
+        }
+        sizes = [sizes[0] + count * EMBEDDING_WIDTH, *sizes[1:]]
+        for at, shape in enumerate(zip(sizes, sizes[1:])):
+            last = at == self.layers - 1
+            spread = (0.3 if last else 1) / math.sqrt(shape[0])
+            values[f"weights {at}"] = random.normal(0, spread, shape)
+            values[f"biases {at}"] = start if last else random.normal(0, 0.1, shape[1])
+        self.adam, self.embedded, self._random = Adam(values, np.float32), embedded, random
+
+    def find_slopes(
+        self, features: Matrix, truth: Array, weights: Array, link: Transform | None, dropout: float
+    ) -> None:
+        """Those of squared error or, under their links, of log loss. `weights` sum to about 1."""
+        values, slopes = self.adam.values, self.adam.slopes
+        dense, inputs = isinstance(features, np.ndarray), [features]
+        if dense:
+            columns = np.ascontiguousarray(features.T[self.embedded])[:, None]
+            angles = columns * values["frequencies"] + values["phases"]
+            waves = np.cos(angles)
+            mixed = (values["mixing"] @ waves).reshape(-1, len(features))
+            inputs = [np.hstack([features * values["gains"], mixed.T])]
+        for at in range(self.layers):
+            raw = inputs[-1] @ values[f"weights {at}"]
+            raw += values[f"biases {at}"]
+            if at < self.layers - 1:
+                np.maximum(raw, 0, out=raw)
+                if dropout:
+                    draws = self._random.bit_generator.random_raw(raw.size // 8 + 1).view(np.uint8)
+                    raw *= draws[: raw.size].reshape(raw.shape) >= round(256 * dropout)
+                    raw /= 1 - dropout
+                inputs.append(raw)
+        # The bounds avoid subnormal numbers, which are slow.
+        error = (link.transform(raw.clip(-25, 25)) if link else raw) - truth
+        error *= weights[:, None]
+        for at in reversed(range(self.layers)):
+            slopes[f"weights {at}"][:] = inputs[at].T @ error
+            slopes[f"biases {at}"][:] = error.sum(axis=0)
+            if at or dense:
+                error = error @ values[f"weights {at}"].T
+            if at:
+                error *= inputs[at] > 0
+                error /= 1 - dropout
+        if not dense:
+            slopes["gains"][:] = 0
+            return
+        slopes["gains"][:] = np.einsum("ij,ij->j", error[:, : features.shape[1]], features)
+        by_mixed = np.ascontiguousarray(error[:, features.shape[1] :].T)
+        by_mixed = by_mixed.reshape(len(columns), EMBEDDING_WIDTH, len(features))
+        slopes["mixing"][:] = by_mixed @ waves.transpose(0, 2, 1)
+        by_angle = values["mixing"].transpose(0, 2, 1) @ by_mixed
+        by_angle *= np.sin(angles, out=angles)
+        slopes["phases"][:] = -by_angle.sum(axis=2, keepdims=True)
+        slopes["frequencies"][:] = -by_angle @ columns.transpose(0, 2, 1)

@@ -1,0 +1,131 @@
+"""A Gaussian process on the labels, with a learned length for each column."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from sklearn.neighbors import NearestNeighbors
+
+from timeboxml.arrays import Array
+from timeboxml.models.family import FitArguments, Fitted, ModelFamily
+from timeboxml.models.kernel_ridge import MOST_EXACT_ROWS, KernelModel
+from timeboxml.models.length_scales import learn_kernel
+from timeboxml.models.predictors import Predictor, Viewed
+from timeboxml.models.space import Range
+from timeboxml.tags import tagged
+
+#: Of the allowance: what learning the lengths may take.
+LEARNING_SHARE = 0.5
+MOST_MIXED_COLUMNS = 40
+SINGLE_PRECISION_RIDGE = 0.003
+_BLOCK_ROWS, _SYSTEM_ROWS = 64, 256
+
+
+@tagged("axes")
+@dataclass(frozen=True)
+class Axes:
+    matrix: Array
+
+    def transform(self, features: Array) -> Array:
+        return np.asarray(features @ self.matrix)
+
+
+@tagged("local_process")
+@dataclass(frozen=True)
+class LocalProcess:
+    """For more rows than can be solved at once: each prediction solves for its nearest ones.
+
+    A neighbour's trust falls to zero at the farthest, so the order of ties never matters.
+    """
+
+    points: Array
+    #: By point: the mean target less `offset`, and its weight over the ridge.
+    means: Array
+    trust: Array
+    power: float
+    count: int
+    offset: Array
+
+    def predict(self, features: Array) -> Array:
+        index = NearestNeighbors(n_neighbors=self.count, algorithm="brute").fit(self.points)
+        nearest = index.kneighbors(features, return_distance=False)
+        blocks = (slice(at, at + _BLOCK_ROWS) for at in range(0, len(features), _BLOCK_ROWS))
+        return np.asarray(
+            np.vstack([self._solved(features[at], nearest[at]) for at in blocks]) + self.offset
+        )
+
+    def _solved(self, features: Array, nearest: Array) -> Array:
+        offsets = self.points[nearest] - features[:, None]
+        own = np.square(offsets).sum(axis=2)
+        taper = (1 - (own + 1e-12) / (own.max(axis=1, keepdims=True) + 1e-12)) * 10
+        roots = np.sqrt(self.trust[nearest]) * taper.clip(0, 1)
+        between = own[:, :, None] + own[:, None] - 2 * offsets @ offsets.transpose(0, 2, 1)
+        diagonal = np.arange(self.count)
+        between[:, diagonal, diagonal] = 0
+        system = self._kernel(between) * roots[:, :, None] * roots[:, None]
+        system[:, diagonal, diagonal] += 1
+        shares = roots * np.linalg.solve(system, (self._kernel(own) * roots)[..., None])[..., 0]
+        return np.asarray(np.einsum("ij,ijk->ik", shares, self.means[nearest]))
+
+    def _kernel(self, squares: Array) -> Array:
+        return np.asarray(np.exp(-(np.maximum(squares, 0) ** (self.power / 2))))
+
+
+def _exact(unsolved: KernelModel, trust: Array) -> KernelModel:
+    """Its coefficients are the targets as yet. Many rows are solved in single precision."""
+    points, single = unsolved.centres, len(trust) > MOST_EXACT_ROWS
+    system = np.zeros((len(points), len(points)), np.float32 if single else float)
+    for at in range(0, len(points), _SYSTEM_ROWS):
+        rows = slice(at, at + _SYSTEM_ROWS)
+        # The floor avoids subnormal numbers, which are slow.
+        lower = replace(unsolved, centres=points[: rows.stop]).kernel(points[rows])
+        system[rows, : rows.stop] = np.maximum(lower, 1e-9, out=lower)
+    np.fill_diagonal(system, 1 + np.maximum(1 / trust, single * SINGLE_PRECISION_RIDGE))
+    root = cho_factor(system.T, overwrite_a=True, check_finite=False)
+    solved = cho_solve(root, unsolved.coefficients.astype(system.dtype), check_finite=False)
+    return replace(unsolved, coefficients=solved.astype(float))
+
+
+def _fit(given: FitArguments) -> Fitted:
+    train, settings = given.train, given.settings
+    stop, truth = given.allowance.start().share(LEARNING_SHARE), train.target.matrix()
+    weights = np.ones(len(train)) if train.weights is None else train.weights / train.weights.mean()
+    offset = np.average(truth, axis=0, weights=weights)
+    # Repeated rows become one point, whose noise is less.
+    features, which = np.unique(train.features, axis=0, return_inverse=True)
+    totals = np.bincount(which.ravel(), weights).clip(1e-6)
+    sums = [np.bincount(which.ravel(), weights * column) for column in (truth - offset).T]
+    means = np.column_stack(sums) / totals[:, None]
+    kernel = learn_kernel(
+        features,
+        means,
+        totals,
+        settings.get("rounds", settings["steps"]),
+        settings["batch"],
+        settings.get("mixes", False) and features.shape[1] <= MOST_MIXED_COLUMNS,
+        settings["stiffness"],
+        stop,
+        np.random.default_rng(given.seed),
+    )
+    points, trust = features @ kernel.axes, totals / (kernel.ridge * settings["noise"])
+    model: Predictor
+    # By all rows, so that a refit is of the same kind as the fold models that were validated.
+    if settings.get("table_rows", len(train)) <= settings.get("exact_rows", MOST_EXACT_ROWS):
+        model = _exact(KernelModel(points, 1.0, kernel.power, means, offset), trust)
+    else:
+        count = min(settings["neighbours"], len(points))
+        model = LocalProcess(points, means, trust, kernel.power, count, offset)
+    return Fitted(Viewed(Axes(kernel.axes), model), kernel.steps)
+
+
+GAUSSIAN_PROCESS = ModelFamily(
+    "gaussian_process",
+    _fit,
+    {"stiffness": Range(1, 200, log=True), "noise": Range(0.4, 2.5, log=True)},
+    {"steps": 1.5, "batch": 1.3, "neighbours": 1.4},
+    takes_many_labels=True,
+    gives_probabilities=False,
+    cost_power=2.0,
+)
