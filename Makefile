@@ -29,7 +29,9 @@ bundle: .venv/.installed $(NEEDED_DATA)
 		$(if $(MAX_PER_DAY),--max-per-day "$(MAX_PER_DAY)") \
 		$(if $(FINAL_SUBMISSIONS),--final-submissions "$(FINAL_SUBMISSIONS)")
 
+# Compiled first, for the hundreds of child processes where Python may not write bytecode.
 test: .venv/.dev-installed
+	$(BIN)/python -m compileall -q timeboxml
 	$(BIN)/pytest -q -n 2 $(TESTS)
 
 # The zips, with nothing but the pins of Codalab's images. Needs python3.9 and python3.12.

@@ -40,7 +40,9 @@ def luck(table: ArenaTable) -> float:
         ),
     ]
     errors = [
-        table.error(test, np.mean([_answer(m.fit(X[fit], table.y[fit]), X[test]) for m in models], 0))
+        table.error(
+            test, np.mean([_answer(m.fit(X[fit], table.y[fit]), X[test]) for m in models], 0)
+        )
         for fit, test in table.folds()
     ]
     return float(np.mean(errors) / errors[0])
@@ -58,13 +60,20 @@ def run_fold(table: ArenaTable, fold: int, budget: float, seed: int) -> dict[str
     result.update(error=error, luck=1.0 if table.is_small else luck(table))
     # The claim is AUC, the negated log loss or R squared.
     scores = {"binary": 1 - error, "multiclass": -error}
-    score, (low, high) = scores.get(table.task, 1 - error**2 / table.y[test].var()), model.validation_interval_
+    score, (low, high) = (
+        scores.get(table.task, 1 - error**2 / table.y[test].var()),
+        model.validation_interval_,
+    )
     result.update(below_claim=bool(score < low), above_claim=bool(score > high))
     if table.task == "regression":
         low, high = model.predict_interval(X).T
         result["coverage"] = np.mean((low <= table.y[test]) & (table.y[test] <= high))
     blend = model.ensemble_.round(2).to_dict("records")
-    return {**result, "trials": len(model.history_), "blend": json.loads(json.dumps(blend, default=str))}
+    return {
+        **result,
+        "trials": len(model.history_),
+        "blend": json.loads(json.dumps(blend, default=str)),
+    }
 
 
 def summarise(runs: pd.DataFrame, published: pd.Series) -> None:
@@ -80,7 +89,10 @@ def summarise(runs: pd.DataFrame, published: pd.Series) -> None:
     below, above = runs["below_claim"].sum(), runs["above_claim"].sum()
     print(f"test score against the claimed 90% range: {below} below, {above} above")
     if "coverage" in runs:
-        print("90% intervals cover", runs.groupby("table")["coverage"].mean().dropna().round(3).to_dict())
+        print(
+            "90% intervals cover",
+            runs.groupby("table")["coverage"].mean().dropna().round(3).to_dict(),
+        )
 
 
 def main() -> None:

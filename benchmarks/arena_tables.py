@@ -61,7 +61,9 @@ def read_tables(folder: Path, only: list[str] | None = None) -> list[ArenaTable]
         y = X.pop(X.columns[-1]).to_numpy()
         named = [*filter(None, entry.categorical.split(",")), *X.select_dtypes(exclude="number")]
         y = y.astype(float) if entry.task == "regression" else np.unique(y, return_inverse=True)[1]
-        tables.append(ArenaTable(entry.name, entry.task, X.astype(dict.fromkeys(named, "category")), y))
+        tables.append(
+            ArenaTable(entry.name, entry.task, X.astype(dict.fromkeys(named, "category")), y)
+        )
     return tables
 
 

@@ -68,16 +68,24 @@ class Bench:
     def __init__(self, table: ArenaTable, store: Path) -> None:
         self.table, self._folder = table, store / table.name
         fit, self.test_rows = table.folds()[0]
-        model = AutoRegressor() if table.task == "regression" else AutoClassifier(pos_label=1 if table.task == "binary" else None)
+        model = (
+            AutoRegressor()
+            if table.task == "regression"
+            else AutoClassifier(pos_label=1 if table.task == "binary" else None)
+        )
         training = Training.of(table.X.iloc[fit], None, False, math.inf)
         target, described = model._target(table.y[fit])
         metric = model._metric(target, described, False)
         encoder, problem = encoded(model._problem(training, target, metric, None, None)[0], True)
         self._test = encoder.transform(training.inputs.transform(table.X.iloc[self.test_rows], ""))
         traits = Traits.of(problem)
-        plan = plan_for(problem, *rules_for(Shape.of(problem, traits, CHALLENGE_CORES * table.budget)))
+        plan = plan_for(
+            problem, *rules_for(Shape.of(problem, traits, CHALLENGE_CORES * table.budget))
+        )
         settings = Settings(granted_limits(1, CHALLENGE_MEMORY_GB))
-        self._session = Session(settings, InlineExecutor(), MemoryStore(), Journal(), Deadline(math.inf))
+        self._session = Session(
+            settings, InlineExecutor(), MemoryStore(), Journal(), Deadline(math.inf)
+        )
         self._session.start(problem)
         self.evaluator = Evaluator(problem, self._session, FAMILIES, plan.splits, calibrates=True)
         self.blend = partial(AutoBlend, self.evaluator, self._session, plan)
@@ -124,7 +132,13 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("arena", type=Path)
     parser.add_argument("store", type=Path, help="a folder outside the repository")
-    parser.add_argument("--set", type=Path, action="append", default=[], help="also this folder in the AutoML format")
+    parser.add_argument(
+        "--set",
+        type=Path,
+        action="append",
+        default=[],
+        help="also this folder in the AutoML format",
+    )
     return parser
 
 

@@ -106,7 +106,9 @@ def learned_order(replays: list[Replay]) -> list[str]:
 
 
 def write_order(order: list[str]) -> None:
-    lines = ",\n".join(f"      {json.dumps(order[at : at + 4])[1:-1]}" for at in range(0, len(order), 4))
+    lines = ",\n".join(
+        f"      {json.dumps(order[at : at + 4])[1:-1]}" for at in range(0, len(order), 4)
+    )
     text = PORTFOLIOS.read_text(encoding="utf-8")
     text = re.sub(rf'("{LEARNED}": \[\n)[^\]]*', rf"\g<1>{lines}\n    ", text)
     PORTFOLIOS.write_text(text, encoding="utf-8")

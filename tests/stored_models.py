@@ -12,7 +12,7 @@ from scipy import sparse
 from timeboxml import AutoClassifier, AutoRegressor
 
 RANDOM = np.random.RandomState(0)
-ROWS, FITTED = 110, 70
+ROWS, FITTED = 130, 90
 FRAME = pd.DataFrame(
     {
         "x": np.where(RANDOM.rand(ROWS) < 0.1, np.nan, RANDOM.randn(ROWS).round(3)),
@@ -38,14 +38,17 @@ MODELS = {
 }
 BOOSTING = {"rate": 0.3, "leaves": 4, "leaf_rows": 3, "columns": 1.0, "l2": 1, "rounds": 5}
 FOREST = {"trees": 2, "columns": 0.8, "leaf_rows": 4}
+PROCESS = {"steps": 5, "batch": 30, "stiffness": 10, "noise": 1, "neighbours": 9, "exact_rows": 0}
+NETWORK = {"units": 4, "layers": 1, "rate": 0.03, "decay": 0.1, "dropout": 0, "epochs": 20}
 EVERY_FAMILY = {
     "lightgbm": {**BOOSTING, "view": "pairs"},
     "hist_boosting": {**BOOSTING, "keep": 3},
     "extra_trees": {**FOREST, "view": "centred", "components": 3},
-    "random_forest": FOREST,
+    "random_forest": {**FOREST, "derived": 3},
     "linear": {"l2": 1, "view": "one_hot"},
     "kernel_ridge": {"length": 1, "power": 1, "ridge": 0.1, "view": "scaled", "keep": 3},
-    "network": {"units": 4, "layers": 1, "l2": 0.01, "rate": 0.03, "view": "quantile"},
+    "gaussian_process": {**PROCESS, "view": "scaled", "keep": 3},
+    "network": {**NETWORK, "frequency": 1, "view": "quantile"},
     "neighbours": {"neighbours": 5, "view": "scaled", "keep": 3},
     "naive_bayes": {"smoothing": 0.1, "view": "scaled"},
 }
@@ -62,6 +65,7 @@ def write(folder):
 
     def portfolio(name, traits, has_lightgbm):
         skipped = {"lightgbm": not has_lightgbm, "naive_bayes": traits.has("regression")}
+        skipped["gaussian_process"] = traits.has("sparse")
         return [Candidate.of(*item) for item in EVERY_FAMILY.items() if not skipped.get(item[0])]
 
     few_trees = Condition("otherwise", Range(3, 4, integer=True), Range(2, 2, integer=True))
@@ -74,7 +78,7 @@ def write(folder):
         patch(f"timeboxml.{name}", value).start()
     folder.mkdir(parents=True)
     for name, (model, X, y) in MODELS.items():
-        model.set_params(max_trials=12 if name == "quantity" else 9, n_jobs=1).fit(
+        model.set_params(max_trials=13 if name == "quantity" else 10, n_jobs=1).fit(
             X[:FITTED], y[:FITTED]
         )
         model.save(folder / f"{name}.zip")

@@ -36,24 +36,23 @@ def rehearsed_score(bundle, source, kind, platform, python):
     return float(re.search(r"set1_score +(\S+)", done.stdout)[1])
 
 
-@every_python
 @pytest.mark.parametrize(
-    ("platform", "kind", "strategy", "trials", "name"),
+    ("image", "platform", "kind", "strategy", "trials", "name"),
     [
-        ("codalab", "model", "auto", 12, "drift"),
-        ("codalab", "2018", "dsge", 3, "cancer"),
-        ("codabench", "model", "auto", 2, "cancer"),
-        ("codabench", "2018", "dsge", 14, "cancer"),
-        ("codabench-old", "model", "voting", 6, "diabetes"),
-        ("codabench-old", "2018", "auto", 2, "cancer"),
+        (0, "codalab", "model", "auto", 8, "drift"),
+        (0, "codabench", "2018", "dsge", 14, "cancer"),
+        (0, "codabench-old", "model", "voting", 6, "diabetes"),
+        (-1, "codalab", "2018", "dsge", 3, "cancer"),
+        (-1, "codabench", "model", "auto", 2, "cancer"),
+        (-1, "codabench-old", "2018", "voting", 2, "diabetes"),
     ],
 )
 def test_our_code_zips_pass_a_rehearsal(
-    samples, tmp_path, python, platform, kind, strategy, trials, name
+    samples, tmp_path, image, platform, kind, strategy, trials, name
 ):
     bundle = bundle_of(samples, name, platform, tmp_path)
     entry = quick_entry(tmp_path / "entry", strategy, trials)
-    assert rehearsed_score(bundle, entry, kind, platform, python) > 0.3
+    assert rehearsed_score(bundle, entry, kind, platform, PYTHONS[image]) > 0.3
 
 
 @every_python

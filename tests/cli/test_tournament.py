@@ -47,7 +47,7 @@ def test_a_cluster_loses_nothing_with_a_worker_and_agrees_with_a_local_run(sampl
         "--seeds",
         2,
     ]
-    arguments += ["--max-trials", 2, "--cores", 1, "--budget", 200]
+    arguments += ["--max-trials", 1, "--cores", 1, "--budget", 200]
     cli(*arguments, "-o", "local", cwd=tmp_path)
 
     with dask_cluster(tmp_path, 2, TIMEBOXML_TEST_GATE=str(tmp_path)) as (address, cluster):

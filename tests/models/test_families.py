@@ -65,7 +65,8 @@ def fitted(name, problem, split=None, allowance=Allowance(), **changes):  # noqa
     else:
         family = FAMILIES[name]
         settings = {key: span.value(0.5) for key, span in family.space.items()}
-        settings.update(trees=15, layers=1, rounds=40)
+        settings.update(trees=15, layers=1, rounds=40, epochs=40, frequency=0.5)
+        settings.update(steps=40, batch=50, neighbours=settings.get("neighbours", 20))
     request = FoldRequest(family, {**settings, **changes}, split or folds(problem, 3)[0], allowance)
     return fit_fold(problem, request), request.split.score
 
@@ -170,7 +171,10 @@ def test_every_model_of_every_portfolio_learns_and_replays_its_view(samples, nam
     )
     split, traits = folds(problem, 3)[0], Traits.of(problem)
     candidates = {
-        (candidate.family, *map(candidate.values.get, ("view", "keep", "components"))): candidate
+        (
+            candidate.family,
+            *map(candidate.values.get, ("view", "keep", "components", "derived")),
+        ): candidate
         for portfolio in (["sparse"] if problem.is_sparse else DENSE)
         for has_lightgbm in (True, False)
         for candidate in portfolio_candidates(portfolio, traits, has_lightgbm)

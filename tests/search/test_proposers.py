@@ -14,7 +14,8 @@ from timeboxml.search.dsge.evolution import Evolution, Parameters
 from timeboxml.search.dsge.pipeline_grammar import OWN_GRAMMAR, load_grammar
 from timeboxml.search.gp_ucb import GpUcb
 from timeboxml.search.portfolio import Portfolio, portfolio_candidates
-from timeboxml.search.proposer import Result
+from timeboxml.search.proposer import Candidate, Result
+from timeboxml.search.refinement import Refinement
 from timeboxml.search.target_forms import FormFinder
 from timeboxml.search.tuning import Tuning
 from timeboxml.validation.traits import Traits
@@ -32,19 +33,22 @@ def portfolio():
     return Portfolio(LISTED)
 
 
+def tuning(evidence=1000, refined=()):
+    spaces = {name: one.space for name, one in FAMILIES.items()}
+    refinement = Refinement(FAMILIES, lambda: dict.fromkeys(refined, 0.5))
+    return Tuning(
+        portfolio(), spaces, refinement, columns=4, evidence=evidence, seed=0, by_seconds=True
+    )
+
+
 PROPOSERS = {
     "gp_ucb": lambda: GpUcb("vote", condition_for(1, 1, False).space(), 0, limit=15),
     "plain evolution": lambda: evolution(Parameters(population=8, generations=4, elite=1)),
     "eager evolution": lambda: evolution(Parameters(8, generations=4, elite=1, eager=True)),
     "portfolio": portfolio,
     "forms": lambda: FormFinder(LISTED[:1], LISTED[1], LISTED[2:], [{}, {"log_target": True}]),
-    "tuning": lambda: Tuning(
-        portfolio(),
-        {name: one.space for name, one in FAMILIES.items()},
-        columns=4,
-        seed=0,
-        by_seconds=True,
-    ),
+    "refinement": lambda: Refinement(FAMILIES, lambda: dict.fromkeys(LISTED, 0.1)),
+    "tuning": tuning,
 }
 each_proposer = pytest.mark.parametrize("make", PROPOSERS.values(), ids=PROPOSERS)
 
@@ -163,3 +167,18 @@ def test_a_screened_twin_runs_only_if_it_has_columns_to_screen_out(columns, kept
         for candidate in portfolio_candidates("otherwise", traits, has_lightgbm=True)
         if candidate.family == "extra_trees" and candidate.values["leaf_rows"] == 1
     ]
+
+
+def test_few_rows_are_not_tuned_on_but_the_blend_is_still_refined():
+    forest = LISTED[0]
+    [refined] = drive(tuning(evidence=40, refined=[forest]), most=200)[len(LISTED) :]
+    assert refined.values == {**forest.values, "trees": 2.5 * forest.values["trees"], "effort": 1}
+
+
+def test_refinement_follows_the_blend_up_to_its_last_level():
+    blend = {Candidate.of("lightgbm", {"rate": 0.1}): 0.9, Candidate.of("extra_trees", {}): 0.01}
+    proposer, rates = Refinement(FAMILIES, lambda: blend), []
+    while candidate := proposer.ask():
+        rates.append(candidate.values["rate"])
+        blend[candidate] = 0.5
+    assert rates == pytest.approx([0.045, 0.02025, 0.0091], rel=0.01)

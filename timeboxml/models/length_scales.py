@@ -97,7 +97,7 @@ def _share(left: float, seconds: float) -> float:
 def _slopes(
     points: Array, truth: Array, weights: Array, kernel: LearnedKernel
 ) -> tuple[Array, float, float]:
-    """Of the negative log likelihood at its best amplitude: by each point, the power, the ridge."""
+    """Of the deviance at its best amplitude: by each point, by the power and by the ridge."""
     squares = euclidean_distances(points, squared=True) + 1e-10
     logs = np.log(squares)
     powers = np.exp(logs * (kernel.power / 2))

@@ -104,7 +104,9 @@ def _fit(given: FitArguments) -> Fitted:
     rates, decays = np.full_like(adam.flat, settings["rate"]), np.zeros_like(adam.flat)
     for name in adam.values:
         adam.named(rates)[name][:] *= FASTER.get(name, 1)
-        adam.named(decays)[name][:] = name.startswith("weights") * settings["decay"] * settings["rate"]
+        adam.named(decays)[name][:] = (
+            name.startswith("weights") * settings["decay"] * settings["rate"]
+        )
     weights = np.ones(len(train)) if train.weights is None else train.weights / train.weights.mean()
     size = int(np.clip(len(train) // 12, 16, 256))
     averaged, best_loss, best_epoch = adam.flat.copy(), math.inf, 1
@@ -120,7 +122,9 @@ def _fit(given: FitArguments) -> Fitted:
             adam.step(rates * pace)
             if adam.steps % AVERAGED_EVERY == 1:
                 adam.flat *= 1 - decays * (AVERAGED_EVERY * pace)
-                averaged += (adam.flat - averaged) * min(1, AVERAGED_EVERY / (AVERAGED_SHARE * adam.steps))
+                averaged += (adam.flat - averaged) * min(
+                    1, AVERAGED_EVERY / (AVERAGED_SHARE * adam.steps)
+                )
         quick = with_link(_network(trained, averaged), target, given.loss)
         loss = given.validation_loss(quick) if given.validation else -epoch
         if loss < best_loss or epoch == 1:

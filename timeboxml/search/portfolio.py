@@ -28,10 +28,14 @@ class Portfolio:
 
 def portfolio_candidates(name: str, traits: Traits, has_lightgbm: bool) -> list[Candidate]:
     data = json.loads(PORTFOLIOS.read_text(encoding="utf-8"))
-    return candidates_of([data["models"][m] for m in data["portfolios"][name]], traits, has_lightgbm)
+    return candidates_of(
+        [data["models"][m] for m in data["portfolios"][name]], traits, has_lightgbm
+    )
 
 
-def candidates_of(entries: list[dict[str, Any]], traits: Traits, has_lightgbm: bool) -> list[Candidate]:
+def candidates_of(
+    entries: list[dict[str, Any]], traits: Traits, has_lightgbm: bool
+) -> list[Candidate]:
     unscreened = {_kind(entry) for entry in entries if "keep" not in entry}
     candidates = (
         _suited(dict(entry), traits, has_lightgbm)

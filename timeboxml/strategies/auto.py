@@ -111,7 +111,12 @@ def _own_candidates(extra_models: Mapping[str, Any]) -> list[Candidate]:
 
 
 def _proposer(
-    problem: Problem, session: Session, traits: Traits, plan: Plan, own: list[Candidate], refinement: Proposer
+    problem: Problem,
+    session: Session,
+    traits: Traits,
+    plan: Plan,
+    own: list[Candidate],
+    refinement: Proposer,
 ) -> Proposer:
     without = session.settings.without
     listed = portfolio_candidates(
@@ -132,12 +137,20 @@ def _proposer(
         return portfolio
     spaces = {name: family.space for name, family in FAMILIES.items()}
     return Tuning(
-        portfolio, spaces, refinement, columns=problem.columns, evidence=evidence(problem.target), seed=problem.seed, by_seconds=session.timed
+        portfolio,
+        spaces,
+        refinement,
+        columns=problem.columns,
+        evidence=evidence(problem.target),
+        seed=problem.seed,
+        by_seconds=session.timed,
     )
 
 
 def _without_views(candidate: Candidate) -> Candidate:
-    values = {k: v for k, v in candidate.values.items() if k not in ("keep", "components", "derived")}
+    values = {
+        k: v for k, v in candidate.values.items() if k not in ("keep", "components", "derived")
+    }
     if "view" in values:
         values["view"] = "plain" if values["view"] in ("target", "pairs") else "scaled"
     return Candidate.of(candidate.family, values)

@@ -1,0 +1,79 @@
+"""The hand-written gradients, and what the Gaussian process and the network are for."""
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from scipy.spatial.distance import cdist
+from support import toy, toy_problem
+
+from timeboxml.engine.fold_job import FoldRequest, fit_fold
+from timeboxml.models.backpropagation import Backpropagation
+from timeboxml.models.gaussian_process import GAUSSIAN_PROCESS
+from timeboxml.models.length_scales import LearnedKernel, _slopes
+from timeboxml.models.network import NETWORK, _network
+from timeboxml.validation.splits import folds
+
+PROCESS = {"steps": 60, "batch": 100, "stiffness": 1, "noise": 1, "neighbours": 30}
+
+
+def error_of(family, settings, X, y):
+    problem = toy_problem(X.astype(np.float32), y)
+    split = folds(problem, 3)[0]
+    prediction = fit_fold(problem, FoldRequest(family, settings, split)).prediction
+    return (prediction[:, 0] - y[split.score]).std() / y.std()
+
+
+def test_the_likelihoods_slopes_equal_its_finite_differences():
+    points, truth, weights = toy(12, 2)[0], toy(12, 2, seed=1)[0], np.linspace(0.5, 2, 12)
+
+    def loss(flat):
+        where = flat[2:].reshape(points.shape)
+        system = np.exp(-(cdist(where, where) ** flat[0])) + np.diag(flat[1] / weights)
+        amplitude = (np.linalg.solve(system, truth) * truth).mean()
+        return 12 * np.log(amplitude) + np.linalg.slogdet(system)[1]
+
+    by_point, by_power, by_ridge = _slopes(points, truth, weights, LearnedKernel(None, 1.5, 0.2, 0))
+    expected = approx_fprime(np.r_[1.5, 0.2, points.ravel()], loss, 1e-7)
+    assert np.r_[by_power, by_ridge, by_point.ravel()] == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_networks_slopes_equal_the_finite_differences_of_the_saved_model():
+    X, truth = toy(20, 3)[0].astype(np.float32), toy(20, 2, seed=1)[0].astype(np.float32)
+    trained = Backpropagation(
+        [3, 5, 4, 2], np.array([0, 2]), 1, np.ones(2), np.random.default_rng(0)
+    )
+    trained.adam.values["gains"][:] = 0.5, 1, 2
+    trained.find_slopes(X, truth, np.full(20, 1 / 20, np.float32), None, 0)
+    expected = approx_fprime(
+        trained.adam.flat.astype(float),
+        lambda flat: np.square(_network(trained, flat).predict(X) - truth).sum() / 40,
+        1e-7,
+    )
+    for name, slopes in trained.adam.named(expected).items():
+        assert trained.adam.slopes[name] == pytest.approx(slopes, abs=1e-4), name
+
+
+@pytest.mark.parametrize("exact_rows", [0, 1000], ids=["local", "exact"])
+def test_learned_lengths_ignore_the_columns_that_do_not_matter(exact_rows):
+    X = toy(450, 10)[0]
+    y, settings = np.sin(3 * X[:, 0]) + X[:, 1], {**PROCESS, "exact_rows": exact_rows}
+    assert error_of(GAUSSIAN_PROCESS, settings, X, y) < 0.15
+    assert error_of(GAUSSIAN_PROCESS, {**settings, "steps": 1}, X, y) > 0.4
+
+
+def test_single_precision_solves_as_double_does(monkeypatch):
+    X = toy(300)[0]
+    y, settings = X[:, 0] * X[:, 1] + toy(300, seed=1)[0][:, 0], {**PROCESS, "exact_rows": 1000}
+    double = error_of(GAUSSIAN_PROCESS, settings, X, y)
+    monkeypatch.setattr("timeboxml.models.gaussian_process.MOST_EXACT_ROWS", 0)
+    assert error_of(GAUSSIAN_PROCESS, settings, X, y) == pytest.approx(double, rel=1e-3)
+
+
+def test_periodic_embeddings_learn_a_fine_wave():
+    X = toy(900, 2)[0]
+    settings = {"units": 32, "layers": 2, "rate": 0.01, "decay": 0.1, "dropout": 0, "epochs": 30}
+    plain, embedded = (
+        error_of(NETWORK, {**settings, "frequency": frequency}, X, np.sin(9 * X[:, 0]))
+        for frequency in (0, 4)
+    )
+    assert embedded < 0.3 < 0.6 < plain
