@@ -208,3 +208,15 @@ def test_a_slow_model_is_left_out_and_a_limit_that_none_meets_is_told(one_fold):
         warnings.simplefilter("always")
         AutoRegressor(**QUICK, max_model_mb=1e-4, max_predict_ms=1e-4).fit(X, X[:, 0])
     assert sum("no model met the limit" in str(one.message) for one in caught) == 2
+
+
+def test_a_row_that_comes_again_is_told_by_its_earlier_labels(one_fold, tmp_path):
+    X, y = toy(150)[0], toy(150, seed=1)[1]
+    X[::9, 0] = np.nan
+    AutoClassifier(**QUICK).fit(np.tile(X, (2, 1)), np.tile(y, 2)).save(tmp_path / "m")
+    model = AutoClassifier.load(tmp_path / "m", allow_pickle=False)
+    assert np.abs(model.predict_proba(X)[:, 1] - y).max() < 0.05
+    assert np.abs(model.predict_proba(X + 1e-3)[:, 1] - y).min() > 0.1
+    assert model.validation_score_ < 0.7
+    contradicted = AutoClassifier(**QUICK).fit(np.tile(X, (2, 1)), np.r_[y, 1 - y])
+    assert contradicted._model.recall is None

@@ -6,6 +6,7 @@ import importlib
 import math
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
@@ -34,6 +35,7 @@ from timeboxml.data.target import Target
 from timeboxml.data.task import Task
 from timeboxml.engine.settings import Settings
 from timeboxml.ensemble.fitted_model import FEW_ROWS
+from timeboxml.ensemble.recall import Recall
 from timeboxml.errors import InputError, error_at
 from timeboxml.inspection.columns import Layout
 from timeboxml.metrics.catalog import find_metric
@@ -148,6 +150,11 @@ class AutoEstimator(Insights, BaseEstimator):
                 )
             end = Deadline(start + budget)
             answer = fit(problem, settings, end.earlier(reserved_seconds(budget)), journal, store)
+            recall = None
+            if groups is None and problem.groups is not None and answer.validation:
+                unlimited = self.max_model_mb is None and self.max_predict_ms is None
+                rows, prediction = answer.validation.rows, answer.validation.prediction
+                recall = Recall.fit(problem, rows, prediction) if unlimited else None
             facts = Account(start, journal.events).facts
             layout = Layout(training.inputs.columns, training.inputs.schema)
             with journal.phase("review"):
@@ -161,6 +168,8 @@ class AutoEstimator(Insights, BaseEstimator):
                     settings.limits.cores,
                     shipping.part_bytes,
                 ).findings(review_deadline(end, budget, facts.get("interrupted", False)))
+        # Only now, or the review would find its held-out rows' own labels.
+        answer = replace(answer, model=replace(answer.model, recall=recall))
         self._keep(answer, training.inputs, target, described)
         self._findings = findings
         self._record = fit_record(

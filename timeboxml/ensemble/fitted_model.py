@@ -11,6 +11,7 @@ import numpy as np
 import threadpoolctl
 
 from timeboxml.arrays import Array, Matrix, Transform
+from timeboxml.ensemble.recall import Recall
 from timeboxml.models.predictors import Blend, Predictor
 from timeboxml.preprocessing.views import Chain
 from timeboxml.runtime.process_state import kept_warning_filters, quiet_libraries, single_threaded
@@ -31,6 +32,7 @@ class FittedModel:
     blend: Blend
     encoder: Transform | None = None
     finish: Transform | None = None
+    recall: Recall | None = None
 
     @classmethod
     def of(cls, model: Predictor) -> FittedModel:
@@ -45,7 +47,12 @@ class FittedModel:
                 prediction = self.blend.predict(self._coded(features))
         else:
             prediction = self._in_blocks(features, threads)
-        return np.asarray(self.finish.transform(prediction)) if self.finish else prediction
+        if self.finish:
+            prediction = np.asarray(self.finish.transform(prediction))
+        if self.recall:
+            dense = features if isinstance(features, np.ndarray) else features.toarray()
+            prediction = self.recall.informed(dense, prediction)
+        return prediction
 
     def _coded(self, features: Matrix) -> Matrix:
         return self.encoder.transform(features) if self.encoder else features

@@ -1,0 +1,73 @@
+"""The labels of the fitted rows that a new row repeats, as evidence beside the model's answer.
+
+Repeats never straddle a split, so the blend is chosen for rows that are new. Where rows do come
+again, what they were before is worth more than any model that was chosen so.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.tags import tagged
+
+if TYPE_CHECKING:
+    from timeboxml.validation.problem import Problem
+
+STRENGTHS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+#: It must remove this share of the loss, to be worth a table of every row.
+LEAST_GAIN = 0.01
+MOST_VALUES = 2_000_000
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@tagged("recall")
+@dataclass(frozen=True)
+class Recall:
+    #: Ascending, one for each distinct row.
+    keys: Array
+    #: By key: the weighted sum of the targets, and in the last column the weight.
+    sums: Array
+    #: The model's answer counts as so many rows.
+    strength: float
+
+    @classmethod
+    def fit(cls, problem: Problem, rows: Array, prediction: Array) -> Recall | None:
+        """Each of these rows is predicted from its out-of-fold prediction and its repeats."""
+        if problem.is_sparse or problem.rows * problem.target.width > MOST_VALUES:
+            return None
+        keys, index = np.unique(_keys(problem.features), return_inverse=True)
+        own = np.column_stack([problem.target.matrix(), np.ones(problem.rows)])
+        own *= 1 if problem.weights is None else problem.weights[:, None]
+        blank = cls(keys, np.column_stack([np.bincount(index, column) for column in own.T]), 1.0)
+        others = blank.sums[index[rows]] - own[rows]
+        losses = {s: problem.loss(rows, _pooled(prediction, others, s)) for s in STRENGTHS}
+        best = min(losses, key=losses.__getitem__)
+        gains = losses[best] < (1 - LEAST_GAIN) * problem.loss(rows, prediction)
+        return replace(blank, strength=best) if gains else None
+
+    def informed(self, features: Array, prediction: Array) -> Array:
+        keys = _keys(features)
+        index = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        found, informed = self.keys[index] == keys, prediction.copy()
+        informed[found] = _pooled(prediction[found], self.sums[index[found]], self.strength)
+        return informed
+
+
+def _pooled(prediction: Array, sums: Array, strength: float) -> Array:
+    return np.asarray((strength * prediction + sums[:, :-1]) / (strength + sums[:, -1:]))
+
+
+def _keys(features: Array) -> Array:
+    """Saved models hold these, so they cannot be left to a library's hash."""
+    keys = np.zeros(len(features), np.uint64)
+    for column in features.T:
+        with np.errstate(over="ignore"):
+            # One pattern of bits for every NaN, and one for both zeros.
+            values = np.where(np.isnan(column), np.inf, column + 0.0).astype(np.float32)
+        keys = (keys + values.view(np.uint32) + np.uint64(1)) * _MULTIPLIER
+        keys ^= keys >> np.uint64(29)
+    return keys
