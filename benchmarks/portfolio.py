@@ -21,8 +21,8 @@ from timeboxml.options import CHALLENGE_CORES
 from timeboxml.search.portfolio import PORTFOLIOS
 
 LEARNED = "otherwise"
-#: It gives a first answer at once, whatever it adds later.
-FIRST = "quick forest"
+#: They make a fair answer for a fit that ends after two trials, whatever they add later.
+FIRST = ("quick forest", "small boosting")
 #: Regret counts in full up to about this share of the loss and ever less beyond it, so that one
 #: table cannot decide the order.
 REGRET_UNIT = 0.01
@@ -89,7 +89,7 @@ def _gram(predictions: list[Array], truth: Array) -> Array:
 
 
 def learned_order(replays: list[Replay]) -> list[str]:
-    order = [FIRST]
+    order = list(FIRST)
     costs = {name: np.mean([replay.cost(name) for replay in replays]) for name in POOL}
     while len(order) < len(POOL):
         now = np.mean([replay.regret(order) for replay in replays])

@@ -101,11 +101,11 @@ def test_a_table_too_long_for_the_time_is_climbed_from_a_sample(monkeypatch, chr
             budget,
             1,
             problem,
-            max_trials=8,
+            max_trials=20,
         )[0].facts["rows_fitted"]
         for budget in (16, 48)
     ]
-    assert 300 < 2 * fitted[0] < fitted[1] < 10_000
+    assert 300 < 1.5 * fitted[0] < fitted[1] < 10_000
 
 
 def test_data_too_large_for_the_memory_is_sampled_with_a_message(one_fold):

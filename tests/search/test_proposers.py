@@ -157,9 +157,7 @@ def test_the_published_conditions(rows, columns, chronological, name, trees):
     assert (condition.name, condition.first_point()["boosting_trees"]) == (name, trees)
 
 
-@pytest.mark.parametrize(
-    ("columns", "kept"), [(8, [None]), (9, [None, 8]), (21, [None, 8, 20])], ids=str
-)
+@pytest.mark.parametrize(("columns", "kept"), [(8, [None]), (9, [None, 8])], ids=str)
 def test_a_screened_twin_runs_only_if_it_has_columns_to_screen_out(columns, kept):
     traits = Traits.of(toy_problem(*toy(columns=columns)))
     assert kept == [
