@@ -9,6 +9,7 @@ import json
 import re
 import warnings
 from pathlib import Path
+from typing import Callable
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,7 @@ REGRET_UNIT = 0.01
 LEAST_GAIN = 0.05
 #: Of the budget: what is left for trials after starting, refitting and reviewing.
 SEARCH_SHARE = 0.75
-PARTS = {
+PARTS: dict[str, Callable[[str], bool]] = {
     "arithmetic": lambda name: "arithmetic" in name,
     "Gaussian process": lambda name: "process" in name,
     "network": lambda name: "network" in name,

@@ -18,7 +18,7 @@ class Adam:
     def __init__(self, start: Mapping[str, Array], precision: type = float) -> None:
         self._shapes = {name: np.shape(value) for name, value in start.items()}
         self.flat: Array = np.concatenate([np.ravel(v) for v in start.values()]).astype(precision)
-        self._slope, self._mean, self._square = np.zeros((3, len(self.flat)), precision)
+        self._slope, self._mean, self._square = (np.zeros_like(self.flat) for _ in range(3))
         #: Write every one of `slopes`, then `step` moves `values`.
         self.values, self.slopes = self.named(self.flat), self.named(self._slope)
         self.steps = 0

@@ -15,7 +15,7 @@ _COUNTED_ROWS = 100_000
 TRAIT_NAMES = (
     *("dense", "sparse", "counts", "scalable", "missing", "complete", "categories", "numbers"),
     *("many_levels", "classification", "regression", "one_target", "common_classes"),
-    *("few_rows", "narrow", "modest_width", "wide", "quantities"),
+    *("few_rows", "narrow", "modest_width", "wide", "quantities", "modest_rows"),
 )
 
 
@@ -57,6 +57,7 @@ class Traits:
             "one_target": target.task is not Task.MULTILABEL,
             "common_classes": target.task is not Task.MULTILABEL and rarest >= 20,
             "few_rows": problem.rows <= 10_000,
+            "modest_rows": problem.rows <= 200_000,
             "narrow": not sparse and width <= 40,
             "modest_width": not sparse and width <= 1000,
             "wide": problem.columns >= 100,
