@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 import pytest
 from sklearn.decomposition import PCA
-from support import SAMPLE_NAMES, sample_problem
+from support import SAMPLE_NAMES, sample_problem, toy_problem
 
 from timeboxml.data.automl import Source, load_dataset, read_outline
 from timeboxml.engine.fold_job import FoldRequest, fit_fold
@@ -15,6 +15,7 @@ from timeboxml.models.pipelines.assembly import Assembler
 from timeboxml.models.pipelines.catalog import BUILT_IN
 from timeboxml.models.pipelines.export import export_script
 from timeboxml.models.pipelines.family import pipeline_family
+from timeboxml.models.pipelines.parts import TargetMeans
 from timeboxml.runtime.cache import ByteCache
 from timeboxml.runtime.jobs import Job, run_job
 from timeboxml.search.dsge.genotype import express
@@ -140,3 +141,16 @@ def test_an_exported_script_gives_the_same_predictions(samples, tmp_path, name, 
     ours = model.predict(load_dataset(read_outline(source)).unlabelled["test"])
     assert "import timeboxml" not in text and "from timeboxml" not in text
     np.testing.assert_allclose(np.loadtxt(tmp_path / "out", ndmin=2), ours, atol=1e-6)
+
+
+def test_target_means_learn_a_pair_of_categories_and_never_a_rows_own_label():
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.integers(6, size=(900, 2)), np.arange(900)]).astype(float)
+    y = ((X[:, 0] + X[:, 1]) % 2).astype(int)
+    problem = toy_problem(X, y, categorical=(0, 1, 2))
+    single, paired = (
+        first_fold_score(problem, f"preprocessing:target_means pairs:{pairs} classifier:logistic")
+        for pairs in (False, True)
+    )
+    assert single < 0.3 < 0.95 < paired
+    assert not TargetMeans().fit_transform(X[:, 2:], y)[:, 0].any()
