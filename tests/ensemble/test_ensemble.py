@@ -70,7 +70,7 @@ def test_blend_weights_minimise_the_metrics_own_loss(loss):
 
 def test_under_drift_every_kind_keeps_a_weight_that_falls_with_its_rank():
     weights = declining_weights([0.5, 0.9, 0.8, 0.7, -np.inf], ["a", "b", "b", "c", "d"])
-    assert weights == pytest.approx([1 / 6, 3 / 6, 0, 2 / 6, 0])
+    assert weights == pytest.approx(np.array([1.75, 3.75, 0, 2.75, 0]) / 8.25)
 
 
 def test_an_adjustment_moves_a_mean_to_the_quantile():

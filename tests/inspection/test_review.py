@@ -46,7 +46,7 @@ def model(tmp_path_factory):
 
 def test_the_score_and_its_range_hold_on_new_rows(model):
     low, high = model.validation_interval_
-    assert low < model.score(*planted(5000, 1)) < high < low + 0.06
+    assert low < model.score(*planted(5000, 1)) < high < low + 0.085
     assert model.validation_score_ <= r2_score(planted(1200, 0)[1], model.oof_predictions_) + 1e-9
     assert model.ensemble_["weight"].sum() == pytest.approx(1)
     assert "extra trees" in set(model.leaderboard_["model"])

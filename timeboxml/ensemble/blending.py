@@ -18,6 +18,8 @@ RESAMPLES, BLOCKS = 12, 24
 SHRINKAGE_ROWS = 60
 #: Models that share the equal weights.
 LEADERS = 6
+#: Against drift: what every kind gets whatever its rank, as a share of what the first rank adds.
+DECLINE_FLOOR = 0.25
 REWEIGHTINGS = 4
 _STEP_LENGTHS = (1, 3, 9)
 _MOST_VALUES, _MOST_REWEIGHTED_VALUES = 150_000, 40_000
@@ -107,7 +109,7 @@ def declining_weights(scores: Sequence[float], kinds: Sequence[str]) -> Array:
     """For the best model of every kind, falling evenly with its rank. -inf gets none."""
     ranked = [at for at in _best_of_kinds(scores, kinds) if scores[at] > -math.inf]
     weights = np.zeros(len(scores))
-    weights[ranked] = np.arange(len(ranked), 0, -1)
+    weights[ranked] = np.arange(len(ranked), 0, -1) + DECLINE_FLOOR * len(ranked)
     return np.asarray(weights / weights.sum())
 
 

@@ -34,7 +34,9 @@ HANDLING_FACTOR = 2.0
 
 def _kind(trial: Trial) -> str:
     values = trial.candidate.values
-    marks = [key for key in ("keep", "components", "derived", "log_target") if key in values]
+    marks = [
+        key for key in ("keep", "components", "derived", "half_life", "log_target") if key in values
+    ]
     return " ".join([trial.candidate.family, values.get("view", "plain"), *marks])
 
 
@@ -134,7 +136,7 @@ class AutoBlend:
         family, more = self._evaluator.families[trial.candidate.family], 1.0
         growth = self._growth(trial)
         if family.averages_rounds:
-            ample_time = len(self.plan.splits) > (1 if self.plan.drifts else 2)
+            ample_time = len(self.plan.splits) > 2
             more = REFIT_TREES_FACTOR if ample_time else 1.0
         elif family.keeps_time:
             more = growth**0.5
