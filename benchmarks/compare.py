@@ -32,7 +32,7 @@ from timeboxml.runtime.supervisor import supervise
 ROOT = Path(__file__).resolve().parents[1]
 #: A peer has the whole budget for fitting, and is stopped only at this multiple of it.
 PEER_GRACE = 3
-PARTS = ("lightgbm", "views", "tuning", "blend", "refit")
+PARTS = ("lightgbm", "views", "tuning", "blend", "stacking", "refit")
 LEVEL = 0.002
 
 

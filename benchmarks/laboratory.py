@@ -35,10 +35,10 @@ from timeboxml.runtime.inline import InlineExecutor
 from timeboxml.runtime.journal import Journal
 from timeboxml.runtime.limits import granted_limits
 from timeboxml.runtime.process_state import single_threaded
-from timeboxml.search.portfolio import PORTFOLIOS, candidates_of
+from timeboxml.search.portfolio import PORTFOLIOS, WITHOUT_LIGHTGBM, candidates_of
 from timeboxml.search.proposer import Candidate
 from timeboxml.search.rules import Shape, plan_for, rules_for
-from timeboxml.strategies.auto import encoded
+from timeboxml.strategies.auto import encoded, stacking_for
 from timeboxml.strategies.auto_blend import AutoBlend
 from timeboxml.strategies.auto_pacing import CANDIDATE_SHARE
 from timeboxml.validation.traits import Traits
@@ -46,11 +46,12 @@ from timeboxml.validation.traits import Traits
 POOL = (
     *("quick forest", "extra trees", "smooth extra trees", "random forest", "smooth random forest"),
     *("extra trees on 8 columns", "extra trees on arithmetic", "kernel on 8 columns", "kernel"),
-    *("stumps", "small boosting", "slow small boosting", "large boosting", "deep boosting"),
+    *("small boosting", "slow small boosting", "large boosting", "deep boosting"),
     *("random boosting", "small random boosting", "boosting on pairs", "random boosting on pairs"),
     *("boosting on arithmetic", "random boosting on arithmetic", "linear", "linear on ranks"),
     *("linear on one-hot pairs", "local kernel", "process", "process on arithmetic"),
-    *("exact process", "network", "sharp network", "network on arithmetic"),
+    *("exact process", "bent process", "deep process"),
+    *("network", "sharp network", "network on arithmetic"),
 )
 
 
@@ -65,7 +66,7 @@ class Record:
 class Bench:
     """A table's first fold, as `auto` would see it at the table's budget."""
 
-    def __init__(self, table: ArenaTable, store: Path) -> None:
+    def __init__(self, table: ArenaTable, store: Path, has_lightgbm: bool = True) -> None:
         self.table, self._folder = table, store / table.name
         fit, self.test_rows = table.folds()[0]
         model = (
@@ -77,42 +78,52 @@ class Bench:
         target, described = model._target(table.y[fit])
         metric = model._metric(target, described, False)
         encoder, problem = encoded(model._problem(training, target, metric, None, None)[0], True)
-        self._test = encoder.transform(training.inputs.transform(table.X.iloc[self.test_rows], ""))
+        self.test_features = encoder.transform(
+            training.inputs.transform(table.X.iloc[self.test_rows], "")
+        )
         traits = Traits.of(problem)
         plan = plan_for(
             problem, *rules_for(Shape.of(problem, traits, CHALLENGE_CORES * table.budget))
         )
-        settings = Settings(granted_limits(1, CHALLENGE_MEMORY_GB))
+        settings = Settings(
+            granted_limits(1, CHALLENGE_MEMORY_GB),
+            without=frozenset(() if has_lightgbm else ["lightgbm"]),
+        )
         self._session = Session(
             settings, InlineExecutor(), MemoryStore(), Journal(), Deadline(math.inf)
         )
         self._session.start(problem)
         self.evaluator = Evaluator(problem, self._session, FAMILIES, plan.splits, calibrates=True)
         self.blend = partial(AutoBlend, self.evaluator, self._session, plan)
+        self.stacking = stacking_for(self._session, self.evaluator, plan)
         models = json.loads(PORTFOLIOS.read_text(encoding="utf-8"))["models"]
         self.candidates = {
             name: candidate
             for name in POOL
-            for candidate in candidates_of([models[name]], traits, has_lightgbm=True)
+            for candidate in candidates_of([models[name]], traits, has_lightgbm)
         }
         self._store = DiskStore(self._folder)
 
     def records(self) -> dict[str, Record]:
         trials = {trial.candidate: trial for trial in self._store.trials()}
         return {
-            name: Record(trials[candidate], np.load(self._folder / f"{name}.npy"))
+            name: Record(trials[candidate], np.load(self._test_file(name)))
             for name, candidate in self.candidates.items()
-            if candidate in trials and (self._folder / f"{name}.npy").exists()
+            if candidate in trials and (self._test_file(name)).exists()
         }
 
     def fill(self) -> None:
         done = self.records()
         for name, candidate in self.candidates.items():
             if name not in done and (trial := self._run(candidate)).prediction is not None:
-                folds = [pickle.loads(model).predict(self._test) for model in trial.models]
+                folds = [pickle.loads(model).predict(self.test_features) for model in trial.models]
                 linked = [trial.link.transform(fold) if trial.link else fold for fold in folds]
-                np.save(self._folder / f"{name}.npy", np.mean(linked, axis=0))
+                np.save(self._test_file(name), np.mean(linked, axis=0))
                 self._store.add(replace(trial, models=()))
+
+    def _test_file(self, name: str) -> Path:
+        stands_in = self.candidates[name].family == "hist_boosting"
+        return self._folder / f"{name}{WITHOUT_LIGHTGBM * stands_in}.npy"
 
     def _run(self, candidate: Candidate) -> Trial:
         fits = len(self.evaluator.splits) + 1
@@ -144,7 +155,8 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
 
 def _fill(store: Path, table: ArenaTable) -> str:
     with single_threaded():
-        Bench(table, store).fill()
+        for has_lightgbm in (True, False):
+            Bench(table, store, has_lightgbm).fill()
     return table.name
 
 

@@ -1,6 +1,7 @@
 """Learns the general portfolio from the laboratory's store, as TabRepo does, and replays searches.
 
 Models join in the order of their gain per second. `--write` puts that order into portfolios.json.
+With `--without-lightgbm` all this is done for the platforms that lack it.
 """
 
 from __future__ import annotations
@@ -8,6 +9,8 @@ from __future__ import annotations
 import json
 import re
 import warnings
+from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Callable
 
@@ -19,7 +22,8 @@ from benchmarks.laboratory import POOL, Bench, arguments
 from timeboxml.arrays import Array
 from timeboxml.ensemble.blending import on_simplex
 from timeboxml.options import CHALLENGE_CORES
-from timeboxml.search.portfolio import PORTFOLIOS
+from timeboxml.runtime.clock import Deadline
+from timeboxml.search.portfolio import PORTFOLIOS, WITHOUT_LIGHTGBM
 
 LEARNED = "otherwise"
 #: They make a fair answer for a fit that ends after two trials, whatever they add later.
@@ -27,13 +31,15 @@ FIRST = ("quick forest", "small boosting")
 #: Regret counts in full up to about this share of the loss and ever less beyond it, so that one
 #: table cannot decide the order.
 REGRET_UNIT = 0.01
-#: A model that gains less than this for a whole budget is left out.
-LEAST_GAIN = 0.05
+#: A model that gains less than this for a whole budget is left out, unless it has this weight on
+#: two tables when time is no limit. Then it comes last, for long budgets.
+LEAST_GAIN, HEAVY_WEIGHT = 0.05, 0.15
 #: Of the budget: what is left for trials after starting, refitting and reviewing.
 SEARCH_SHARE = 0.75
 PARTS: dict[str, Callable[[str], bool]] = {
     "arithmetic": lambda name: "arithmetic" in name,
     "Gaussian process": lambda name: "process" in name,
+    "bent and deep process": lambda name: name in ("bent process", "deep process"),
     "network": lambda name: "network" in name,
     "random splits": lambda name: "random boosting" in name,
     "pairs of categories": lambda name: "pairs" in name,
@@ -55,6 +61,8 @@ class Replay:
             _gram([record.test for record in self._records.values()], test.matrix()),
         )
         self._least = self._log_loss(list(POOL))
+        weights = on_simplex(self._grams[0])
+        self.heavy_members = [n for n, w in zip(self._records, weights) if w >= HEAVY_WEIGHT]
 
     def cost(self, name: str) -> float:
         """As a share of the budget."""
@@ -64,16 +72,22 @@ class Replay:
     def regret(self, names: list[str]) -> float:
         return float(np.arcsinh((self._log_loss(names) - self._least) / REGRET_UNIT))
 
-    def error(self, order: list[str], share: float = 1.0) -> float:
+    def error(self, order: list[str], share: float = 1.0, stacks: bool = False) -> float:
         """On the test rows, of the engine's own blend of what ends within that share of time."""
         blend, clock = self._bench.blend(), 0.0
         for name in filter(self._records.__contains__, order):
             clock += self.cost(name)
             if clock <= SEARCH_SHARE * share or not blend.kept:
                 blend.add(self._records[name].trial)
-        tests = {record.trial.candidate: record.test for record in self._records.values()}
-        weights = blend.weights()
-        blended = np.average([tests[c] for c in weights], axis=0, weights=list(weights.values()))
+        records = {record.trial.candidate: record for record in self._records.values()}
+        heaviest_first = sorted(blend.weights().items(), key=lambda item: -item[1])
+        members = [records[candidate] for candidate, _ in heaviest_first]
+        mean = partial(np.average, axis=0, weights=[weight for _, weight in heaviest_first])
+        tests, stacking = [member.test for member in members], self._bench.stacking
+        blended, validated = mean(tests), mean([member.trial.validated for member in members])
+        counted = [(member.trial, 1) for member in members]
+        if stacks and stacking and (found := stacking.fit(counted, validated, Deadline(np.inf))):
+            blended = found[0].corrected(self._bench.test_features, blended, tests)
         return self._bench.table.error(self._bench.test_rows, blended)
 
     def _log_loss(self, names: list[str]) -> float:
@@ -92,7 +106,8 @@ def _gram(predictions: list[Array], truth: Array) -> Array:
 def learned_order(replays: list[Replay]) -> list[str]:
     order = list(FIRST)
     costs = {name: np.mean([replay.cost(name) for replay in replays]) for name in POOL}
-    while len(order) < len(POOL):
+    costs = {name: cost for name, cost in costs.items() if cost}
+    while len(order) < len(costs):
         now = np.mean([replay.regret(order) for replay in replays])
         gains = {
             name: (now - np.mean([replay.regret([*order, name]) for replay in replays])) / cost
@@ -103,35 +118,44 @@ def learned_order(replays: list[Replay]) -> list[str]:
         if gains[best] < LEAST_GAIN:
             break
         order.append(best)
-    return order
+    needed = Counter(name for replay in replays for name in replay.heavy_members)
+    return order + [
+        name for name, tables in needed.most_common() if name not in order and tables > 1
+    ]
 
 
-def write_order(order: list[str]) -> None:
+def write_order(name: str, order: list[str]) -> None:
     lines = ",\n".join(
         f"      {json.dumps(order[at : at + 4])[1:-1]}" for at in range(0, len(order), 4)
     )
     text = PORTFOLIOS.read_text(encoding="utf-8")
-    text = re.sub(rf'("{LEARNED}": \[\n)[^\]]*', rf"\g<1>{lines}\n    ", text)
+    text = re.sub(rf'("{name}": \[\n)[^\]]*', rf"\g<1>{lines}\n    ", text)
     PORTFOLIOS.write_text(text, encoding="utf-8")
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--write", action="store_true")
+    parser.add_argument("--without-lightgbm", action="store_true")
+    parser.add_argument("--each", action="store_true", help="also show every table")
     parser.add_argument("--real", type=Path, help="results of benchmarks.arena, to compare with")
     given = parser.parse_args()
     warnings.simplefilter("ignore")
     tables = read_tables(given.arena)
-    replays = [Replay(Bench(table, given.store)) for table in [*tables, *suite_tables(given.set)]]
+    replays = [
+        Replay(Bench(table, given.store, not given.without_lightgbm))
+        for table in [*tables, *suite_tables(given.set)]
+    ]
     order = learned_order(replays)
     print(*order, sep=", ")
     if given.write:
-        write_order(order)
+        write_order(LEARNED + WITHOUT_LIGHTGBM * given.without_lightgbm, order)
     errors = {}
     for replay in replays[: len(tables)]:
         errors[replay.name] = {
             "fitted": replay.error(order),
             "table left out": replay.error(learned_order([r for r in replays if r is not replay])),
+            "with the second layer": replay.error(order, stacks=True),
             "a quarter of the time": replay.error(order, 0.25),
             "the whole pool, untimed": replay.error(list(POOL), np.inf),
             **{
@@ -150,6 +174,8 @@ def main() -> None:
         "median": change.median(),
         "median size": change.abs().median(),
     }
+    if given.each:
+        print((100 * np.expm1(change)).round(2).to_csv())
     print("Error over that of the fitted order, in percent")
     print((100 * np.expm1(pd.DataFrame(summary))).round(2).to_string())
 

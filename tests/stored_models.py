@@ -1,4 +1,7 @@
-"""`write FOLDER` saves small models of every family. `check FOLDER...` prints their worst change."""
+"""`write FOLDER` saves small models of every family, and `stacked FOLDER` one with a second layer.
+
+`check FOLDER...` prints the worst change in their predictions.
+"""
 
 import sys
 import warnings
@@ -36,6 +39,7 @@ MODELS = {
         FRAME["count"],
     ),
 }
+STACKED = {"stacked": (AutoRegressor(max_trials=2, n_jobs=1), FRAME.iloc[:, :4], SIGNAL**2)}
 BOOSTING = {"rate": 0.3, "leaves": 4, "leaf_rows": 3, "columns": 1.0, "l2": 1, "rounds": 5}
 FOREST = {"trees": 2, "columns": 0.8, "leaf_rows": 4}
 PROCESS = {"steps": 5, "batch": 30, "stiffness": 10, "noise": 1, "neighbours": 9, "exact_rows": 0}
@@ -86,6 +90,26 @@ def write(folder):
     return 0
 
 
+def stacked(folder):
+    from timeboxml.search.proposer import Candidate
+
+    deep = {**PROCESS, "view": "scaled", "keep": 2, "left_out": True, "pieces": 3, "units": 2}
+    portfolio = [Candidate.of("gaussian_process", deep), Candidate.of("lightgbm", BOOSTING)]
+    for name, value in {
+        "search.rules._VALIDATION_RULES": (("five", 5, lambda shape: True),),
+        "strategies.auto.portfolio_candidates": lambda *_: portfolio,
+        "strategies.auto_blend.AutoBlend._weights": lambda _, trials: np.ones(len(trials)),
+        "engine.stacking.LEAST_EVIDENCE": 0,
+        "engine.stacking.SETTINGS": BOOSTING,
+    }.items():
+        patch(f"timeboxml.{name}", value).start()
+    folder.mkdir(parents=True)
+    [(name, (model, X, y))] = STACKED.items()
+    model.fit(X[:FITTED], y[:FITTED]).save(folder / f"{name}.zip")
+    np.save(folder / f"{name}.npy", answer(model, X))
+    return 0
+
+
 def check(*folders):
     return max(
         np.abs(
@@ -93,10 +117,12 @@ def check(*folders):
             - np.load(folder / f"{name}.npy")
         ).max()
         for folder in folders
-        for name, (model, X, _) in MODELS.items()
+        for name, (model, X, _) in (STACKED if folder.name == "stacked" else MODELS).items()
     )
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    print({"write": write, "check": check}[sys.argv[1]](*map(Path, sys.argv[2:])))
+    print(
+        {"write": write, "stacked": stacked, "check": check}[sys.argv[1]](*map(Path, sys.argv[2:]))
+    )

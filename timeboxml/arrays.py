@@ -24,3 +24,15 @@ def spread_rows(values: Array, most_values: int) -> slice:
 
 def weights_at(weights: Array | None, rows: Array | slice) -> Array | None:
     return None if weights is None else np.asarray(weights[rows])
+
+
+def with_weight(values: Array, weights: Array | None) -> Array:
+    """Each row times its weight, and then that weight. Sums of such rows give weighted means."""
+    counted = np.column_stack([values, np.ones(len(values))])
+    return counted if weights is None else np.asarray(counted * weights[:, None])
+
+
+def summed_by_key(keys: Array, values: Array) -> tuple[Array, Array]:
+    """The distinct keys, which may be whole rows, in order, and the sum of the values of each."""
+    distinct, which = np.unique(keys, axis=0 if keys.ndim > 1 else None, return_inverse=True)
+    return distinct, np.column_stack([np.bincount(which.ravel(), column) for column in values.T])

@@ -48,6 +48,7 @@ def test_every_strategy_learns_every_task(samples, tmp_path, few_trees, one_fold
     [
         ("cancer", 120, ("otherwise", "5 folds, 3 times", 15)),
         ("digits", 120, ("otherwise", "5 folds", 5)),
+        ("digits", 3600, ("otherwise", "5 folds, 3 times", 15)),
         ("digits", 1, ("otherwise", "1 fold of 5", 1)),
         ("topics", 120, ("sparse", "5 folds", 5)),
     ],

@@ -173,7 +173,7 @@ def test_every_model_of_every_portfolio_learns_and_replays_its_view(samples, nam
     candidates = {
         (
             candidate.family,
-            *map(candidate.values.get, ("view", "keep", "components", "derived")),
+            *map(candidate.values.get, ("view", "keep", "components", "derived", "pieces")),
         ): candidate
         for portfolio in (["sparse"] if problem.is_sparse else DENSE)
         for has_lightgbm in (True, False)

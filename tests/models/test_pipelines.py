@@ -128,7 +128,7 @@ def test_a_shared_prefix_is_fitted_once(samples, monkeypatch):
             "topics",
             "ensemble:voting ( preprocessing:tfidf classifier:logistic ) ( classifier:decision_tree )",
         ),
-        ("diabetes", "preprocessing:standard_scaler regressor:svr C:2.0"),
+        ("diabetes", "preprocessing:arithmetic count:3 preprocessing:min_max regressor:svr C:2.0"),
     ],
 )
 def test_an_exported_script_gives_the_same_predictions(samples, tmp_path, name, phenotype):
@@ -154,3 +154,13 @@ def test_target_means_learn_a_pair_of_categories_and_never_a_rows_own_label():
     )
     assert single < 0.3 < 0.95 < paired
     assert not TargetMeans().fit_transform(X[:, 2:], y)[:, 0].any()
+
+
+def test_arithmetic_lets_a_stump_learn_a_ratio():
+    X = np.exp(np.random.default_rng(0).normal(size=(600, 4)))
+    problem = toy_problem(X, (X[:, 1] > X[:, 3]).astype(int))
+    plain, derived = (
+        first_fold_score(problem, f"{step} classifier:decision_tree max_depth:1")
+        for step in ("", "preprocessing:arithmetic count:3")
+    )
+    assert plain < 0.7 < 0.95 < derived

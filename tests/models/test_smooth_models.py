@@ -7,9 +7,10 @@ from scipy.spatial.distance import cdist
 from support import toy, toy_problem
 
 from timeboxml.engine.fold_job import FoldRequest, fit_fold
+from timeboxml.models.axes import AxesInTraining
 from timeboxml.models.backpropagation import Backpropagation
 from timeboxml.models.gaussian_process import GAUSSIAN_PROCESS
-from timeboxml.models.length_scales import LearnedKernel, _slopes
+from timeboxml.models.kernel_learning import LeftOutError, _slopes, deviance
 from timeboxml.models.network import NETWORK, _network
 from timeboxml.validation.splits import folds
 
@@ -32,9 +33,51 @@ def test_the_likelihoods_slopes_equal_its_finite_differences():
         amplitude = (np.linalg.solve(system, truth) * truth).mean()
         return 12 * np.log(amplitude) + np.linalg.slogdet(system)[1]
 
-    by_point, by_power, by_ridge = _slopes(points, truth, weights, LearnedKernel(None, 1.5, 0.2, 0))
+    by_point, by_power, by_ridge = _slopes(points, truth, weights, 1.5, 0.2, deviance)
     expected = approx_fprime(np.r_[1.5, 0.2, points.ravel()], loss, 1e-7)
     assert np.r_[by_power, by_ridge, by_point.ravel()] == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_left_out_errors_slopes_equal_those_of_really_leaving_each_row_out():
+    points, truth, weights = toy(12, 2)[0], toy(12, 2, seed=1)[0], np.linspace(0.5, 2, 12)
+
+    def loss(flat):
+        where = flat[2:].reshape(points.shape)
+        system = np.exp(-(cdist(where, where) ** flat[0])) + np.diag(flat[1] / weights)
+        errors = [
+            truth[row] - system[row, rest] @ np.linalg.solve(system[rest][:, rest], truth[rest])
+            for row, rest in enumerate(~np.eye(12, dtype=bool))
+        ]
+        return 12 * np.log(weights * np.linspace(2, 0, 12) @ np.square(errors).sum(axis=1))
+
+    by_point, by_power, by_ridge = _slopes(points, truth, weights, 1.5, 0.2, LeftOutError())
+    expected = approx_fprime(np.r_[1.5, 0.2, points.ravel()], loss, 1e-7)
+    assert np.r_[by_power, by_ridge, by_point.ravel()] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("settings", [{}, {"mixes": True, "pieces": 4, "units": 5}])
+def test_the_axes_slopes_equal_the_finite_differences_of_the_saved_axes(settings):
+    X, pulls, random = toy(20, 3)[0], toy(20, 3, seed=1)[0], np.random.default_rng(0)
+    trained = AxesInTraining(X, settings, random)
+    start = trained.adam.flat + random.normal(0, 0.3, len(trained.adam.flat))
+
+    def loss(flat):
+        trained.adam.flat[:] = flat
+        return (trained.axes().transform(X) * pulls).sum()
+
+    expected = trained.adam.named(approx_fprime(start, loss, 1e-7))
+    assert loss(start) == pytest.approx((trained.points(X) * pulls).sum())
+    trained.find_slopes(pulls, 0)
+    for name, slopes in expected.items():
+        assert trained.adam.slopes[name] == pytest.approx(slopes, abs=1e-4), name
+
+
+def test_bent_columns_learn_a_wave_that_quickens():
+    X = np.random.default_rng(0).uniform(size=(600, 2))
+    y = np.sin(25 * X[:, 0] ** 6) + np.sin(25 * X[:, 1] ** 6)
+    settings = {**PROCESS, "steps": 200, "batch": 60, "left_out": True, "view": "scaled"}
+    plain, bent = (error_of(GAUSSIAN_PROCESS, {**settings, "pieces": n}, X, y) for n in (0, 8))
+    assert bent < 0.8 * plain
 
 
 def test_the_networks_slopes_equal_the_finite_differences_of_the_saved_model():

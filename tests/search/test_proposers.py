@@ -35,7 +35,7 @@ def portfolio():
 
 def tuning(evidence=1000, refined=()):
     spaces = {name: one.space for name, one in FAMILIES.items()}
-    refinement = Refinement(FAMILIES, lambda: dict.fromkeys(refined, 0.5))
+    refinement = Refinement(FAMILIES, lambda: dict.fromkeys(refined, 0.5), bool)
     return Tuning(
         portfolio(), spaces, refinement, columns=4, evidence=evidence, seed=0, by_seconds=True
     )
@@ -47,7 +47,7 @@ PROPOSERS = {
     "eager evolution": lambda: evolution(Parameters(8, generations=4, elite=1, eager=True)),
     "portfolio": portfolio,
     "forms": lambda: FormFinder(LISTED[:1], LISTED[1], LISTED[2:], [{}, {"log_target": True}]),
-    "refinement": lambda: Refinement(FAMILIES, lambda: dict.fromkeys(LISTED, 0.1)),
+    "refinement": lambda: Refinement(FAMILIES, lambda: dict.fromkeys(LISTED, 0.1), bool),
     "tuning": tuning,
 }
 each_proposer = pytest.mark.parametrize("make", PROPOSERS.values(), ids=PROPOSERS)
@@ -173,10 +173,18 @@ def test_few_rows_are_not_tuned_on_but_the_blend_is_still_refined():
     assert refined.values == {**forest.values, "trees": 2.5 * forest.values["trees"], "effort": 1}
 
 
-def test_refinement_follows_the_blend_up_to_its_last_level():
+@pytest.mark.parametrize(
+    ("least_rate", "expected"),
+    [(0, [0.045, 0.02025, 0.0091, 0.0091, 0.0091]), (0.05, [0.045] * 5)],
+    ids=["ample time", "little time"],
+)
+def test_refinement_follows_the_blend_with_more_effort_then_new_seeds(least_rate, expected):
     blend = {Candidate.of("lightgbm", {"rate": 0.1}): 0.9, Candidate.of("extra_trees", {}): 0.01}
-    proposer, rates = Refinement(FAMILIES, lambda: blend), []
+    proposer, rates = (
+        Refinement(FAMILIES, lambda: blend, lambda one: one.values["rate"] > least_rate),
+        [],
+    )
     while candidate := proposer.ask():
         rates.append(candidate.values["rate"])
         blend[candidate] = 0.5
-    assert rates == pytest.approx([0.045, 0.02025, 0.0091], rel=0.01)
+    assert rates == pytest.approx(expected, rel=0.01)

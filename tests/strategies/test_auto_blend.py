@@ -49,3 +49,11 @@ def test_light_members_go_before_the_heaviest_loses_its_refit(monkeypatch):
 def test_against_drift_breadth_comes_before_refits(monkeypatch):
     picks = refits_within(2.4, [0.4, 0.3, 0.2, 0.1], True, monkeypatch)
     assert picks == {0.4: False, 0.3: False, 0.2: False, 0.1: False}
+
+
+def test_a_candidate_has_a_rival_only_when_its_own_kind_is_full():
+    blend = blend_of(
+        {Candidate.of("lightgbm", {"leaves": n}): {"merit": n / 10} for n in (4, 2, 8, 6)}
+    )
+    assert blend.rival(Candidate.of("lightgbm", {"leaves": 9})).merit == 0.4
+    assert blend.rival(Candidate.of("lightgbm", {"derived": 9})) is None

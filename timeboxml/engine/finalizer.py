@@ -15,6 +15,7 @@ from timeboxml.engine.evaluator import Evaluator, FoldLimits
 from timeboxml.engine.finishing import Finish
 from timeboxml.engine.footprint import Footprint, Ready
 from timeboxml.engine.session import Session, parallel_seconds
+from timeboxml.engine.stacking import Stacking
 from timeboxml.ensemble.decisions import as_scored
 from timeboxml.ensemble.diagnostics import diagnostics
 from timeboxml.ensemble.fitted_model import FittedModel
@@ -33,10 +34,11 @@ def finalize(
     ensembler: Ensembler,
     encoder: Transform | None = None,
     row_seconds: float = math.inf,
+    stacking: Stacking | None = None,
 ) -> Answer | None:
     """`row_seconds` is the most that a refitted member may take to predict a row."""
     with session.journal.phase("refit"):
-        members = ensembler.choose(session.deadline.earlier(session.finishing_seconds).remaining)
+        members = ensembler.choose(session.deadline.earlier(session.after_refit_seconds).remaining)
         spares: list[Ready] = [
             (Member(trial, 1.0, False, round(trial.rounds), 0.0, 0.0), trial.models[:1])
             for trial in ensembler.kept
@@ -58,14 +60,22 @@ def finalize(
         model = FittedModel(_blend(ready), encoder)
         if any(member.trial.prediction is None for member in chosen):
             return replace(Answer.unvalidated(model, evaluator.problem), members=chosen)
-        return _suited_to_metric(session, evaluator, model, chosen)
+        blended: Array = np.sum([m.weight * m.trial.validated for m in chosen], axis=0)
+        kept_back = sum(member.predict_seconds for member in chosen) + session.finishing_seconds
+        counted = [(member.trial, len(models)) for member, models in ready]
+        if stacking and (
+            found := stacking.fit(counted, blended, session.deadline.earlier(kept_back))
+        ):
+            model, blended = replace(model, second_layer=found[0]), found[1]
+            session.journal.note(second_layer=True)
+        return _suited_to_metric(session, evaluator, model, chosen, blended)
 
 
 def _refit(
     session: Session, evaluator: Evaluator, members: list[Member], row_seconds: float
 ) -> list[Ready]:
     refits = sorted((m for m in members if m.refit), key=lambda member: -member.refit_seconds)
-    predicting = sum(member.predict_seconds for member in members) + session.finishing_seconds
+    predicting = sum(member.predict_seconds for member in members) + session.after_refit_seconds
     end = session.deadline.earlier(min(predicting, session.deadline.remaining))
     until = end.share(1 - REFIT_SLACK)
     planned = parallel_seconds((member.refit_seconds for member in refits), session.cores)
@@ -124,10 +134,13 @@ def _described(member: Member) -> dict[str, object]:
 
 
 def _suited_to_metric(
-    session: Session, evaluator: Evaluator, model: FittedModel, members: tuple[Member, ...]
+    session: Session,
+    evaluator: Evaluator,
+    model: FittedModel,
+    members: tuple[Member, ...],
+    blended: Array,
 ) -> Answer:
     problem, rows = evaluator.problem, evaluator.rows
-    blended: Array = np.sum([member.weight * member.trial.validated for member in members], axis=0)
     finish = Finish.fit(evaluator, rows, blended)
     prediction = finish.step.transform(blended)
     score = problem.score(

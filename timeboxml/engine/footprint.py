@@ -31,7 +31,7 @@ class Footprint:
 
     def __init__(self, evaluator: Evaluator, settings: Settings) -> None:
         self._limits = np.array([settings.blend_bytes, settings.blend_row_seconds])
-        self.is_limited = bool(np.isfinite(self._limits).any())
+        self.is_limited = settings.limits_blend
         self._evaluator = evaluator
         self._fold_loads: dict[Candidate, Array] = {}
 

@@ -34,6 +34,7 @@ class Session:
     trials: int = 0
     #: What calibrating the blend and choosing its thresholds will take, once that is known.
     finishing_seconds: float = 0.0
+    stacking_seconds: float = 0.0
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -44,6 +45,10 @@ class Session:
     def timed(self) -> bool:
         """Without a deadline no measured time may steer anything, so a seed fixes the result."""
         return math.isfinite(self.deadline.at)
+
+    @property
+    def after_refit_seconds(self) -> float:
+        return self.finishing_seconds + self.stacking_seconds
 
     @property
     def model_bytes(self) -> float:

@@ -36,6 +36,10 @@ class Settings:
     #: Parts of `auto` to leave out, for the ablation benchmark.
     without: frozenset[str] = frozenset()
 
+    @property
+    def limits_blend(self) -> bool:
+        return math.isfinite(min(self.blend_bytes, self.blend_row_seconds))
+
     def __post_init__(self) -> None:
         if self.strategy not in STRATEGIES:
             choices = ", ".join(STRATEGIES)

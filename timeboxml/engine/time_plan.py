@@ -36,4 +36,4 @@ class TimePlan:
                 list(kept),
                 Deadline.after(watch.seconds / REPLAN_SHARE),
             )
-        return session.deadline.earlier(self._seconds + session.finishing_seconds)
+        return session.deadline.earlier(self._seconds + session.after_refit_seconds)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +13,7 @@ import threadpoolctl
 
 from timeboxml.arrays import Array, Matrix, Transform
 from timeboxml.ensemble.recall import Recall
+from timeboxml.ensemble.second_layer import SecondLayer
 from timeboxml.models.predictors import Blend, Predictor
 from timeboxml.preprocessing.views import Chain
 from timeboxml.runtime.process_state import kept_warning_filters, quiet_libraries, single_threaded
@@ -33,6 +35,7 @@ class FittedModel:
     encoder: Transform | None = None
     finish: Transform | None = None
     recall: Recall | None = None
+    second_layer: SecondLayer | None = None
 
     @classmethod
     def of(cls, model: Predictor) -> FittedModel:
@@ -44,7 +47,7 @@ class FittedModel:
     def predict(self, features: Matrix, threads: int = 1) -> Array:
         if features.shape[0] <= FEW_ROWS:
             with kept_warning_filters, quiet_libraries:
-                prediction = self.blend.predict(self._coded(features))
+                prediction = self._block(features, map)
         else:
             prediction = self._in_blocks(features, threads)
         if self.finish:
@@ -54,22 +57,24 @@ class FittedModel:
             prediction = self.recall.informed(dense, prediction)
         return prediction
 
-    def _coded(self, features: Matrix) -> Matrix:
-        return self.encoder.transform(features) if self.encoder else features
-
     def _in_blocks(self, features: Matrix, threads: int) -> Array:
         rows = features.shape[0]
         row_values = max(1, features.size // rows)
         step = max(1, min(BLOCK_ROWS, BLOCK_VALUES // row_values))
         pool = ThreadPoolExecutor(threads, initializer=_openmp_limiter())
         with kept_warning_filters, quiet_libraries, single_threaded(), pool:
-            blocks = [self._block(features[at : at + step], pool) for at in range(0, rows, step)]
+            blocks = [
+                self._block(features[at : at + step], pool.map) for at in range(0, rows, step)
+            ]
         return np.vstack(blocks)
 
-    def _block(self, block: Matrix, pool: ThreadPoolExecutor) -> Array:
-        coded = self._coded(block)
-        parts = pool.map(lambda member: member.predict(coded), self.blend.members)
-        return np.asarray(sum(weight * part for weight, part in zip(self.blend.weights, parts)))
+    def _block(self, block: Matrix, mapped: Callable[..., Iterable[Array]]) -> Array:
+        coded = self.encoder.transform(block) if self.encoder else block
+        parts = mapped(lambda member: member.predict(coded), self.blend.members)
+        # Only the second layer needs them all at once.
+        kept = list(parts) if self.second_layer else []
+        blended = np.asarray(sum(w * part for w, part in zip(self.blend.weights, kept or parts)))
+        return self.second_layer.corrected(coded, blended, kept) if self.second_layer else blended
 
 
 def _openmp_limiter() -> Callable[[], object] | None:

@@ -6,12 +6,12 @@ again, what they were before is worth more than any model that was chosen so.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from timeboxml.arrays import Array
+from timeboxml.arrays import Array, summed_by_key, with_weight
 from timeboxml.tags import tagged
 
 if TYPE_CHECKING:
@@ -39,15 +39,13 @@ class Recall:
         """Each of these rows is predicted from its out-of-fold prediction and its repeats."""
         if problem.is_sparse or problem.rows * problem.target.width > MOST_VALUES:
             return None
-        keys, index = np.unique(_keys(problem.features), return_inverse=True)
-        own = np.column_stack([problem.target.matrix(), np.ones(problem.rows)])
-        own *= 1 if problem.weights is None else problem.weights[:, None]
-        blank = cls(keys, np.column_stack([np.bincount(index, column) for column in own.T]), 1.0)
-        others = blank.sums[index[rows]] - own[rows]
+        keys, own = _keys(problem.features), with_weight(problem.target.matrix(), problem.weights)
+        distinct, sums = summed_by_key(keys, own)
+        others = sums[np.searchsorted(distinct, keys[rows])] - own[rows]
         losses = {s: problem.loss(rows, _pooled(prediction, others, s)) for s in STRENGTHS}
         best = min(losses, key=losses.__getitem__)
         gains = losses[best] < (1 - LEAST_GAIN) * problem.loss(rows, prediction)
-        return replace(blank, strength=best) if gains else None
+        return cls(distinct, sums, best) if gains else None
 
     def informed(self, features: Array, prediction: Array) -> Array:
         keys = _keys(features)

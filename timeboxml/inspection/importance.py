@@ -146,7 +146,7 @@ class _HeldOut:
             model, link = pickle.loads(packed), member.trial.link
             models.append(Linked(model, link) if link else model)
         blend = Blend(tuple(models), tuple(member.weight / total for member in members))
-        return replace(self._answer.model, blend=blend)
+        return replace(self._answer.model, blend=blend, second_layer=None)
 
     def _within_time(
         self, model: FittedModel, rows: Array, calls: int, spent: float

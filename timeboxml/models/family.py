@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Callable
 
+import numpy as np
+
 from timeboxml.arrays import Array, Matrix
 from timeboxml.data.target import Target
 from timeboxml.metrics.losses import Loss
@@ -23,6 +25,11 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.target)
+
+    @property
+    def relative_weights(self) -> Array:
+        """Their mean is 1."""
+        return np.ones(len(self)) if self.weights is None else self.weights / self.weights.mean()
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A Gaussian process on the labels, with a learned length for each column."""
+"""A Gaussian process on the labels, on learned axes."""
 
 from __future__ import annotations
 
@@ -8,28 +8,18 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from sklearn.neighbors import NearestNeighbors
 
-from timeboxml.arrays import Array
+from timeboxml.arrays import Array, summed_by_key, with_weight
 from timeboxml.models.family import FitArguments, Fitted, ModelFamily
+from timeboxml.models.kernel_learning import learn_kernel
 from timeboxml.models.kernel_ridge import MOST_EXACT_ROWS, KernelModel
-from timeboxml.models.length_scales import learn_kernel
 from timeboxml.models.predictors import Predictor, Viewed
 from timeboxml.models.space import Range
 from timeboxml.tags import tagged
 
-#: Of the allowance: what learning the lengths may take.
+#: Of the allowance: what learning the kernel may take.
 LEARNING_SHARE = 0.5
-MOST_MIXED_COLUMNS = 40
 SINGLE_PRECISION_RIDGE = 0.003
 _BLOCK_ROWS, _SYSTEM_ROWS = 64, 256
-
-
-@tagged("axes")
-@dataclass(frozen=True)
-class Axes:
-    matrix: Array
-
-    def transform(self, features: Array) -> Array:
-        return np.asarray(features @ self.matrix)
 
 
 @tagged("local_process")
@@ -91,25 +81,19 @@ def _exact(unsolved: KernelModel, trust: Array) -> KernelModel:
 def _fit(given: FitArguments) -> Fitted:
     train, settings = given.train, given.settings
     stop, truth = given.allowance.start().share(LEARNING_SHARE), train.target.matrix()
-    weights = np.ones(len(train)) if train.weights is None else train.weights / train.weights.mean()
-    offset = np.average(truth, axis=0, weights=weights)
+    offset = train.target.mean(train.weights)
     # Repeated rows become one point, whose noise is less.
-    features, which = np.unique(train.features, axis=0, return_inverse=True)
-    totals = np.bincount(which.ravel(), weights).clip(1e-6)
-    sums = [np.bincount(which.ravel(), weights * column) for column in (truth - offset).T]
-    means = np.column_stack(sums) / totals[:, None]
-    kernel = learn_kernel(
-        features,
-        means,
-        totals,
-        settings.get("rounds", settings["steps"]),
-        settings["batch"],
-        settings.get("mixes", False) and features.shape[1] <= MOST_MIXED_COLUMNS,
-        settings["stiffness"],
-        stop,
-        np.random.default_rng(given.seed),
+    features, sums = summed_by_key(
+        train.features, with_weight(truth - offset, train.relative_weights)
     )
-    points, trust = features @ kernel.axes, totals / (kernel.ridge * settings["noise"])
+    # Sorted points would keep displacing the nearest ones found so far, which is slow.
+    random = np.random.default_rng(given.seed)
+    order = random.permutation(len(sums))
+    features, sums = features[order], sums[order]
+    totals = sums[:, -1].clip(1e-6)
+    means = sums[:, :-1] / totals[:, None]
+    kernel = learn_kernel(features, means, totals, settings, stop, random)
+    points, trust = kernel.axes.transform(features), totals / (kernel.ridge * settings["noise"])
     model: Predictor
     # By all rows, so that a refit is of the same kind as the fold models that were validated.
     if settings.get("table_rows", len(train)) <= settings.get("exact_rows", MOST_EXACT_ROWS):
@@ -117,7 +101,7 @@ def _fit(given: FitArguments) -> Fitted:
     else:
         count = min(settings["neighbours"], len(points))
         model = LocalProcess(points, means, trust, kernel.power, count, offset)
-    return Fitted(Viewed(Axes(kernel.axes), model), kernel.steps)
+    return Fitted(Viewed(kernel.axes, model), kernel.steps)
 
 
 GAUSSIAN_PROCESS = ModelFamily(

@@ -49,7 +49,7 @@ def _fit(given: FitArguments) -> Fitted:
     train, settings = given.train, given.settings
     features, truth = train.features, train.target.matrix()
     rows, random = len(truth), np.random.default_rng(given.seed)
-    weights = np.ones(rows) if train.weights is None else train.weights / train.weights.mean()
+    weights = train.relative_weights
     offset = np.average(truth, axis=0, weights=weights)
     # By all rows, so that a refit is of the same kind as the fold models that were validated.
     exact = settings.get("table_rows", rows) <= MOST_EXACT_ROWS

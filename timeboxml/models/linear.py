@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import logit
 from sklearn.linear_model import Ridge
 
 from timeboxml.arrays import Array, Matrix
 from timeboxml.data.task import Task
 from timeboxml.models.family import FitArguments, Fitted, ModelFamily
-from timeboxml.models.links import with_link
+from timeboxml.models.links import raw_mean, with_link
 from timeboxml.models.space import Range
 from timeboxml.tags import tagged
 
@@ -78,11 +77,8 @@ def _logistic(given: FitArguments) -> Linear:
         if stop.passed:
             raise TimeoutError
 
-    best, rates = (
-        np.zeros((features.shape[1] + 1, truth.shape[1])),
-        train.target.mean(weights).clip(1e-6, 1 - 1e-6),
-    )
-    best[-1] = np.log(rates) if multiclass else logit(rates)
+    best = np.zeros((features.shape[1] + 1, truth.shape[1]))
+    best[-1] = raw_mean(train.target, weights)
     # Each of many classes has a small share of the rows, and so a small slope.
     flat_slope = FLAT_SLOPE / 3 if multiclass and truth.shape[1] > 10 else FLAT_SLOPE
     with suppress(TimeoutError):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 
 from timeboxml.arrays import Array, Transform
 from timeboxml.data.target import Target
@@ -41,6 +41,16 @@ def link_for(target: Target, loss: Loss) -> Transform | None:
     if target.is_regression:
         return Exponential() if isinstance(loss, Deviance) else None
     return Softmax() if target.task is Task.MULTICLASS else Logistic()
+
+
+def raw_mean(target: Target, weights: Array | None) -> Array:
+    """What the link for classes makes into their shares. For a quantity, its mean."""
+    mean = target.mean(weights)
+    if target.is_regression:
+        return mean
+    return np.asarray(
+        (np.log if target.task is Task.MULTICLASS else logit)(mean.clip(1e-6, 1 - 1e-6))
+    )
 
 
 def with_link(raw: Predictor, target: Target, loss: Loss) -> Predictor:

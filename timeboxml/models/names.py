@@ -41,6 +41,8 @@ def model_name(family: str, settings: Mapping[str, Any]) -> str:
     inputs = [_VIEWS[settings["view"]]] if settings.get("view") in _VIEWS else []
     inputs += [f"the best {settings['keep']} columns"] if "keep" in settings else []
     inputs += ["arithmetic of columns"] if "derived" in settings else []
+    inputs += ["bent columns"] if settings.get("pieces") else []
+    inputs += ["a hidden layer"] if settings.get("pieces") and settings.get("units") else []
     inputs += ["principal components"] if "components" in settings else []
     inputs += ["the target's logarithm"] if settings.get("log_target") else []
     inputs += ["recent rows above all"] if settings.get("half_life") else []

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from sklearn.neighbors import NearestNeighbors
 
-from timeboxml.arrays import Array, Matrix
+from timeboxml.arrays import Array, Matrix, summed_by_key, with_weight
 from timeboxml.models.family import FitArguments, Fitted, ModelFamily
 from timeboxml.models.space import Range
 from timeboxml.tags import tagged
@@ -49,12 +49,10 @@ class Neighbours:
 
 def _fit(given: FitArguments) -> Fitted:
     train = given.train
-    sums = np.column_stack([train.target.matrix(), np.ones(len(train))])
-    points, sums = train.features, sums if train.weights is None else sums * train.weights[:, None]
+    points, sums = train.features, with_weight(train.target.matrix(), train.weights)
     if isinstance(points, np.ndarray):
         # Repeated rows become one point, or they could be all the neighbours and have no weight.
-        points, which = np.unique(points, axis=0, return_inverse=True)
-        sums = np.column_stack([np.bincount(which.ravel(), column) for column in sums.T])
+        points, sums = summed_by_key(points, sums)
     # The far half of the neighbours has little weight.
     return Fitted(Neighbours(points, sums, min(2 * given.settings["neighbours"], len(sums))))
 

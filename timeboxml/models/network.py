@@ -10,14 +10,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logit
 
 from timeboxml.arrays import Array, Matrix
-from timeboxml.data.task import Task
 from timeboxml.models.backpropagation import Backpropagation
 from timeboxml.models.family import FitArguments, Fitted, ModelFamily, Rows
 from timeboxml.models.linear import Linear
-from timeboxml.models.links import link_for, with_link
+from timeboxml.models.links import link_for, raw_mean, with_link
 from timeboxml.models.space import Range
 from timeboxml.runtime.clock import Stopwatch
 from timeboxml.tags import tagged
@@ -83,9 +81,7 @@ def _untrained(given: FitArguments, random: np.random.Generator) -> Backpropagat
         ranked = np.sort(features[:: 1 + len(features) // 2000], axis=0)
         embedded = np.flatnonzero((ranked[1:] != ranked[:-1]).sum(axis=0) > 1)
         embedded = embedded[: 0 if len(embedded) > MOST_EMBEDDED_COLUMNS else None]
-    start = target.mean(given.train.weights)
-    if not target.is_regression:
-        start = (np.log if target.task is Task.MULTICLASS else logit)(start.clip(1e-4, 1 - 1e-4))
+    start = raw_mean(target, given.train.weights)
     sizes = [features.shape[1], *[settings["units"]] * settings["layers"], target.width]
     return Backpropagation(sizes, embedded, settings.get("frequency", 0), start, random)
 
@@ -107,7 +103,7 @@ def _fit(given: FitArguments) -> Fitted:
         adam.named(decays)[name][:] = (
             name.startswith("weights") * settings["decay"] * settings["rate"]
         )
-    weights = np.ones(len(train)) if train.weights is None else train.weights / train.weights.mean()
+    weights = train.relative_weights
     size = int(np.clip(len(train) // 12, 16, 256))
     averaged, best_loss, best_epoch = adam.flat.copy(), math.inf, 1
     # A slice of a long table shows less progress than a whole pass.

@@ -13,12 +13,11 @@ import numpy as np
 from timeboxml.arrays import Array
 from timeboxml.preprocessing.codes import FillLow
 from timeboxml.tags import tagged
+from timeboxml.validation.traits import FEWEST_VALUES
 
 RATIO, PRODUCT, SUM = range(3)
 #: Bounds on the search: its rows, its columns, and the values that one round computes.
 MOST_ROWS, MOST_COLUMNS, MOST_VALUES = 6000, 100, 32_000_000
-#: A column with fewer distinct values is a flag or a grade, which trees cut well enough.
-FEWEST_VALUES = 5
 BINS = 32
 #: So many times the wanted columns go on to be compared with each other.
 SHORTLIST_FACTOR = 6

@@ -21,6 +21,8 @@ from timeboxml.validation.traits import MANY_LEVELS
 #: Sparse columns are made dense only after screening has left so few values.
 MOST_DENSIFIED_COLUMNS, MOST_DENSIFIED_VALUES = 500, 20_000_000
 MOST_CACHED_ROWS = 200_000
+#: The settings of `ViewSpec` that each add a step to a view.
+VIEW_STEPS = ("keep", "components", "derived")
 #: Views for learners that measure distances or sum columns.
 _NUMERIC_VIEWS = ("scaled", "centred", "quantile", "one_hot")
 

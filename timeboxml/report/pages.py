@@ -112,6 +112,7 @@ def _run_section(record: Record, test: Record | None) -> Section:
         [f"The answer is the prior: {search['prior_reason']}."] if "prior_reason" in search else []
     )
     remarks += [f"{search['fallback'].capitalize()}."] if "fallback" in search else []
+    remarks += ["A second layer of trees corrects the blend."] if "second_layer" in search else []
     remarks += [time_advice(record)] if "strategy" in search else []
     blend = sorted(search.get("blend", ()), key=lambda member: -member["weight"])
     tables = {

@@ -12,6 +12,8 @@ from timeboxml.search.proposer import Candidate, Result
 from timeboxml.validation.traits import Traits
 
 PORTFOLIOS = Path(__file__).with_name("portfolios.json")
+#: Ends the name of a list that replaces another where scikit-learn must do the boosting.
+WITHOUT_LIGHTGBM = ", without LightGBM"
 
 
 class Portfolio:
@@ -28,6 +30,8 @@ class Portfolio:
 
 def portfolio_candidates(name: str, traits: Traits, has_lightgbm: bool) -> list[Candidate]:
     data = json.loads(PORTFOLIOS.read_text(encoding="utf-8"))
+    if not has_lightgbm and name + WITHOUT_LIGHTGBM in data["portfolios"]:
+        name += WITHOUT_LIGHTGBM
     return candidates_of(
         [data["models"][m] for m in data["portfolios"][name]], traits, has_lightgbm
     )
@@ -60,6 +64,8 @@ def _suited(entry: dict[str, Any], traits: Traits, has_lightgbm: bool) -> Candid
         if family == "hist_boosting" and traits.has("sparse"):
             return None  # It takes sparse data only through screening, which makes it dense.
         del entry["keep"]
+    if not traits.has("quantities"):
+        entry.pop("derived", None)
     if entry.get("view") == "target" and not traits.has("categories"):
         del entry["view"]
     return Candidate.of(family, entry)

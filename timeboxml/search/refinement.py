@@ -10,6 +10,8 @@ from timeboxml.search.proposer import Candidate, Result
 
 #: Each level costs two to three times the one before.
 MOST_LEVELS = 3
+#: Where more effort has no room, so many further levels bring only a new seed.
+MOST_SEEDS = 2
 #: A lighter member could not move the blend, however good it became.
 LEAST_WEIGHT = 0.05
 #: Settings of a view that grow with the effort, as a family's own do.
@@ -18,10 +20,13 @@ _VIEW_EFFORT = {"derived": 1.5}
 
 class Refinement:
     def __init__(
-        self, families: Mapping[str, ModelFamily], weights: Callable[[], Mapping[Candidate, float]]
+        self,
+        families: Mapping[str, ModelFamily],
+        weights: Callable[[], Mapping[Candidate, float]],
+        can_double: Callable[[Candidate], bool],
     ) -> None:
-        """`weights` gives the blend as it is now."""
-        self._families, self._weights = families, weights
+        """`weights` gives the blend as it is now, of whose members `can_double` is asked."""
+        self._families, self._weights, self._can_double = families, weights, can_double
         self._known: set[Candidate] = set()
 
     def ask(self) -> Candidate | None:
@@ -38,10 +43,12 @@ class Refinement:
 
     def _refined(self, member: Candidate) -> Candidate | None:
         values, effort = member.values, self._families[member.family].effort
-        if not effort or _level(member) >= MOST_LEVELS:
+        if not effort or _level(member) >= MOST_LEVELS + MOST_SEEDS:
             return None
+        # A low learning rate that is cut short is worse than the higher one was.
+        grows = _level(member) < MOST_LEVELS and self._can_double(member)
         for name, factor in {**effort, **_VIEW_EFFORT}.items():
-            if name in values:
+            if grows and name in values:
                 grown = values[name] * factor
                 values[name] = round(grown) if factor > 1 else float(f"{grown:.3g}")
         return Candidate.of(member.family, {**values, "effort": _level(member) + 1})

@@ -65,7 +65,7 @@ _PORTFOLIO_RULES: tuple[tuple[str, Callable[[Shape], bool]], ...] = (
 _VALIDATION_RULES: tuple[tuple[str, int, Callable[[Shape], bool]], ...] = (
     ("2 rolling origins", 2, lambda s: s.chronological and s.load < 15_000),
     ("latest quarter", 1, lambda s: s.chronological),
-    ("5 folds, 3 times", 15, lambda s: s.traits.rows < 400 and s.load < 12_000),
+    ("5 folds, 3 times", 15, lambda s: s.load < (12_000 if s.traits.rows < 400 else 250 * s.timed)),
     ("5 folds", 5, lambda s: s.load < 12_000),
     (
         "5 folds, for few rows of a class",

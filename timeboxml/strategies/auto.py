@@ -15,6 +15,8 @@ from timeboxml.engine.evaluator import Evaluator
 from timeboxml.engine.finalizer import finalize
 from timeboxml.engine.loop import Search
 from timeboxml.engine.session import Session
+from timeboxml.engine.settings import Settings
+from timeboxml.engine.stacking import Stacking
 from timeboxml.ensemble.blending import evidence
 from timeboxml.errors import InputError
 from timeboxml.models.estimators import describe, own_family
@@ -22,6 +24,7 @@ from timeboxml.models.family import ModelFamily
 from timeboxml.models.registry import FAMILIES
 from timeboxml.options import CHALLENGE_CORES, DEFAULT_FIT_BUDGET
 from timeboxml.preprocessing.codes import Codes
+from timeboxml.preprocessing.view_fitting import VIEW_STEPS
 from timeboxml.preprocessing.views import Chain, Columns
 from timeboxml.search.ladder import Ladder
 from timeboxml.search.portfolio import Portfolio, portfolio_candidates
@@ -60,9 +63,14 @@ def run(problem: Problem, session: Session) -> Answer | None:
     session.start(problem)
     evaluator = Evaluator(problem, session, families, plan.splits, calibrates=True)
     blend = AutoBlend(evaluator, session, plan)
+    stacking = stacking_for(session, evaluator, plan)
     pacing = Pacing(evaluator, session, blend)
     # On a ladder more time buys more rows instead.
-    refinement = Refinement(families, blend.weights) if plan.ladder is None else Portfolio(())
+    refinement = (
+        Refinement(families, blend.weights, pacing.can_double)
+        if plan.ladder is None
+        else Portfolio(())
+    )
     proposer = _proposer(problem, session, traits, plan, own, refinement)
     if plan.ladder is not None:
         rows = plan.sample_rows, max(plan.sample_rows, min(len(plan.ladder), pacing.rows_in_memory))
@@ -78,7 +86,23 @@ def run(problem: Problem, session: Session) -> Answer | None:
         if name not in blend.heard_of:
             cause = pacing.failures.get(name, "the search ended first")
             session.warn(f"your model {name!r} was left out ({cause}); mend it, or allow more time")
-    return finalize(session, evaluator, blend, encoder)
+    return finalize(session, evaluator, blend, encoder, stacking=stacking)
+
+
+def _has_lightgbm(settings: Settings) -> bool:
+    return _HAS_LIGHTGBM and "lightgbm" not in settings.without
+
+
+def stacking_for(session: Session, evaluator: Evaluator, plan: Plan) -> Stacking | None:
+    settings = session.settings
+    if (
+        not plan.covers_all_rows
+        or settings.limits_blend
+        or {"blend", "stacking"} & settings.without
+    ):
+        return None
+    booster = FAMILIES["lightgbm" if _has_lightgbm(settings) else "hist_boosting"]
+    return Stacking.planned(session, evaluator, booster)
 
 
 def _families(extra_models: Mapping[str, Any]) -> dict[str, ModelFamily]:
@@ -119,9 +143,7 @@ def _proposer(
     refinement: Proposer,
 ) -> Proposer:
     without = session.settings.without
-    listed = portfolio_candidates(
-        plan.portfolio, traits, _HAS_LIGHTGBM and "lightgbm" not in without
-    )
+    listed = portfolio_candidates(plan.portfolio, traits, _has_lightgbm(session.settings))
     if "views" in without:
         listed = [_without_views(candidate) for candidate in listed]
     plain, scaled = own[: len(own) // 2], own[len(own) // 2 :]
@@ -148,9 +170,7 @@ def _proposer(
 
 
 def _without_views(candidate: Candidate) -> Candidate:
-    values = {
-        k: v for k, v in candidate.values.items() if k not in ("keep", "components", "derived")
-    }
+    values = {k: v for k, v in candidate.values.items() if k not in VIEW_STEPS}
     if "view" in values:
         values["view"] = "plain" if values["view"] in ("target", "pairs") else "scaled"
     return Candidate.of(candidate.family, values)

@@ -13,6 +13,7 @@ from timeboxml.engine.footprint import Footprint
 from timeboxml.engine.session import Session
 from timeboxml.engine.trials import Trial
 from timeboxml.ensemble.blending import declining_weights, equal_weights, shrunk_weights
+from timeboxml.preprocessing.view_fitting import VIEW_STEPS
 from timeboxml.runtime.jobs import Status
 from timeboxml.search.proposer import Candidate
 from timeboxml.search.rules import Plan
@@ -30,14 +31,13 @@ REFIT_TREES_FACTOR = 2.0
 REFIT_WORTH, REFIT_WORTH_AFTER_ONE_FOLD = 0.05, 0.3
 #: Unpickling a model here, readying it and saving it, as a multiple of what the worker measured.
 HANDLING_FACTOR = 2.0
+#: Beside the family and the view, the settings that make a model another kind.
+_MARKS = (*VIEW_STEPS, "half_life", "log_target", "left_out", "units")
 
 
-def _kind(trial: Trial) -> str:
-    values = trial.candidate.values
-    marks = [
-        key for key in ("keep", "components", "derived", "half_life", "log_target") if key in values
-    ]
-    return " ".join([trial.candidate.family, values.get("view", "plain"), *marks])
+def _kind(candidate: Candidate) -> str:
+    values = candidate.values
+    return " ".join([candidate.family, values.get("view", "plain"), *filter(values.get, _MARKS)])
 
 
 class AutoBlend:
@@ -61,7 +61,7 @@ class AutoBlend:
             return
         self._weighted = None
         ranked = sorted([*self.kept, trial], key=lambda one: -one.merit)
-        kinds = [_kind(one) for one in ranked]
+        kinds = [_kind(one.candidate) for one in ranked]
         kept = [one for at, one in enumerate(ranked) if kinds[:at].count(kinds[at]) < KEPT_PER_KIND]
         # The best that needs no refit is the answer when there is no time for one.
         ready = [one for one in ranked if one.models][:1]
@@ -70,6 +70,11 @@ class AutoBlend:
         self.kept = list(dict.fromkeys(kept[:KEPT] + ready))
         self._losses[trial] = self._evaluator.problem.loss(self._evaluator.rows, trial.prediction)
         self._losses = {one: self._losses[one] for one in self.kept}
+
+    def rival(self, candidate: Candidate) -> Trial | None:
+        """The trial that it must beat to be kept, if its kind has no room."""
+        alike = [one for one in self.kept if _kind(one.candidate) == _kind(candidate)]
+        return alike[KEPT_PER_KIND - 1] if len(alike) >= KEPT_PER_KIND else None
 
     def choose(self, seconds: float) -> list[Member]:
         trials = [one for one in self.kept if self._seconds([self._cheapest(one, 1)]) <= seconds]
@@ -163,7 +168,10 @@ class AutoBlend:
         return min(ways[: 1 + bool(trial.models)], key=lambda member: self._seconds([member]))
 
     def _weights(self, trials: list[Trial]) -> Array:
-        merits, kinds = [trial.merit for trial in trials], [_kind(trial) for trial in trials]
+        merits, kinds = (
+            [trial.merit for trial in trials],
+            [_kind(trial.candidate) for trial in trials],
+        )
         if "blend" in self._session.settings.without:
             return equal_weights(merits, kinds, 1, 0.0)
         evaluator, losses = self._evaluator, [self._losses[trial] for trial in trials]

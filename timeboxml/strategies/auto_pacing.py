@@ -28,6 +28,8 @@ PREDICT_SHARE = 0.08
 FOLD_MODELS_SHARE = 1 / 16
 #: A first fold whose loss is this many times the best one's ends the trial.
 HOPELESS_RATIO = 1.3
+#: So does one behind the worst kept of its kind by this share, over the root of the rows.
+RIVAL_NOISE = 0.7
 #: Of the time left: when a climb to more rows stops growing, to be scored and sent in time.
 CLIMB_SHARE = 0.93
 #: Copies of its rows that a fit holds at its peak, and the share of the memory for all fits.
@@ -49,7 +51,9 @@ class Pacing:
             if climbs
             else partial(self._limits, candidate, self._allowance())
         )
-        trial = yield from self._evaluator.evaluate(candidate, limits, self._give_up)
+        trial = yield from self._evaluator.evaluate(
+            candidate, limits, partial(self._give_up, candidate)
+        )
         if trial.prediction is None:
             self.failures[candidate.family] = trial.result.detail
         # Some of the fold models would not predict as the trial was scored.
@@ -64,6 +68,11 @@ class Pacing:
         problem, limits = self._evaluator.problem, self._session.settings.limits
         row_bytes = FIT_COPIES * limits.cores * array_bytes(problem.features) / problem.rows
         return int(FITS_MEMORY_SHARE * limits.memory_bytes / max(row_bytes, 1))
+
+    def can_double(self, candidate: Candidate) -> bool:
+        """Whether twice this kept trial's effort would end within a trial's allowance."""
+        trial = next(one for one in self._blend.kept if one.candidate == candidate)
+        return 2 * trial.fit_seconds <= self._allowance().seconds
 
     def outlook(self) -> Outlook:
         costs = {trial.candidate: trial.fit_seconds for trial in self._blend.kept}
@@ -113,10 +122,15 @@ class Pacing:
             seconds = math.inf
         return FoldLimits(replace(allowance, until=self.plan.stop()), seconds, send_bytes)
 
-    def _give_up(self, prediction: Array) -> float | None:
+    def _give_up(self, candidate: Candidate, prediction: Array) -> float | None:
         problem, rows = self._evaluator.problem, self._evaluator.splits[0].score
         loss = problem.loss(rows, prediction)
         self._least_first_loss = min(loss, self._least_first_loss)
+        if rival := self._blend.rival(candidate):
+            theirs = self._evaluator.first_fold(rival.validated)
+            if loss > (1 + RIVAL_NOISE / math.sqrt(len(rows))) * problem.loss(rows, theirs):
+                ours, their = (self._evaluator.score_on(rows, one) for one in (prediction, theirs))
+                return rival.merit + min(0.0, ours - their)
         # Few rows tell less, and any model may get a row or two wrong.
         ratio = HOPELESS_RATIO + 4 / math.sqrt(len(rows))
         slack = 2 / len(rows) * problem.trivial_loss(rows)

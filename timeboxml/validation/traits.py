@@ -6,12 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from timeboxml.arrays import spread_rows
 from timeboxml.data.task import Task
 from timeboxml.validation.problem import Problem
 
 #: A category with more levels than this is too fine for one-hot columns.
 MANY_LEVELS = 32
-_COUNTED_ROWS = 100_000
+#: A column with fewer distinct values is a flag or a grade.
+FEWEST_VALUES = 5
+_COUNTED_ROWS, _SAMPLED_VALUES = 100_000, 500_000
 TRAIT_NAMES = (
     *("dense", "sparse", "counts", "scalable", "missing", "complete", "categories", "numbers"),
     *("many_levels", "classification", "regression", "one_target", "common_classes"),
@@ -50,7 +53,7 @@ class Traits:
             "complete": not missing,
             "categories": bool(levels),
             "numbers": not levels,
-            "quantities": not sparse and problem.columns - len(levels) > 1,
+            "quantities": not sparse and _quantities(problem) > 1,
             "many_levels": max(levels, default=0) > MANY_LEVELS,
             "classification": not target.is_regression,
             "regression": target.is_regression,
@@ -70,3 +73,9 @@ class Traits:
 
     def has(self, *names: str) -> bool:
         return self.names.issuperset(names)
+
+
+def _quantities(problem: Problem) -> int:
+    sample = problem.features[spread_rows(problem.features, _SAMPLED_VALUES)]
+    ranked = np.sort(np.delete(sample, problem.categorical, axis=1), axis=0)
+    return int((1 + (ranked[1:] > ranked[:-1]).sum(axis=0) >= FEWEST_VALUES).sum())

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from timeboxml.compat import accepted_parameters, sklearn_class
-from timeboxml.models.pipelines.parts import TargetMeans
+from timeboxml.models.pipelines.parts import ArithmeticColumns, TargetMeans
 
 PREPROCESSING, CLASSIFIER, REGRESSOR, ENSEMBLE = (
     "preprocessing",
@@ -60,6 +60,7 @@ _PREPROCESSORS = {
         "preprocessing.OrdinalEncoder", handle_unknown="use_encoded_value", unknown_value=-1
     ),
     "target_means": Component(TargetMeans),
+    "arithmetic": Component(ArithmeticColumns, ("quantities", "modest_width")),
     "normalizer": _plain("preprocessing.Normalizer"),
     "min_max": _plain("preprocessing.MinMaxScaler", "dense"),
     "max_abs": _plain("preprocessing.MaxAbsScaler"),

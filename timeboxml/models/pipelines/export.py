@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -12,6 +13,9 @@ import sklearn
 from timeboxml.models.pipelines import parts
 from timeboxml.models.pipelines.assembly import Assembler
 from timeboxml.models.pipelines.calls import named_objects, source
+from timeboxml.preprocessing import arithmetic
+from timeboxml.preprocessing.codes import FillLow
+from timeboxml.validation.traits import FEWEST_VALUES
 
 
 def export_script(assembler: Assembler, phenotype: str) -> str:
@@ -28,9 +32,19 @@ def export_script(assembler: Assembler, phenotype: str) -> str:
         task=repr(assembler.traits.task.value),
         columns=assembler.traits.columns,
         sparse=assembler.traits.has("sparse"),
-        adapters="\n\n".join(map(inspect.getsource, adapters)),
+        adapters="\n\n".join(map(_source, adapters)),
         pipeline=source(pipeline, "    "),
     )
+
+
+def _source(adapter: Any) -> str:
+    """With the code of ours that it calls, since a script cannot import that."""
+    if adapter is not parts.ArithmeticColumns:
+        return inspect.getsource(adapter)
+    head = f"from dataclasses import dataclass\n\nArray = Matrix = Any\n{FEWEST_VALUES = }\n"
+    carried: list[Any] = [FillLow, arithmetic, adapter]
+    text = "\n\n".join([head, *map(inspect.getsource, carried)])
+    return re.sub(r"^(@tagged|from (timeboxml|__future__)).*\n", "", text, flags=re.MULTILINE)
 
 
 def _module(item: Any) -> str:

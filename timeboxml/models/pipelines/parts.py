@@ -12,6 +12,8 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 
+from timeboxml.preprocessing.arithmetic import Arithmetic, search_arithmetic
+
 
 class Clean(TransformerMixin, BaseEstimator):
     """Makes infinity a missing value, and clips numbers that would overflow."""
@@ -81,6 +83,28 @@ class TargetMeans(TransformerMixin, BaseEstimator):
 
     def _columns(self, sums: Any, rows: Any) -> Any:
         return np.column_stack([sums[:, :-1] / (sums[:, -1:] + self.smoothing), np.log(rows)])
+
+
+class ArithmeticColumns(TransformerMixin, BaseEstimator):
+    """Appends the ratios, products, sums and differences that tell most beyond a booster."""
+
+    def __init__(self, count: int = 12, random_state: int = 0) -> None:
+        self.count, self.random_state = count, random_state
+
+    def fit(self, X: Any, y: Any) -> ArithmeticColumns:
+        y = np.asarray(y)
+        if y.ndim == 1 and y.dtype.kind != "f" and len(classes := np.unique(y)) > 2:
+            y = y[:, None] == classes[:20]
+        truth = y.reshape(len(y), -1).astype(float)
+        found = search_arithmetic(X.astype(np.float32), truth, (), self.count, self.random_state)
+        self.steps_ = [vars(step) for step in found]
+        return self
+
+    def transform(self, X: Any) -> Any:
+        X = X.astype(np.float32)
+        for step in self.steps_:
+            X = Arithmetic(**step).transform(X)
+        return np.nan_to_num(X).clip(-1e15, 1e15)
 
 
 class MarginProbabilities(ClassifierMixin, BaseEstimator):

@@ -1,0 +1,129 @@
+"""Fitting the second layer to the members' out-of-fold predictions, on the same folds."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.data.target import Target
+from timeboxml.data.task import Task
+from timeboxml.engine.evaluator import Evaluator
+from timeboxml.engine.session import Session
+from timeboxml.engine.trials import Trial
+from timeboxml.ensemble.blending import evidence
+from timeboxml.ensemble.second_layer import SecondLayer, layer_inputs, moved, wanted_steps
+from timeboxml.metrics.losses import LogLoss, Squared
+from timeboxml.models.allowance import Allowance
+from timeboxml.models.family import FitArguments, ModelFamily, Rows
+from timeboxml.models.predictors import Blend, PerLabel, Predictor
+from timeboxml.models.targets import fit_family
+from timeboxml.runtime.clock import Deadline
+from timeboxml.runtime.jobs import Job
+from timeboxml.search.rules import FOLDS
+from timeboxml.validation.problem import Problem
+
+#: Rows of the rarer kind. With fewer, a correction would mostly fit their noise.
+LEAST_EVIDENCE = 1000
+MOST_MEMBERS, MOST_OUTPUTS, MOST_COLUMNS, MOST_VALUES = 8, 10, 50, 300_000
+#: Its time is so many seconds of one core for each value to predict, within a share of the budget.
+VALUE_SECONDS, BUDGET_SHARE = 2e-4, 0.03
+#: Of that time: for fitting, and for predicting the rows that the caller still has.
+FITTING_SHARE, PREDICTING_SHARE = 0.6, 0.15
+SETTINGS = {
+    **{"rate": 0.06, "rounds": 400, "leaves": 16, "leaf_rows": 40},
+    **{"columns": 0.7, "l2": 10, "random_splits": True},
+}
+
+
+@dataclass(frozen=True)
+class Stacking:
+    session: Session
+    evaluator: Evaluator
+    booster: ModelFamily
+
+    @classmethod
+    def planned(
+        cls, session: Session, evaluator: Evaluator, booster: ModelFamily
+    ) -> Stacking | None:
+        """It books its time, if the rows can bear it. The folds must cover all rows."""
+        truth, metric = evaluator.truth, evaluator.problem.metric
+        values = len(truth) * truth.width
+        if (
+            evidence(truth) < LEAST_EVIDENCE * truth.width
+            or truth.width > MOST_OUTPUTS
+            or values > MOST_VALUES
+            or not isinstance(metric.blend_loss, (Squared, LogLoss))
+        ):
+            return None
+        session.stacking_seconds = min(
+            VALUE_SECONDS * values / session.cores + 0.2, BUDGET_SHARE * session.deadline.remaining
+        )
+        return cls(session, evaluator, booster)
+
+    def fit(
+        self, members: Sequence[tuple[Trial, int]], blended: Array, latest: Deadline
+    ) -> tuple[SecondLayer, Array] | None:
+        """With its out-of-fold prediction, if that beats `blended`.
+
+        `members` come as in the blend, the heaviest first, each with the number of its models.
+        """
+        problem, rows = self.evaluator.problem, self.evaluator.rows
+        task, narrow = (
+            problem.target.task,
+            not problem.is_sparse and problem.columns <= MOST_COLUMNS,
+        )
+        columns = np.arange(problem.columns * narrow)
+        trials, counts = zip(*members[:MOST_MEMBERS])
+        inputs = layer_inputs(
+            task, blended, [trial.validated for trial in trials], problem.features_at(rows), columns
+        )
+        steps, weights = wanted_steps(task, self.evaluator.truth.matrix(), blended)
+        weights *= 1 if problem.weights is None else problem.weights[rows, None]
+        folds = [np.isin(rows, split.score) for split in self.evaluator.splits[:FOLDS]]
+        seconds = latest.remaining
+        allowance = Allowance(
+            FITTING_SHARE * seconds / math.ceil(len(folds) / self.session.cores),
+            row_seconds=self.session.row_seconds_within(PREDICTING_SHARE * seconds) / len(folds),
+        )
+        outcomes = self.session.refit(
+            [Job(_fit_fold, (self.booster, inputs, steps, weights, f, allowance)) for f in folds],
+            Deadline.after((1 - PREDICTING_SHARE) * seconds),
+        )
+        if not all(outcome.ok for outcome in outcomes):
+            return None
+        models, held_out = zip(*(outcome.value for outcome in outcomes))
+        found = np.empty(blended.shape)
+        for scored, part in zip(folds, held_out):
+            found[scored] = part
+        prediction = moved(task, blended, found)
+        if problem.loss(rows, prediction) >= problem.loss(rows, blended):
+            return None
+        ends = np.cumsum(counts)
+        places = tuple(np.split(np.arange(ends[-1]), ends[:-1]))
+        model = Blend(models, (1 / len(models),) * len(models))
+        return SecondLayer(task, places, columns, model), prediction
+
+
+def _fit_fold(
+    problem: Problem,
+    booster: ModelFamily,
+    inputs: Array,
+    steps: Array,
+    weights: Array,
+    scored: Array,
+    allowance: Allowance,
+) -> tuple[Predictor, Array]:
+    models, share = [], allowance.divided(steps.shape[1])
+    for step, weight in zip(steps.T, weights.T):
+        train, validation = (
+            Rows(inputs[rows], Target(Task.REGRESSION, step[rows], 1), weight[rows])
+            for rows in (~scored, scored)
+        )
+        given = FitArguments(train, validation, Squared(), SETTINGS, share, problem.seed)
+        models.append(fit_family(booster, given).model)
+    model = PerLabel(tuple(models))
+    return model, model.predict(inputs[scored])

@@ -1,0 +1,124 @@
+"""The space in which a Gaussian process measures distance, and its weights while they are learned.
+
+Columns may be bent one by one, mixed, and moved by a layer of rectified units, as in deep kernel
+learning (Wilson et al. 2016). Each resulting axis then has a length of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import gen_batches
+
+from timeboxml.arrays import Array
+from timeboxml.models.adam import Adam
+from timeboxml.models.linear import Linear
+from timeboxml.tags import tagged
+
+#: Mixing has the square of the columns to learn. The other two cost each step too much beyond this.
+MOST_MIXED_COLUMNS, MOST_BENT_COLUMNS = 40, 150
+#: Weights that join columns are many, so they learn this much slower, and are held back more.
+JOINING_RATE, JOINING_PULL = 1 / 6, 10
+#: Their hidden units stay in the processor's cache.
+_BLOCK_ROWS = 256
+
+
+@tagged("axes")
+@dataclass(frozen=True)
+class Axes:
+    #: A row for each column, and then for each hidden unit.
+    matrix: Array
+    #: For each column, two rows: some of its values, and what they become.
+    bends: Array | None = None
+    hidden: Linear | None = None
+
+    def transform(self, features: Array) -> Array:
+        if self.bends is not None:
+            pairs = zip(features.T, self.bends)
+            features = np.column_stack([np.interp(column, *bend) for column, bend in pairs])
+        direct, outward = np.split(self.matrix, [features.shape[1]])
+        points: Array = features @ direct
+        if self.hidden:
+            for rows in gen_batches(len(features), _BLOCK_ROWS):
+                points[rows] += np.maximum(self.hidden.predict(features[rows]), 0) @ outward
+        return points
+
+
+class AxesInTraining:
+    """Its `adam` also holds the kernel's `shape`, whose slopes the caller writes."""
+
+    def __init__(
+        self, features: Array, settings: Mapping[str, Any], random: np.random.Generator
+    ) -> None:
+        columns = features.shape[1]
+        pieces, units = (
+            settings.get(name, 0) * (columns <= MOST_BENT_COLUMNS) for name in ("pieces", "units")
+        )
+        self._mixes = settings.get("mixes", False) and columns <= MOST_MIXED_COLUMNS
+        self._spread = float(np.sqrt(2 * features.var(axis=0, dtype=float).sum())) or 1.0
+        self._knots = np.quantile(features, np.linspace(0, 1, pieces + 1), axis=0).T.astype(float)
+        self.adam = Adam(
+            {
+                "scales": np.zeros(columns),
+                "shape": np.array([0.5, -1.5]),
+                "stretches": np.zeros((columns, pieces)),
+                "mixing": np.zeros((columns, columns) if self._mixes else 0),
+                "inward": random.normal(0, columns**-0.5, (columns, units)),
+                "biases": random.normal(0, 0.5, units),
+                "outward": np.zeros((units, columns)),
+            }
+        )
+        self.rates = np.full(len(self.adam.flat), JOINING_RATE)
+        rates = self.adam.named(self.rates)
+        rates["scales"][:] = rates["shape"][:] = rates["stretches"][:] = 1
+        rates["outward"][:] *= 2 / np.sqrt(max(1, units))
+
+    def axes(self) -> Axes:
+        values, bends = self.adam.values, None
+        matrix = np.vstack([self._turn(), values["outward"]]) * self._scales()
+        if values["stretches"].size:
+            bends = np.stack([self._knots, self._pieces(self._knots.T).sum(axis=2).T], axis=1)
+        hidden = Linear(values["inward"].copy(), values["biases"].copy())
+        return Axes(matrix, bends, hidden if values["biases"].size else None)
+
+    def points(self, features: Array) -> Array:
+        """As `axes` would give them. It keeps what `find_slopes` needs."""
+        values = self.adam.values
+        self._parts = self._pieces(features)
+        self._bent = self._parts.sum(axis=2) if self._parts.size else features
+        self._units = np.maximum(self._bent @ values["inward"] + values["biases"], 0)
+        turned = self._bent @ self._turn() if self._mixes else self._bent
+        self._points: Array = (turned + self._units @ values["outward"]) * self._scales()
+        return self._points
+
+    def find_slopes(self, by_point: Array, pull: float) -> None:
+        """From a loss's slopes by the last `points`, and a pull towards equal, plain lengths."""
+        values, slopes = self.adam.values, self.adam.slopes
+        slopes["scales"][:] = (by_point * self._points).sum(axis=0)
+        slopes["scales"] += pull * (values["scales"] - values["scales"].mean())
+        by_bent = by_turned = by_point * self._scales()
+        if self._mixes:
+            slopes["mixing"][:] = self._bent.T @ by_turned + JOINING_PULL * pull * values["mixing"]
+            by_bent = by_turned @ self._turn().T
+        by_unit = by_turned @ values["outward"].T * (self._units > 0)
+        slopes["outward"][:] = self._units.T @ by_turned + JOINING_PULL * pull * values["outward"]
+        slopes["inward"][:], slopes["biases"][:] = self._bent.T @ by_unit, by_unit.sum(axis=0)
+        by_bent = by_bent + by_unit @ values["inward"].T
+        slopes["stretches"][:] = np.einsum("ij,ijk->jk", by_bent, self._parts)
+        slopes["stretches"] += pull * values["stretches"]
+
+    def _pieces(self, features: Array) -> Array:
+        """How far each value reaches into each piece of its column, from 0, when stretched."""
+        low, high = self._knots[:, :-1], self._knots[:, 1:]
+        reach = np.clip(features[:, :, None], low, high) - np.clip(0, low, high)
+        return np.asarray(reach * np.exp(self.adam.values["stretches"]))
+
+    def _turn(self) -> Array:
+        mixing = self.adam.values["mixing"] if self._mixes else 0
+        return np.asarray(np.eye(len(self._knots)) + mixing)
+
+    def _scales(self) -> Array:
+        return np.asarray(np.exp(self.adam.values["scales"]) / self._spread)
