@@ -169,7 +169,7 @@ def test_a_screened_twin_runs_only_if_it_has_columns_to_screen_out(columns, kept
 
 def test_few_rows_are_not_tuned_on_but_the_blend_is_still_refined():
     forest = LISTED[0]
-    [refined] = drive(tuning(evidence=40, refined=[forest]), most=200)[len(LISTED) :]
+    [refined] = set(drive(tuning(evidence=40, refined=[forest]), most=200)) - set(LISTED)
     assert refined.values == {**forest.values, "trees": 2.5 * forest.values["trees"], "effort": 1}
 
 
@@ -188,3 +188,13 @@ def test_refinement_follows_the_blend_with_more_effort_then_new_seeds(least_rate
         rates.append(candidate.values["rate"])
         blend[candidate] = 0.5
     assert rates == pytest.approx(expected, rel=0.01)
+
+
+def test_the_end_of_a_long_portfolio_takes_turns_with_refining():
+    listed = [Candidate.of("lightgbm", {"rate": 0.1, "leaves": n}) for n in range(2, 22)]
+    refinement = Refinement(FAMILIES, lambda: dict.fromkeys(listed, 0.5), bool)
+    proposer = Tuning(
+        Portfolio(listed), {}, refinement, columns=4, evidence=1000, seed=0, by_seconds=True
+    )
+    refined = ["effort" in candidate.values for candidate in drive(proposer)]
+    assert refined == [False] * 14 + [False, True] * 6

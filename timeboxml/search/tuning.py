@@ -1,7 +1,8 @@
-"""After the portfolio: GP-UCB on the leading families, beside more effort for the blend."""
+"""Beyond the portfolio: GP-UCB on the leading families, beside more effort for the blend."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -18,6 +19,8 @@ TRIALS_PER_FAMILY, ROWS_PER_TRIAL, UNTUNED_ROWS = 60, 2, 50
 #: Claims on the time before any gain, as against 1 for the best family; and for each gain.
 RUNNER_UP_CLAIM, CLAIM_PER_GAIN = 0.7, 0.5
 REFINEMENT_CLAIM = 3.0
+#: The portfolio's later models gain little, so after this many they share the time with refining.
+OPENING_TRIALS = 14
 #: An improvement counts as one gain if it closes this share of the gap to a perfect score.
 GAIN_UNIT = 0.02
 
@@ -33,7 +36,7 @@ class _Arm:
 
 
 class Tuning:
-    """Runs the portfolio, then shares the effort out in proportion to what each arm has gained."""
+    """Runs the portfolio, its end beside refining. Then each arm gets effort by what it gains."""
 
     def __init__(
         self,
@@ -46,7 +49,9 @@ class Tuning:
         seed: int,
         by_seconds: bool,
     ) -> None:
-        self._portfolio, self._spaces, self._refinement = portfolio, spaces, refinement
+        self._portfolio, self._spaces = portfolio, spaces
+        self._refining = _Arm(refinement, REFINEMENT_CLAIM, math.inf, 0.0)
+        self._refined: set[Candidate] = set()
         self._limit = int(min(TRIALS_PER_FAMILY, (evidence - UNTUNED_ROWS) / ROWS_PER_TRIAL))
         self._columns, self._seed, self._by_seconds = columns, seed, by_seconds
         self._results: list[Result] = []
@@ -54,21 +59,29 @@ class Tuning:
         self._out: dict[Candidate, tuple[_Arm, float] | None] = {}
 
     def ask(self) -> Candidate | None:
+        listed = [self._cost(r) for r in self._results if r.candidate not in self._refined]
+        if self._arms is None and len(listed) >= OPENING_TRIALS:
+            behind = self._refining.spent < sum(listed[OPENING_TRIALS:])
+            # One at a time, since each must show whether the next is worth it.
+            if behind and not any(self._out.values()) and (early := self._from(self._refining)):
+                self._refined.add(early)
+                return early
         if candidate := self._portfolio.ask():
             self._out[candidate] = None
             return candidate
         if self._arms is None:
-            if self._out:
+            if None in self._out.values():
                 return None  # Too little is known to say which families lead.
             self._arms = self._open_arms()
-        for arm in sorted(self._arms, key=lambda arm: (arm.spent + arm.typical) / arm.claim):
-            while candidate := arm.proposer.ask():
-                if candidate not in self._out and all(
-                    r.candidate != candidate for r in self._results
-                ):
-                    arm.spent += arm.typical
-                    self._out[candidate] = arm, arm.typical
-                    return candidate
+        arms = sorted(self._arms, key=lambda arm: (arm.spent + arm.typical) / arm.claim)
+        return next(filter(None, map(self._from, arms)), None)
+
+    def _from(self, arm: _Arm) -> Candidate | None:
+        while candidate := arm.proposer.ask():
+            if candidate not in self._out and all(r.candidate != candidate for r in self._results):
+                arm.spent += arm.typical
+                self._out[candidate] = arm, arm.typical
+                return candidate
         return None
 
     def tell(self, result: Result) -> None:
@@ -101,8 +114,11 @@ class Tuning:
             _Arm(self._tuner(result), RUNNER_UP_CLAIM**place, score, self._cost(result))
             for place, (score, result) in enumerate(list(leaders.values())[:TUNED_FAMILIES])
         ]
-        refining = [_Arm(self._refinement, REFINEMENT_CLAIM, a.best, a.typical) for a in tuned[:1]]
-        return refining + tuned
+        if not tuned:
+            return []
+        self._refining.best, self._refining.typical = tuned[0].best, tuned[0].typical
+        self._refining.spent = 0.0
+        return [self._refining, *tuned]
 
     def _tuner(self, leader: Result) -> GpUcb:
         family, values = leader.candidate.family, leader.candidate.values
