@@ -91,8 +91,8 @@ class AxesInTraining:
         self._bent = self._parts.sum(axis=2) if self._parts.size else features
         self._units = np.maximum(self._bent @ values["inward"] + values["biases"], 0)
         turned = self._bent @ self._turn() if self._mixes else self._bent
-        self._points: Array = (turned + self._units @ values["outward"]) * self._scales()
-        return self._points
+        self._points = (turned + self._units @ values["outward"]) * self._scales()
+        return np.asarray(self._points)
 
     def find_slopes(self, by_point: Array, pull: float) -> None:
         """From a loss's slopes by the last `points`, and a pull towards equal, plain lengths."""
