@@ -64,7 +64,7 @@ def test_the_luck_of_choosing_among_guesses_is_taken_out():
             session.store.add(evaluator.scored(Candidate.of("linear", {"l2": number}), guess, 0))
         best = Member(max(session.store.trials(), key=lambda t: t.merit), 1, False, 0, 0, 0)
         prior = FittedModel.of(Prior.fit(problem.target))
-        answer = _suited_to_metric(session, evaluator, prior, (best,))
+        answer = _suited_to_metric(session, evaluator, prior, (best,), best.trial.validated)
         lucky.append(answer.validation.score)
         claimed.append(expected_score(answer, answer.validation, Deadline(np.inf)).value)
     assert np.mean(claimed) < 0.53 < 0.57 < np.mean(lucky)
