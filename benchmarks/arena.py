@@ -56,8 +56,8 @@ def run_fold(table: ArenaTable, fold: int, budget: float, seed: int) -> dict[str
     model.fit(table.X.iloc[fit], table.y[fit])
     seconds, X = watch.seconds, table.X.iloc[test]
     error = table.error(test, _answer(model, X))
-    result = {"table": table.name, "fold": fold, "budget": budget, "seconds": seconds}
-    result.update(error=error, luck=1.0 if table.is_small else luck(table))
+    result = {"table": table.name, "fold": fold, "budget": budget, "seed": seed}
+    result.update(seconds=seconds, error=error, luck=1.0 if table.is_small else luck(table))
     # The claim is AUC, the negated log loss or R squared.
     scores = {"binary": 1 - error, "multiclass": -error}
     score, (low, high) = (
@@ -105,13 +105,18 @@ def main() -> None:
     given = parser.parse_args()
     warnings.simplefilter("ignore")
     given.results.touch()
-    runs = list(map(json.loads, given.results.read_text().splitlines()))
+    stored = list(map(json.loads, given.results.read_text().splitlines()))
+    done = {(run["table"], run["fold"], run["budget"], run["seed"]): run for run in stored}
+    runs = []
     for table in read_tables(given.arena, given.only):
+        budget = given.budget or table.budget
         for fold in range(3 if table.is_small else 1):
-            if all((run["table"], run["fold"]) != (table.name, fold) for run in runs):
-                runs.append(run_fold(table, fold, given.budget or table.budget, given.seed))
+            run = done.get((table.name, fold, budget, given.seed))
+            if run is None:
+                run = run_fold(table, fold, budget, given.seed)
                 with given.results.open("a") as file:
-                    file.write(json.dumps(runs[-1]) + "\n")
+                    file.write(json.dumps(run) + "\n")
+            runs.append(run)
     summarise(pd.DataFrame(runs), pd.read_csv(given.arena / "published.csv", index_col="set")[PEER])
 
 
