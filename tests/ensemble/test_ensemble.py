@@ -5,7 +5,7 @@ from scipy.special import expit, softmax
 from timeboxml.data.target import Target
 from timeboxml.data.task import Task
 from timeboxml.ensemble.adjustment import Adjustment
-from timeboxml.ensemble.blending import declining_weights, fitted_weights
+from timeboxml.ensemble.blending import declining_weights, fitted_weights, shrunk_weights
 from timeboxml.ensemble.calibration import OddsShift, Platt
 from timeboxml.ensemble.decisions import decision_scores, thresholds_for
 from timeboxml.metrics.losses import Deviance, Logarithmic, LogLoss, Percentage, Pinball, Squared
@@ -66,6 +66,17 @@ def test_blend_weights_minimise_the_metrics_own_loss(loss):
     losses = [loss.mean(truth, w * pair[0] + (1 - w) * pair[1]) for w in np.linspace(0, 1, 51)]
     first = fitted_weights(pair, truth, None, loss)[0]
     assert first == pytest.approx(np.argmin(losses) / 50, abs=0.04)
+
+
+@pytest.mark.parametrize(("rows", "least", "most"), [(100, 0.3, 0.5), (20_000, 0, 0.01)])
+def test_a_runner_up_keeps_a_weight_only_while_few_rows_leave_a_doubt(rows, least, most):
+    values, errors = RANDOM(0).normal(size=(2, rows, 1))
+    predictions = [values + size * errors for size in (1, 1.2, 3)]
+    losses = [np.mean((prediction - values) ** 2) for prediction in predictions]
+    truth = Target(Task.REGRESSION, values[:, 0], 1)
+    _, runner_up, hopeless = shrunk_weights(predictions, truth, None, Squared(), losses, "abc")
+    assert least <= runner_up <= most
+    assert hopeless == pytest.approx(0, abs=1e-3)
 
 
 def test_under_drift_every_kind_keeps_a_weight_that_falls_with_its_rank():

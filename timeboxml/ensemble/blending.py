@@ -15,9 +15,12 @@ from timeboxml.metrics.losses import LogLoss, Loss, Squared
 #: Weights are averaged over this many resamples of so many blocks of rows.
 RESAMPLES, BLOCKS = 12, 24
 #: With this many rows of the rarer kind, fitted weights and equal weights count alike.
-SHRINKAGE_ROWS = 60
+SHRINKAGE_ROWS = 120
 #: Models that share the equal weights.
 LEADERS = 6
+#: A leader may be behind by this share of the least loss, over the root of those rows. It is
+#: wide, since the least of many losses is also the luckiest.
+LEADERS_MARGIN = 4
 #: Against drift: what every kind gets whatever its rank, as a share of what the first rank adds.
 DECLINE_FLOOR = 0.25
 REWEIGHTINGS = 4
@@ -41,7 +44,7 @@ def shrunk_weights(
 ) -> Array:
     """Fitted weights, pulled towards equal ones for the leaders as far as the rows are few."""
     fitted, rows = fitted_weights(predictions, truth.matrix(), weights, loss), evidence(truth)
-    trust, noise = rows / (rows + SHRINKAGE_ROWS), 2 * min(losses) / math.sqrt(rows)
+    trust, noise = rows / (rows + SHRINKAGE_ROWS), LEADERS_MARGIN * min(losses) / math.sqrt(rows)
     prior = equal_weights(np.negative(losses).tolist(), kinds, LEADERS, noise)
     return trust * fitted + (1 - trust) * prior
 
