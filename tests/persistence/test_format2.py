@@ -65,15 +65,21 @@ def test_files_from_the_oldest_and_the_newest_libraries_predict_alike_under_each
 
 
 @pytest.fixture
-def saved(one_fold, tmp_path):
-    model = AutoClassifier(metric=make_scorer(f1_score), **QUICK).fit(*toy())
-    model.save(tmp_path / "m")
+def fitted(one_fold):
+    return AutoClassifier(metric=make_scorer(f1_score), **QUICK).fit(*toy())
+
+
+@pytest.fixture
+def saved(fitted, tmp_path):
+    fitted.save(tmp_path / "m")
     return tmp_path / "m"
 
 
-def test_a_scorer_needs_no_pickle_and_is_asked_for_again(saved):
+def test_a_scorer_needs_no_pickle_and_is_asked_for_again(fitted, saved):
     model = AutoClassifier.load(saved, allow_pickle=False)
-    assert model.score(*toy()) > 0.9
+    X, _ = toy(seed=1)
+    assert np.array_equal(model.predict_proba(X), fitted.predict_proba(X))
+    assert np.array_equal(model.predict(X), fitted.predict(X))
     with pytest.raises(InputError, match="metric is code"):
         model.fit(*toy())
 
