@@ -64,8 +64,9 @@ def test_files_from_the_oldest_and_the_newest_libraries_predict_alike_under_each
     assert stored_models(python, "check", *VERSION_2.iterdir()) < 1e-6
 
 
-@pytest.fixture
-def fitted(one_fold):
+@pytest.fixture(scope="module")
+def fitted():
+    """With all its folds, since a blend chosen on one fold of so few rows is erratic."""
     return AutoClassifier(metric=make_scorer(f1_score), **QUICK).fit(*toy())
 
 
@@ -77,6 +78,7 @@ def saved(fitted, tmp_path):
 
 def test_a_scorer_needs_no_pickle_and_is_asked_for_again(fitted, saved):
     model = AutoClassifier.load(saved, allow_pickle=False)
+    assert model.score(*toy()) > 0.9
     X, _ = toy(seed=1)
     assert np.array_equal(model.predict_proba(X), fitted.predict_proba(X))
     assert np.array_equal(model.predict(X), fitted.predict(X))
