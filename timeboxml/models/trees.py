@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from timeboxml.arrays import Array, Matrix
+from timeboxml.models import compiled_trees
 from timeboxml.tags import tagged
 
 #: Fewer rows than this go down all trees at once, since a call for each tree would cost more.
@@ -18,7 +19,6 @@ FEW_ROWS = 16
 MOST_DENSE_COLUMNS = 2000
 #: Rows whose columns stay in the processor's cache from one tree to the next.
 _BLOCK_ROWS = 8192
-_NO_CHILD = -1
 
 
 @tagged("trees")
@@ -123,34 +123,38 @@ class Trees:
 
     @cached_property
     def _compiled(self) -> list[tuple[Any, Array]]:
-        """Each tree as scikit-learn's, which walks at C speed in every release, and its values."""
-        from sklearn.tree._tree import NODE_DTYPE, Tree
-
-        compiled, split, one_output = [], 0, np.ones(1, dtype=np.intp)
+        """For each tree: what finds a row's node, and the values by node."""
+        compiled, split, fast = [], 0, compiled_trees.is_usable()
         # So padded, a leaf's node number indexes its value.
         padding = np.zeros((int(self.split_counts.max()), self.values.shape[1]), self.values.dtype)
         values = np.vstack([padding, self.values])
         for number, count in enumerate(self.split_counts.tolist()):
-            nodes, own = np.zeros(2 * count + 1, NODE_DTYPE), slice(split, split + count)
-            nodes["left_child"][count:] = nodes["right_child"][count:] = _NO_CHILD
-            nodes["left_child"][:count], nodes["right_child"][:count] = (
-                self.left[own],
-                self.right[own],
-            )
-            nodes["feature"][:count], nodes["threshold"][:count] = (
-                self.inputs[own],
-                self.thresholds[own],
-            )
-            tree = Tree(len(self.columns), one_output, 1)
-            tree.__setstate__(
-                {
-                    "max_depth": count,
-                    "node_count": len(nodes),
-                    "nodes": nodes,
-                    "values": np.zeros((len(nodes), 1, 1)),
-                }
+            own = slice(split, split + count)
+            parts = self.inputs[own], self.thresholds[own], self.left[own], self.right[own]
+            tree = (
+                compiled_trees.compiled_tree(len(self.columns), *parts) if fast else _Tree(*parts)
             )
             start = len(padding) + split + number - count
-            compiled.append((tree, values[start : start + len(nodes)]))
+            compiled.append((tree, values[start : start + 2 * count + 1]))
             split += count
         return compiled
+
+
+class _Tree(NamedTuple):
+    """One tree traversed by NumPy alone, which no release of scikit-learn can break."""
+
+    inputs: Array
+    thresholds: Array
+    left: Array
+    right: Array
+
+    def apply(self, features: Matrix) -> Array:
+        node = np.zeros(features.shape[0], dtype=np.int64)
+        walking = np.flatnonzero(node < len(self.inputs))
+        while len(walking):
+            split = node[walking]
+            values = np.asarray(features[walking, self.inputs[split]]).ravel()
+            goes_left = values <= self.thresholds[split]
+            node[walking] = np.where(goes_left, self.left[split], self.right[split])
+            walking = walking[node[walking] < len(self.inputs)]
+        return node
