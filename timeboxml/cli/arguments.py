@@ -6,11 +6,25 @@ import argparse
 import math
 from contextlib import suppress
 from pathlib import Path
-from typing import Callable
+from typing import Any, Callable, NoReturn
 
 from timeboxml.options import CHALLENGE_CORES, CHALLENGE_MEMORY_GB, STRATEGIES
 
 LARGEST_SEED = 2**31 - 1
+USAGE_EXIT = 2
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would break as soon as a similar flag is added.
+        super().__init__(**options, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(USAGE_EXIT, f"error: {message}; see {self.prog} --help\n")
+
+    def path(self, *names: str, help: str, **options: Any) -> None:
+        options.setdefault("metavar", names[-1].lstrip("-").upper())
+        self.add_argument(*names, type=Path, help=help, **options)
 
 
 def positive(text: str) -> float:

@@ -1,0 +1,145 @@
+"""The commands that run, judge and package a competition, and their arguments."""
+
+from __future__ import annotations
+
+import argparse
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from timeboxml.cli import arguments
+from timeboxml.cli.arguments import Parser, add_ingestion, positive, whole
+from timeboxml.options import DEFAULT_TIES, OUTPUTS, TIES
+
+
+def add_harness_commands(command: Any) -> None:
+    run = command("run", "harness", "ingest data sets, score them and print a table")
+    run.path("input", help="a folder with input/ and reference/, or with the data sets themselves")
+    run.path("output", nargs="?", default=Path("results"), help="default: %(default)s")
+    run.path("--reference", help="the folder of .solution files, if it is elsewhere")
+    add_ingestion(run)
+
+    ingest = command("ingest", "harness", "run a submission on data sets, within their limits")
+    ingest.path("input", help="a folder of data sets in the AutoML format")
+    ingest.path("output", help="receives predictions and run records")
+    add_ingestion(ingest)
+
+    score = command("score", "harness", "score predictions against reference data")
+    score.path("input", help="a folder with ref/ and res/; with --reference, the predictions")
+    score.path("output", nargs="?", help="receives the score files; default: INPUT")
+    score.path("--reference", help="the folder of .solution files")
+
+    rank = command("rank", "harness", "order entrants by their mean rank over data sets")
+    rank.path("entrants", nargs="+", metavar="SCORES", help="each entrant's folder of scores")
+    _add_ties(rank)
+
+    tournament = command("tournament", "results", "play entrants over data sets and seeds")
+    tournament.path("input", help="as for run")
+    tournament.add_argument(
+        "entrants", nargs="+", metavar="ENTRANT", help="a strategy, folder or zip"
+    )
+    tournament.path("-o", "--output", default=Path("tournament"), help="default: %(default)s")
+    tournament.path("--reference", help="the folder of .solution files, if it is elsewhere")
+    tournament.add_argument(
+        "--seeds", type=whole(1, 1000), default=1, metavar="N", help="default: 1"
+    )
+    tournament.add_argument(
+        "--only", action="append", default=[], metavar="NAME", help="one data set"
+    )
+    tournament.add_argument("--scheduler", metavar="ADDRESS", help="play on this Dask cluster")
+    _add_ties(tournament)
+    arguments.add_limits(tournament, "for each match; default: the data set's own time_budget")
+
+
+def _add_ties(parser: Parser) -> None:
+    parser.add_argument(
+        "--ties",
+        choices=TIES,
+        default=DEFAULT_TIES,
+        help="rank .9, .9, .5 as 1.5, 1.5, 3 (codabench, the default) or as 1, 1, 2 (codalab)",
+    )
+
+
+def add_platform_commands(command: Any) -> None:
+    init = command("init", "packaging", "start a competitor's folder")
+    init.path("folder", nargs="?", default=Path(), help="default: here")
+
+    submit = command("submit", "packaging", "zip a submission")
+    submit.path(
+        "folder", nargs="?", help="holds model.py, or the predictions; default: here, or results"
+    )
+    submit.path("-o", "--output", help="default: dist/submission.zip")
+    submit.add_argument(
+        "--kind", choices=["model", "2018", "results"], default="model", help="default: model"
+    )
+    submit.add_argument(
+        "--total-budget", type=positive, metavar="SECONDS", help="the platform's limit, for 2018"
+    )
+    submit.add_argument(
+        "--answer", type=str.lower, choices=OUTPUTS, help="sets OUTPUT in the zip's model.py"
+    )
+
+    bundle = command("bundle", "packaging", "build a competition for Codalab and for Codabench")
+    bundle.path("input", help="as for run")
+    bundle.path("-o", "--output", default=Path("dist"), help="default: %(default)s")
+    bundle.path("--reference", help="the folder of .solution files, if it is elsewhere")
+    bundle.add_argument("--title", default="AutoML challenge")
+    bundle.add_argument(
+        "--time-limit",
+        type=whole(1),
+        default=600,
+        metavar="SECONDS",
+        help="for all data sets; default: 600",
+    )
+    _add_competition_rules(bundle)
+
+    check = command("check", "packaging", "find what would fail on upload")
+    check.path("zip", help="a submission or a bundle")
+    check.path("--bundle", help="judge a submission by this competition's image and programs")
+    _add_destination(check, "default: the bundle's own, or else codabench")
+
+    rehearse = command(
+        "rehearse", "packaging", "run a bundle and a submission by a platform's rules"
+    )
+    rehearse.path("bundle", help="a competition's zip")
+    rehearse.path("submission", help="a submission's zip")
+    _add_destination(rehearse, "default: the bundle's own")
+    rehearse.add_argument(
+        "--engine",
+        choices=["docker", "podman", "none"],
+        help="runs the bundle's image; default: the first that works",
+    )
+    rehearse.add_argument(
+        "--python", metavar="PATH", help="run without a container, with this Python for the image's"
+    )
+
+
+def _add_destination(parser: Parser, platform_help: str) -> None:
+    add = parser.add_argument
+    add("--platform", choices=["codalab", "codabench", "codabench-old"], help=platform_help)
+    add("--phase", metavar="NAME", help="a phase's name or number; default: the first")
+
+
+def _add_competition_rules(parser: Parser) -> None:
+    add = parser.add_argument_group("phases, with days as YYYY-MM-DD in UTC").add_argument
+    add("--start", type=_day, metavar="DAY", help="the first day; default: open at once")
+    add("--final", type=_day, metavar="DAY", help="end development, and start a final phase")
+    add("--end", type=_day, metavar="DAY", help="the last day; default: none")
+    add = parser.add_argument_group("rules").add_argument
+    add("--approval", choices=["auto", "manual"], default="auto", help="of entrants; default: auto")
+    add("--max-submissions", type=whole(1), metavar="N", help="for each entrant; default: 100")
+    add("--max-per-day", type=whole(1), metavar="N", help="default: 5")
+    add("--final-submissions", type=whole(1), metavar="N", help="in the final phase; default: 1")
+    add(
+        "--no-avg-rank",
+        dest="avg_rank",
+        action="store_false",
+        help="order Codabench's board by mean score, for its releases before mid-2026",
+    )
+
+
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a day such as 2030-01-31") from None
