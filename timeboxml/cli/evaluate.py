@@ -14,10 +14,9 @@ from timeboxml.api.estimators import AutoClassifier
 from timeboxml.arrays import Array
 from timeboxml.challenge.records import Record
 from timeboxml.cli.display import print_table
-from timeboxml.cli.fitting import check_output
 from timeboxml.cli.labelled import warn
 from timeboxml.cli.new_rows import NewRows, load_for_tables
-from timeboxml.data.atomic import write_text
+from timeboxml.data.atomic import check_writable, write_text
 from timeboxml.data.tables.names import listed
 from timeboxml.data.target import Target
 from timeboxml.data.task import Task
@@ -40,7 +39,7 @@ def evaluate_command(given: Namespace) -> int:
     if given.output:
         if given.output.suffix.lower() not in (".html", ".htm", ".json"):
             raise error_at(given.output, None, "cannot be written; end the name in .html or .json")
-        check_output(given.output, given.table, given.model)
+        check_writable(given.output, given.table, given.model)
     result = _evaluated(load_for_tables(given), given)
     text = json.dumps(result, indent=1, allow_nan=False)
     if given.output and given.output.suffix.lower() == ".json":

@@ -12,8 +12,8 @@ import pandas as pd
 from timeboxml.api.base_estimator import AutoEstimator
 from timeboxml.api.estimators import AutoClassifier, AutoRegressor
 from timeboxml.api.inputs import EncodedRows
-from timeboxml.cli.fitting import check_output
 from timeboxml.cli.new_rows import NewRows, load_for_tables
+from timeboxml.data.atomic import check_writable
 from timeboxml.data.tables.names import listed
 from timeboxml.data.tables.output import check_format, write_table
 from timeboxml.errors import error_at
@@ -22,7 +22,7 @@ from timeboxml.preprocessing.totals import total_rows
 
 
 def predict_command(given: Namespace) -> int:
-    check_output(given.output, given.table, given.model)
+    check_writable(given.output, given.table, given.model)
     check_format(given.output)
     model = load_for_tables(given)
     if given.interval and not isinstance(model, AutoRegressor):
