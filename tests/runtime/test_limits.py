@@ -17,9 +17,15 @@ VERSION_1 = {
     "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us": "100000\n",
     "sys/fs/cgroup/memory/memory.limit_in_bytes": "2000000\n",
 }
+THROTTLED = {
+    **VERSION_2,
+    "sys/fs/cgroup/job/memory.max": "9000000\n",
+    "sys/fs/cgroup/job/memory.high": "max\n",
+    "sys/fs/cgroup/job/step/memory.high": "2000000\n",
+}
 
 
-@pytest.mark.parametrize("files", [VERSION_1, VERSION_2])
+@pytest.mark.parametrize("files", [VERSION_1, VERSION_2, THROTTLED])
 def test_a_container_binds_before_the_host(tmp_path, files):
     assert granted_limits(96, 500, write_files(tmp_path, files)) == Limits(1, 2_000_000)
 

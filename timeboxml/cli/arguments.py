@@ -14,10 +14,23 @@ LARGEST_SEED = 2**31 - 1
 USAGE_EXIT = 2
 
 
+class _StoreOnce(argparse.Action):
+    """Refuses a second value, where argparse would silently drop the first."""
+
+    def __call__(
+        self, parser: Any, namespace: Any, values: Any, option_string: str | None = None
+    ) -> None:
+        first = vars(namespace).setdefault("first_values", {}).setdefault(self.dest, values)
+        if first != values:
+            parser.error(f"{option_string} takes one value, but got {first} and {values}; give one")
+        setattr(namespace, self.dest, values)
+
+
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         # An abbreviation that works today would break as soon as a similar flag is added.
         super().__init__(**options, allow_abbrev=False)
+        self.register("action", None, _StoreOnce)
 
     def error(self, message: str) -> NoReturn:
         self.exit(USAGE_EXIT, f"error: {message}; see {self.prog} --help\n")
@@ -146,10 +159,15 @@ def add_threshold(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_no_pickle(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--no-pickle", action="store_true", help="refuse a model file that would run code"
-    )
+def add_pickle_policy(parser: argparse.ArgumentParser) -> None:
+    """Sets `allow_pickle` as `load` takes it: None, True or False."""
+    group = parser.add_mutually_exclusive_group()
+    for flag, value, text in (
+        ("--allow-pickle", True, "load any class, which runs code: only for a file that you trust"),
+        ("--no-pickle", False, "refuse every pickle, even of scikit-learn's classes"),
+    ):
+        group.add_argument(flag, dest="allow_pickle", action="store_const", const=value, help=text)
+    parser.set_defaults(no_pickle=False)
 
 
 def add_ingestion(parser: argparse.ArgumentParser) -> None:

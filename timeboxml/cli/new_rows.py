@@ -21,7 +21,7 @@ _SLICE_NUMBERS = 4_000_000
 
 
 def load_for_tables(given: Namespace) -> AutoEstimator:
-    model = AutoEstimator.load(given.model, allow_pickle=not given.no_pickle)
+    model = AutoEstimator.load(given.model, given.allow_pickle)
     if given.threshold is not None:
         if len(getattr(model, "classes_", ())) != 2:
             raise error_at(given.model, None, "does not have two classes; leave out --threshold")

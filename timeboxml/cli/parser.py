@@ -52,7 +52,7 @@ def _add_table_commands(command: Any) -> None:
 
     predict = command("predict", "prediction", "predict a table's rows with a saved model")
     predict.path("model", help="a file that fit wrote")
-    arguments.add_no_pickle(predict)
+    arguments.add_pickle_policy(predict)
     predict.path("table", help="has the columns that the model was fitted on")
     predict.path(
         "-o",
@@ -77,7 +77,7 @@ def _add_table_commands(command: Any) -> None:
 
     evaluate = command("evaluate", "evaluate", "score a saved model on a table that has answers")
     evaluate.path("model", help="a file that fit wrote")
-    arguments.add_no_pickle(evaluate)
+    arguments.add_pickle_policy(evaluate)
     evaluate.path("table", help="has the model's columns and its target")
     evaluate.path("-o", "--output", help="also write a .html page or a .json file")
     evaluate.add_argument("--json", action="store_true", help="print JSON instead of text")
@@ -88,7 +88,7 @@ def _add_table_commands(command: Any) -> None:
     report = command("report", "results", "write an HTML report of a fit, a run or a tournament")
     report.path("source", help="a saved model, or the output folder of a run or a tournament")
     report.path("-o", "--output", help="default: beside the source")
-    arguments.add_no_pickle(report)
+    arguments.add_pickle_policy(report)
 
     convert = command("convert", "conversion", "turn a table into an AutoML-format data set")
     convert.path("table", help=_TABLE_HELP)

@@ -32,7 +32,8 @@ def granted_limits(cores: int, memory_gb: float | None, root: Path = Path("/")) 
     caps = [
         cap
         for group in groups
-        for name in ("memory.max", "memory.limit_in_bytes")
+        # Above `memory.high` the kernel throttles a group, which would cost the deadline.
+        for name in ("memory.max", "memory.high", "memory.limit_in_bytes")
         for cap in _integers(group / name)
     ]
     most = min([psutil.virtual_memory().total, *caps])
