@@ -19,8 +19,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.arena_tables import ArenaTable, read_tables, suite_tables
-from timeboxml import AutoClassifier, AutoRegressor
-from timeboxml.api.inputs import Training
+from timeboxml.api.inputs import checked_table, encode_rows
 from timeboxml.arrays import Array
 from timeboxml.engine.evaluator import Evaluator, FoldLimits
 from timeboxml.engine.session import Session
@@ -30,6 +29,8 @@ from timeboxml.models.allowance import Allowance
 from timeboxml.models.registry import FAMILIES
 from timeboxml.options import CHALLENGE_CORES, CHALLENGE_MEMORY_GB
 from timeboxml.persistence.checkpoint import DiskStore
+from timeboxml.preparation.prepare import prepare
+from timeboxml.preparation.request import CLASSIFICATION, Request
 from timeboxml.runtime.clock import Deadline
 from timeboxml.runtime.inline import InlineExecutor
 from timeboxml.runtime.journal import Journal
@@ -69,18 +70,12 @@ class Bench:
     def __init__(self, table: ArenaTable, store: Path, has_lightgbm: bool = True) -> None:
         self.table, self._folder = table, store / table.name
         fit, self.test_rows = table.folds()[0]
-        model = (
-            AutoRegressor()
-            if table.task == "regression"
-            else AutoClassifier(pos_label=1 if table.task == "binary" else None)
-        )
-        training = Training.of(table.X.iloc[fit], None, False, math.inf)
-        target, described = model._target(table.y[fit])
-        metric = model._metric(target, described, False)
-        encoder, problem = encoded(model._problem(training, target, metric, None, None)[0], True)
-        self.test_features = encoder.transform(
-            training.inputs.transform(table.X.iloc[self.test_rows], "")
-        )
+        task = "regression" if table.task == "regression" else CLASSIFICATION
+        request = Request(task, positive_last=True, time_order=False)
+        prepared = prepare(checked_table(table.X.iloc[fit]), table.y[fit], request)
+        encoder, problem = encoded(prepared.problem, True)
+        test = encode_rows(prepared.inputs, table.X.iloc[self.test_rows], "")
+        self.test_features = encoder.transform(test)
         traits = Traits.of(problem)
         plan = plan_for(
             problem, *rules_for(Shape.of(problem, traits, CHALLENGE_CORES * table.budget))

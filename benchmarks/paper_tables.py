@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from timeboxml.api.inputs import Inputs
 from timeboxml.arrays import Array
+from timeboxml.preparation.prepare import prepare
+from timeboxml.preparation.request import Request
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,11 @@ def paper_splits(folder: Path) -> Iterator[PaperSplit]:
     """`folder` holds NAME.csv, with the target last, and test_rows.json."""
     for table, splits in json.loads((folder / "test_rows.json").read_text()).items():
         frame = pd.read_csv(folder / f"{table}.csv", na_values="?")
-        inputs, X, origins = Inputs.fit(frame.iloc[:, :-1])
         y = pd.factorize(frame.iloc[:, -1], sort=True)[0]
+        request = Request(time_order=False, exact=True, keep_all=True)
+        problem = prepare(frame.iloc[:, :-1], y, request).problem
+        X = problem.features
         for number, rows in splits.items():
             test = np.isin(np.arange(len(y)), rows)
             parts = X[~test], y[~test], X[test], y[test]
-            yield PaperSplit(table, int(number), *parts, inputs.categorical(origins))
+            yield PaperSplit(table, int(number), *parts, problem.categorical)

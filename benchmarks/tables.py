@@ -11,6 +11,7 @@ import pandas as pd
 
 from timeboxml.cli.labelled import read_labelled
 from timeboxml.cli.parser import build_parser
+from timeboxml.preparation.request import Request
 
 ROUNDS = 3
 
@@ -18,7 +19,7 @@ ROUNDS = 3
 def main() -> None:
     """Takes the arguments of `timeboxml fit`."""
     given = build_parser().parse_args(["fit", *sys.argv[1:]])
-    readers = (lambda: read_labelled(given), lambda: pd.read_csv(given.table))
+    readers = (lambda: read_labelled(given, Request()), lambda: pd.read_csv(given.table))
     with contextlib.redirect_stdout(io.StringIO()):
         rounds = [[timeit.timeit(reader, number=1) for reader in readers] for _ in range(ROUNDS)]
     ours, theirs = map(min, zip(*rounds))

@@ -36,3 +36,9 @@ def summed_by_key(keys: Array, values: Array) -> tuple[Array, Array]:
     """The distinct keys, which may be whole rows, in order, and the sum of the values of each."""
     distinct, which = np.unique(keys, axis=0 if keys.ndim > 1 else None, return_inverse=True)
     return distinct, np.column_stack([np.bincount(which.ravel(), column) for column in values.T])
+
+
+def midranks(values: Array) -> Array:
+    """From 0 to 1, with ties sharing one. Missing values come last. scipy.stats loads slowly."""
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - counts / 2)[which] / len(values))

@@ -13,7 +13,7 @@ Class = TypeVar("Class", bound=type)
 
 #: Importing these imports every class that a saved model can hold.
 TAGGED_MODULES = (
-    "api.inputs",
+    "api.result",
     "api.entry",
     "api.saved_state",
     "ensemble.adjustment",
@@ -25,6 +25,7 @@ TAGGED_MODULES = (
     "models.stages",
     "models.targets",
     "persistence.format1.predictors",
+    "preprocessing.schema.schema",
     "preprocessing.view_fitting",
 )
 CLASS_OF_TAG: dict[str, Any] = {}

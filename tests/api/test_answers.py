@@ -6,8 +6,10 @@ from kits import blobs
 from scipy import sparse
 
 from timeboxml import Entry, InputError
-from timeboxml.api.answers import read_target
+from timeboxml.api.answers import implied_form
 from timeboxml.data.task import Task
+from timeboxml.preparation.prepare import prepare
+from timeboxml.preparation.request import Request
 
 X = np.random.default_rng(0).normal(size=(600, 4))
 SIGN = (X[:, 0] > 0).astype(int)
@@ -35,8 +37,9 @@ pytestmark = pytest.mark.filterwarnings("ignore")
     ],
 )
 def test_y_tells_the_task_and_the_form(features, y, task, as_labels):
-    _, found, labels = read_target(features, y, "auto")
-    assert (found, labels is not None) == (task, as_labels)
+    implied, labels = implied_form(y, "auto")
+    prepared = prepare(features, y.squeeze(), Request(implied))
+    assert (prepared.problem.target.task, labels and bool(prepared.classes)) == (task, as_labels)
 
 
 @pytest.mark.parametrize(

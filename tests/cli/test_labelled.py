@@ -7,6 +7,7 @@ import pytest
 from timeboxml.cli.labelled import read_labelled
 from timeboxml.cli.parser import build_parser
 from timeboxml.errors import InputError
+from timeboxml.preparation.request import Request
 
 
 @pytest.fixture
@@ -14,7 +15,7 @@ def read(tmp_path, capsys):
     def read(text, *flags):
         (path := tmp_path / "t.csv").write_text(text)
         given = build_parser().parse_args(["fit", str(path), "--target", "y", *flags])
-        return read_labelled(given), "".join(capsys.readouterr())
+        return read_labelled(given, Request()), "".join(capsys.readouterr())
 
     return read
 
@@ -35,12 +36,17 @@ def with_labels(labels):
 )
 def test_labels_are_kept_as_written(read, labels, classes, said):
     labelled, output = read(with_labels(labels))
-    assert pd.unique(labelled.labels).tolist() == classes and said in output
+    assert labelled.classes.labels.tolist() == sorted(classes) and said in output
 
 
 def test_another_column_shows_the_targets_decimal_mark(read):
     labelled, _ = read("n;y\n0,5;1.200\n1,5;2.400\n3,5;900\n4,5;17.500\n")
-    assert labelled.regression and labelled.labels.tolist() == [1200, 2400, 900, 17500]
+    assert not labelled.classes and labelled.problem.target.values.tolist() == [
+        1200,
+        2400,
+        900,
+        17500,
+    ]
 
 
 def sales(rows):
@@ -63,21 +69,21 @@ def sales(rows):
 def test_totals_are_left_out(read, rows, last):
     frame = sales(rows)
     labelled, output = read(frame.to_csv(index=False) + last.format(**frame[["n", "y"]].sum()))
-    assert len(labelled.labels) == rows and f"left out (line {rows + 2}" in output
+    assert labelled.problem.rows == rows and f"left out (line {rows + 2}" in output
 
 
 def test_subtotals_are_left_out_and_a_shop_called_total_is_not(read):
     frame = sales(30).astype(object)
     frame.loc[[9, 19], ["shop", "n"]] = [["north Total", None], ["Subtotal", None]]
     assert "(line 11, 21)" in read(frame.to_csv(index=False))[1]
-    assert len(read(sales(30).replace({"north": "Total"}).to_csv(index=False))[0].labels) == 30
+    assert read(sales(30).replace({"north": "Total"}).to_csv(index=False))[0].problem.rows == 30
 
 
 def test_the_user_overrules_any_column(read):
     text = sales(30).assign(id=range(30), code=[7, 8] * 15).to_csv(index=False)
     assert "'id' looks like an id" in read(text)[1]
     flags = "--type", "ID=number", "--categorical", "code", "--ignore", "shop", "--type", "n=text"
-    kinds = read(text, *flags)[0].table.schema.describe()["kind"]
+    kinds = read(text, *flags)[0].inputs.schema.describe()["kind"]
     assert kinds.to_dict() == {"shop": "ignore", "n": "text", "id": "number", "code": "category"}
     for flag, message in (
         ("n=colour", "unknown type"),

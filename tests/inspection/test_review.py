@@ -19,10 +19,10 @@ from timeboxml.inspection.cross_fitting import expected_score
 from timeboxml.inspection.reasons import OTHERS, Reasons
 from timeboxml.models.predictors import Prior
 from timeboxml.models.registry import FAMILIES
-from timeboxml.preprocessing.grouping import group_warnings
+from timeboxml.preparation.duplicates import with_duplicates_grouped
+from timeboxml.preparation.grouping import group_warnings
 from timeboxml.runtime.clock import Deadline
 from timeboxml.search.proposer import Candidate
-from timeboxml.validation.repeats import with_repeats_grouped
 from timeboxml.validation.splits import folds
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -156,11 +156,11 @@ def test_which_repeats_are_grouped():
     X = random.normal(size=(60, 40)).clip(0)
     X[:, :20] = 1
     for form in (np.asarray, sparse.csr_matrix):
-        assert with_repeats_grouped(form(X), None) is None
-        assert with_repeats_grouped(form(np.vstack([X, X])), None).tolist() == [*range(60)] * 2
-    joined = with_repeats_grouped(np.vstack([X, X[:1]]), np.append(np.arange(60) // 2, 29))
+        assert with_duplicates_grouped(form(X), None) is None
+        assert with_duplicates_grouped(form(np.vstack([X, X])), None).tolist() == [*range(60)] * 2
+    joined = with_duplicates_grouped(np.vstack([X, X[:1]]), np.append(np.arange(60) // 2, 29))
     assert joined[1] == joined[58] != joined[2]
-    assert with_repeats_grouped(random.integers(3, size=(900, 4)).astype(float), None) is None
+    assert with_duplicates_grouped(random.integers(3, size=(900, 4)).astype(float), None) is None
 
 
 def test_only_a_group_is_warned_of():
@@ -219,4 +219,4 @@ def test_a_row_that_comes_again_is_told_by_its_earlier_labels(one_fold, tmp_path
     assert np.abs(model.predict_proba(X + 1e-3)[:, 1] - y).min() > 0.1
     assert model.validation_score_ < 0.7
     contradicted = AutoClassifier(**QUICK).fit(np.tile(X, (2, 1)), np.r_[y, 1 - y])
-    assert contradicted._model.recall is None
+    assert contradicted.result_.model.recall is None

@@ -10,12 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from timeboxml.api.inputs import Training
+from timeboxml.api.inputs import checked_table, encode_rows
 from timeboxml.cli.labelled import read_labelled
 from timeboxml.cli.parser import build_parser
 from timeboxml.data.tables.files import open_table
 from timeboxml.data.tables.rows import read_rows
 from timeboxml.errors import InputError
+from timeboxml.preparation.prepare import prepare
+from timeboxml.preparation.request import Request
 from timeboxml.preprocessing.schema.numbers import parse_number
 from timeboxml.preprocessing.schema.reading import Reading
 from timeboxml.preprocessing.schema.schema import fit_schema
@@ -97,6 +99,11 @@ FRAMES = {
 }
 
 
+def prepared(table):
+    found = prepare(checked_table(table), np.arange(len(table)) % 2, Request(time_order=False))
+    return found.inputs, found.problem.features
+
+
 def meaning(schema):
     return schema.describe()[["kind", "unit", "levels", "reason"]].to_dict("index")
 
@@ -106,22 +113,23 @@ def meaning(schema):
 @given(st.integers(0, 10**6), st.lists(st.integers(0, 39), min_size=2, max_size=6))
 def test_one_schema_and_one_matrix_from_every_source(tmp_path_factory, seed, some):
     frame, folder = table(seed), tmp_path_factory.getbasetemp()
-    inputs, matrix = (training := Training.of(frame)).inputs, training.features
-    assert inputs.describe()["kind"].to_dict() == KINDS
+    inputs, matrix = prepared(frame)
+    assert inputs.schema.describe()["kind"].to_dict() == KINDS
     subsets = [some, some[:1], list(range(40))]
     for name, make in FRAMES.items():
-        own, encoded = (training := Training.of(make(frame))).inputs, training.features
+        own, encoded = prepared(make(frame))
         assert meaning(own.schema) == meaning(inputs.schema), name
         np.testing.assert_array_equal(encoded, matrix, name)
         for rows in subsets:
             np.testing.assert_array_equal(
-                own.transform(make(frame.iloc[rows, ::-1]), ""), matrix[rows], name
+                encode_rows(own, make(frame.iloc[rows, ::-1]), ""), matrix[rows], name
             )
     for name, write in FILES.items():
         write(frame.assign(y=np.arange(40) % 2), path := folder / name)
-        own = read_labelled(build_parser().parse_args(["fit", str(path), "--target", "y"])).table
+        words = ["fit", str(path), "--target", "y", "--time-order", "none"]
+        own = (read := read_labelled(build_parser().parse_args(words), Request())).inputs
         assert meaning(own.schema) == meaning(inputs.schema), name
-        np.testing.assert_array_equal(own.matrix, matrix, name)
+        np.testing.assert_array_equal(read.problem.features, matrix, name)
         # The whole file also goes through a schema that was fitted to other spellings.
         for schema, rows in [
             *((own.schema, rows) for rows in subsets),
@@ -313,4 +321,4 @@ def test_when_time_is_up_the_rows_are_spread_over_the_table():
 def test_a_large_matrix_is_narrowed_only_where_the_models_would(scale, dtype):
     frame = pd.DataFrame(np.random.default_rng(0).random((100_000, 10)))
     frame[3] *= scale
-    assert Training.of(frame).features.dtype == dtype
+    assert prepared(frame)[1].dtype == dtype

@@ -1,10 +1,8 @@
 import numpy as np
-import pandas as pd
 from support import toy_problem
 
 from timeboxml.preprocessing.categories import TargetEncoding, fit_levels, inner_folds
 from timeboxml.preprocessing.codes import Codes
-from timeboxml.preprocessing.leaks import leak_warnings
 from timeboxml.preprocessing.screening import rank_columns
 from timeboxml.preprocessing.view_fitting import ViewSpec, fit_view
 from timeboxml.runtime.cache import ByteCache
@@ -64,13 +62,3 @@ def test_the_cache_forgets_the_least_recently_used():
     for key in "abacab":
         cache.get(key, lambda key=key: made.append(key) or np.zeros(10))
     assert made == list("abcb")
-
-
-def test_leaks_are_named_and_honest_columns_are_not():
-    frame = pd.DataFrame(RANDOM(0).normal(size=(500, 3)), columns=list("abc"))
-    assert "'a' and 'b' together" in leak_warnings(frame, frame.a + frame.b, True)[0]
-    assert (
-        "'copy' alone"
-        in leak_warnings(frame.assign(copy=frame.a > 0)[["b", "copy"]], frame.a > 0, False)[0]
-    )
-    assert leak_warnings(frame[["a", "c"]], frame.a + frame.b, True) == []

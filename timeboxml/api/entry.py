@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from timeboxml.api.answers import Labels, read_target
+from timeboxml.api.answers import Labels, implied_form, taught_labels
 from timeboxml.api.components import import_components
 from timeboxml.arrays import Array, Matrix
-from timeboxml.data.target import Target
-from timeboxml.data.task import Task, infer_task
+from timeboxml.data.task import Task
 from timeboxml.engine.settings import Settings
 from timeboxml.ensemble.decisions import decision_scores
 from timeboxml.ensemble.fitted_model import FittedModel
 from timeboxml.errors import InputError, error_at
-from timeboxml.metrics.catalog import challenge_metric, find_metric
-from timeboxml.metrics.metric import Metric, Wants
+from timeboxml.metrics.metric import Wants
 from timeboxml.metrics.scores import REGRESSION_METRICS, canonical_metric
 from timeboxml.options import (
     CHALLENGE_CORES,
@@ -30,11 +29,13 @@ from timeboxml.options import (
     OUTPUTS,
 )
 from timeboxml.persistence.models import as_bytes, from_bytes, load_model, save_model
-from timeboxml.runtime.clock import Deadline
+from timeboxml.preparation.inputs import Inputs
+from timeboxml.preparation.prepare import prepare
+from timeboxml.preparation.request import Request
+from timeboxml.runtime.clock import Deadline, now
 from timeboxml.runtime.journal import Journal
 from timeboxml.runtime.limits import granted_limits
 from timeboxml.tags import tagged
-from timeboxml.validation.problem import Problem
 
 #: Without row counts: the teaching kits predict the training rows, and as many again is likely.
 UNKNOWN_PREDICT_FACTOR = 2
@@ -50,6 +51,8 @@ class FittedEntry:
     sparse: bool
     #: None if it answers with probabilities or values.
     labels: Labels | None = None
+    #: As in `Inputs`.
+    missing_codes: dict[int, tuple[float, ...]] = field(default_factory=dict)
 
 
 class Entry:
@@ -66,6 +69,15 @@ class Entry:
     output : {"auto", "labels", "probabilities"}
         What `predict` gives for classes, unless `info` describes the task. "auto" follows the form
         of `y`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from timeboxml import Entry
+    >>> X, y = load_iris(return_X_y=True)
+    >>> entry = Entry({"max_trials": 2, "cores": 1}, output="labels").fit(X[::2], y[::2])
+    >>> bool((entry.predict(X[1::2]) == y[1::2]).mean() > 0.9)
+    True
     """
 
     def __init__(
@@ -88,28 +100,59 @@ class Entry:
         self._fitted: FittedEntry | None = None
 
     def fit(self, X: Any, y: Any) -> Entry:
-        """Fit on an array or a sparse matrix. A second call gets the whole budget again."""
+        """Search and fit within the budget. A second call gets the whole budget again.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_rows, n_columns)
+            The training rows. Stacked images are flattened.
+        y : array of shape (n_rows,) or (n_rows, n_labels)
+            Labels, values, or a one-hot or multilabel matrix.
+
+        Returns
+        -------
+        self
+        """
         # Late, so that predicting never imports the search.
-        from timeboxml.strategies.run import fit, warn_of_trouble
+        from timeboxml.api.fitting import Fitting
+        from timeboxml.strategies.run import warn_of_trouble
 
         if self._fitted:
             self._deadline = Deadline.after(float(self._info["time_budget"]))
-        problem, labels = self._problem(_as_matrix(X), np.asarray(y))
-        journal = Journal(self._info.get("event_log"))
-        trials = self._info.get("max_trials")
-        deadline = Deadline(float("inf")) if trials else self._deadline
-        answer = fit(problem, self._settings(problem), deadline, journal)
+        start, features, y = now(), _as_matrix(X), np.asarray(y)
+        if features.shape[0] != len(y) or not len(y):
+            cause = f"X has {features.shape[0]} rows and y has {len(y)}"
+            raise InputError(f"{cause}; give some rows, with one label each")
+        request, as_labels = self._request(y, features.shape[1])
+        prepared = prepare(features, y.ravel() if y.size == len(y) else y, request)
+        for message in prepared.warnings:
+            warnings.warn(message, stacklevel=2)
+        journal, problem = Journal(self._info.get("event_log")), prepared.problem
+        end = Deadline(float("inf")) if self._info.get("max_trials") else self._deadline
+        result = Fitting(prepared, self._settings(len(y)), journal, start, end).plain()
         warn_of_trouble(journal)
-        model = answer.model
+        model, inputs = result.model, result.inputs
         if problem.metric.wants is Wants.LABELS:
-            model = model.followed_by(decision_scores(answer.thresholds, problem.target.task))
-        self._fitted = FittedEntry(model, problem.columns, problem.is_sparse, labels)
+            model = model.followed_by(decision_scores(result.thresholds, problem.target.task))
+        labels = taught_labels(y, prepared) if as_labels else None
+        self._fitted = FittedEntry(
+            model, inputs.columns, inputs.is_sparse, labels, inputs.missing_codes
+        )
         return self
 
     def predict(self, X: Any) -> Array:
         """Probabilities, labels or values in the solution's shape; one column comes as a vector.
 
         For a metric of labels they are decision scores, whose threshold is 0.5.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_rows, n_columns)
+            Rows with the columns of `fit`.
+
+        Returns
+        -------
+        ndarray
         """
         fitted, features = self._require_fit(), _as_matrix(X)
         if not features.shape[0]:
@@ -117,11 +160,8 @@ class Entry:
         if features.shape[1] != fitted.columns:
             cause = f"X has {features.shape[1]} columns, but the model has {fitted.columns}"
             raise InputError(f"{cause}; give the columns that it was fitted on")
-        if fitted.sparse == isinstance(features, np.ndarray):
-            from scipy.sparse import csr_matrix
-
-            features = csr_matrix(features) if fitted.sparse else features.toarray()
-        prediction = fitted.model.predict(features, self._limits.cores)
+        inputs = Inputs(fitted.columns, fitted.sparse, None, fitted.missing_codes)
+        prediction = fitted.model.predict(inputs.as_fitted(features), self._limits.cores)
         if fitted.labels:
             prediction = fitted.labels.choose(prediction)
         return prediction[:, 0] if prediction.shape[1] == 1 else prediction
@@ -130,14 +170,35 @@ class Entry:
         """Write `PREFIX_model.pickle`, and say whether that was possible.
 
         The kits call this unguarded on a folder that may be read-only, so it does not raise.
+
+        Parameters
+        ----------
+        prefix : str or Path
+            The start of the file's path.
+
+        Returns
+        -------
+        bool
         """
         with suppress(OSError):
             save_model(self._require_fit(), Path(f"{prefix}_model.pickle"))
             return True
         return False
 
-    def load(self, prefix: str | Path, allow_pickle: bool = True) -> Entry:
-        """Read `PREFIX_model.pickle` if there is one. Allow pickles only from those you trust."""
+    def load(self, prefix: str | Path, allow_pickle: bool | None = None) -> Entry:
+        """Read `PREFIX_model.pickle` if there is one.
+
+        Parameters
+        ----------
+        prefix : str or Path
+            As it was given to `save`.
+        allow_pickle : bool, optional
+            As in `AutoClassifier.load`.
+
+        Returns
+        -------
+        self
+        """
         path = Path(f"{prefix}_model.pickle")
         if path.exists():
             saved = load_model(path, allow_pickle)
@@ -163,45 +224,36 @@ class Entry:
             raise InputError("the model is not fitted; call fit, or load a saved one")
         return self._fitted
 
-    def _problem(self, features: Matrix, y: Array) -> tuple[Problem, Labels | None]:
-        info = self._info
-        if features.shape[0] != len(y) or not len(y):
-            cause = f"X has {features.shape[0]} rows and y has {len(y)}"
-            raise InputError(f"{cause}; give some rows, with one label each")
-        if any(key in info for key in _TASK_KEYS):
-            solution, labels = y.astype(float).reshape(len(y), -1), None
-            task = Task(info["task"]) if "task" in info else self._inferred_task(solution)
-        else:
-            solution, task, labels = read_target(features, y, self._output)
-        target = Target.from_solution(solution, task, int(info.get("label_num", 0)))
-        types = info.get("feat_types") or [info.get("feat_type")] * features.shape[1]
-        dense = isinstance(features, np.ndarray)
-        problem = Problem(
-            features,
-            target,
-            tuple(i for i, name in enumerate(types) if name == "Categorical") if dense else (),
-            self._metric(target, "acc_metric" if labels else task.default_metric),
-            chronological=bool(int(info.get("is_chronological_order", 0))),
+    def _request(self, y: Array, columns: int) -> tuple[Request, bool]:
+        """Also returns whether classes are answered with labels."""
+        info, task, as_labels = self._info, self._info.get("task"), False
+        metric = canonical_metric(info["metric"]) if "metric" in info else None
+        if not any(key in info for key in _TASK_KEYS):
+            task, as_labels = implied_form(y, self._output)
+        elif not task and y.size == len(y) and y.dtype.kind in "biuf":
+            if len(np.unique(y)) <= 2:
+                task = Task.BINARY
+            elif metric in REGRESSION_METRICS:
+                task = Task.REGRESSION
+            elif metric and (y % 1 == 0).all():
+                task = Task.MULTICLASS
+        defaults = {each: "acc_metric" if as_labels else each.default_metric for each in Task}
+        types = info.get("feat_types") or [info.get("feat_type")] * columns
+        request = Request(
+            task,
+            int(info.get("label_num", 0)),
+            "f1_weighted" if info.get("fitness") == "f1_weighted" else metric,
+            {**defaults, Task.REGRESSION: Task.REGRESSION.default_metric},
+            positive_last=True,
+            categorical=tuple(at for at, name in enumerate(types) if name == "Categorical"),
+            time_order=bool(int(info.get("is_chronological_order", 0))),
             seed=int(info.get("seed", 0)),
         )
-        return problem, labels
+        return request, as_labels
 
-    def _inferred_task(self, solution: Array) -> Task:
-        task = infer_task(solution)
-        if "metric" not in self._info or solution.shape[1] > 1 or task is Task.BINARY:
-            return task
-        if canonical_metric(self._info["metric"]) in REGRESSION_METRICS:
-            return Task.REGRESSION
-        return Task.MULTICLASS if (solution % 1 == 0).all() else task
-
-    def _metric(self, target: Target, default: str) -> Metric:
-        if self._info.get("fitness") == "f1_weighted":
-            return find_metric("f1_weighted", target)
-        return challenge_metric(self._info.get("metric", default), target)
-
-    def _settings(self, problem: Problem) -> Settings:
+    def _settings(self, rows: int) -> Settings:
         info = self._info
-        unlabelled = info.get("test_num", UNKNOWN_PREDICT_FACTOR * problem.rows)
+        unlabelled = info.get("test_num", UNKNOWN_PREDICT_FACTOR * rows)
         return Settings(
             self._limits,
             info["strategy"],
@@ -210,7 +262,6 @@ class Entry:
             grammar=info.get("grammar"),
             components=import_components(info.get("components", {})),
             plain_evolution=bool(info.get("plain_evolution")),
-            without=frozenset(info.get("_without", ())),
         )
 
 

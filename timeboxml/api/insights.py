@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from timeboxml.api.inputs import Inputs
+from timeboxml.api.result import FitResult
 from timeboxml.api.summary import summary_html
 from timeboxml.arrays import Array, Matrix
 from timeboxml.errors import InputError
@@ -27,10 +27,7 @@ class Unavailable(InputError, AttributeError):
 
 
 class Insights:
-    _inputs: Inputs
-    _record: dict[str, Any]
-    #: A model of an earlier release has none.
-    _findings: Findings | None = None
+    result_: FitResult
 
     @property
     def validation_score_(self) -> float:
@@ -60,13 +57,12 @@ class Insights:
         """The blend's members and their weights, the heaviest first."""
         check_is_fitted(self)
         members = [
-            (model_name(m["name"], settings), m["weight"], m.get("score"), m["name"], settings)
-            for m in self._record["search"].get("blend", ())
-            for settings in [m.get("settings", {})]
+            [model_name(m.name, m.settings), m.weight, m.score, m.name, m.settings]
+            for m in self.result_.record.blend
         ]
-        unblended = "constant guess" if self._record["answer"] == "prior" else "small forest"
+        unblended = "constant guess" if self.result_.record.answer == "prior" else "small forest"
         table = pd.DataFrame(
-            members or [(unblended, 1.0, None, None, {})],
+            members or [[unblended, 1.0, None, None, {}]],
             columns=["model", "weight", "score", "family", "settings"],
         ).astype({"score": float})
         return table.sort_values("weight", ascending=False, kind="stable").reset_index(drop=True)
@@ -75,9 +71,8 @@ class Insights:
     def history_(self) -> pd.DataFrame:
         """Every trial in order, with its time, its score and the best score so far."""
         check_is_fitted(self)
-        trials = pd.DataFrame(self._record["trials"], columns=_TRIAL_COLUMNS).astype(
-            {"score": float}
-        )
+        rows = [vars(trial) for trial in self.result_.record.trials]
+        trials = pd.DataFrame(rows, columns=_TRIAL_COLUMNS).astype({"score": float})
         return trials.assign(
             best_score=trials["score"].cummax().ffill(),
             model=list(map(model_name, trials["family"], trials["settings"])),
@@ -94,7 +89,7 @@ class Insights:
     def feature_importances_(self) -> Array:
         """For each column of X, how far the score on held-out rows falls when it is shuffled."""
         findings = self._found("importances")
-        drops, every = needed(findings.importances, "importances"), np.zeros(self._inputs.columns)
+        drops, every = needed(findings.importances, "importances"), np.zeros(self._layout.count)
         every[findings.leading[: len(drops)]] = drops
         return every
 
@@ -112,6 +107,16 @@ class Insights:
 
         A row's values add up to the whole difference. For a classifier they are about the
         probability of the positive class, or among more classes that of the predicted one.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix
+            Rows with the columns of `fit`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each of X, and a column for each that the model uses.
         """
         reasons, features = self._reasons(), self._features(X)
         table = reasons.contributions(features, self._explained_outputs(features))
@@ -119,9 +124,9 @@ class Insights:
 
     @property
     def _repr_html_(self) -> Any:
-        if not hasattr(self, "_record"):
+        if not hasattr(self, "result_"):
             return super()._repr_html_  # type: ignore[misc]
-        return lambda: summary_html(type(self).__name__, self._record, self.ensemble_)
+        return lambda: summary_html(type(self).__name__, self.result_.record, self.ensemble_)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         html = getattr(self, "_repr_html_", None)
@@ -129,16 +134,16 @@ class Insights:
 
     @property
     def _layout(self) -> Layout:
-        return Layout(self._inputs.columns, self._inputs.schema)
+        return Layout(self.result_.inputs.columns, self.result_.inputs.schema)
 
     def _found(self, wanted: str) -> Findings:
         check_is_fitted(self)
-        if self._findings is None:
+        if self.result_.findings is None:
             raise Unavailable(f"an earlier release saved this model; for {wanted}, fit it again")
-        return self._findings
+        return self.result_.findings
 
     def _reasons(self) -> Reasons:
-        findings = self._found("reasons")
+        findings = self._found("explanations")
         return Reasons(self._predicted, self._layout, findings.reference, findings.leading)
 
     def _features(self, X: Any) -> Matrix:

@@ -1,52 +1,102 @@
-"""The account of an estimator's fit, as reports and summaries read it."""
+"""The record of a fit: its trials, its ensemble, its score and where its time went."""
 
 from __future__ import annotations
 
-import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-from timeboxml.inspection.columns import Layout
-from timeboxml.inspection.findings import Findings
 from timeboxml.inspection.score import CONFIDENCE
 from timeboxml.metrics.wording import metric_name, range_text, score_text
-from timeboxml.runtime.journal import Account
+from timeboxml.tags import tagged
 
 
-def fit_record(
-    account: Account, seconds: float, budget: float, findings: Findings, layout: Layout
-) -> dict[str, Any]:
-    facts = dict(account.facts)
-    for about_encoded_columns in ("importance", "script"):
-        facts.pop(about_encoded_columns, None)
-    if findings.importances is not None:
-        facts["permutation_importance"] = [
-            (layout.label(at), float(drop))
-            for at, drop in zip(findings.leading, findings.importances)
-        ]
-    if (score := findings.score) and math.isfinite(score.value):
-        facts["expected_score"] = score.value
-        if math.isfinite(score.error):
-            facts.update(score_error=score.error, score_interval=score.interval())
-    return {
-        "name": "fit",
-        "status": "ok",
-        "detail": "",
-        "answer": facts.pop("answer"),
-        "condition": facts.pop("condition", None),
-        "budget": budget if math.isfinite(budget) else None,
-        "seconds": round(seconds, 3),
-        "phases": account.close(seconds),
-        "search": facts,
-        "trials": account.trials,
-    }
+@tagged("trial_record")
+@dataclass(frozen=True)
+class TrialRecord:
+    #: Seconds from the start of the fit to the trial's end.
+    at: float
+    family: str
+    settings: dict[str, Any]
+    status: str
+    score: float | None
+    seconds: float
+    detail: str = ""
+    traceback: str | None = None
 
 
-def score_sentence(record: dict[str, Any]) -> str:
-    search = record["search"]
-    if (score := search.get("expected_score", search.get("blend_score"))) is None:
-        return "There is no validation score"
-    metric = search["metric"]
-    sentence = f"Validation {metric_name(metric)}: {score_text(metric, score)}"
-    if ends := search.get("score_interval"):
-        sentence += f" ({CONFIDENCE:.0%} range on new rows: {range_text(metric, ends)})"
-    return sentence
+@tagged("member_record")
+@dataclass(frozen=True)
+class MemberRecord:
+    #: Of its family.
+    name: str
+    weight: float
+    score: float | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+@tagged("fit_record")
+@dataclass(frozen=True)
+class FitRecord:
+    #: "model", or "prior" if nothing was learned.
+    answer: str
+    metric: str
+    seconds: float
+    phases: dict[str, float]
+    trials: tuple[TrialRecord, ...]
+    blend: tuple[MemberRecord, ...]
+    name: str = "fit"
+    target: str | None = None
+    condition: str | None = None
+    budget: float | None = None
+    max_trials: int | None = None
+    #: On the validation rows, and then as corrected for selection bias, with its range.
+    blend_score: float | None = None
+    expected_score: float | None = None
+    score_interval: tuple[float, float] | None = None
+    permutation_importance: tuple[tuple[str, float], ...] = ()
+    rows_fitted: int | None = None
+    #: Why the fallback model answers, if it does.
+    fallback: str | None = None
+    #: What else the strategy noted. Each has its own, and only the report shows them.
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_run_record(cls, record: Mapping[str, Any]) -> FitRecord:
+        """From the form that the harness writes and the report reads; docs/formats.md has it."""
+        notes = dict(record["search"])
+        known = {**_own(cls, record), **{name: notes.pop(name) for name in _own(cls, notes)}}
+        known["trials"] = tuple(TrialRecord(**_own(TrialRecord, t)) for t in record["trials"])
+        known["blend"] = tuple(_member(**member) for member in known.get("blend", ()))
+        return cls(**known, notes=notes)
+
+    def run_record(self) -> dict[str, Any]:
+        record = asdict(self)
+        search = {name: value for name in _OF_SEARCH if (value := record.pop(name)) not in _NONE}
+        return {"search": {**record.pop("notes"), **search}, **record, "status": "ok", "detail": ""}
+
+    @property
+    def score_sentence(self) -> str:
+        score = self.blend_score if self.expected_score is None else self.expected_score
+        if score is None:
+            return "There is no validation score"
+        sentence = f"Validation {metric_name(self.metric)}: {score_text(self.metric, score)}"
+        if ends := self.score_interval:
+            sentence += f" ({CONFIDENCE:.0%} range on new rows: {range_text(self.metric, ends)})"
+        return sentence
+
+
+_NONE = (None, ())
+_OF_SEARCH = (
+    *("metric", "blend", "blend_score", "expected_score", "score_interval"),
+    *("permutation_importance", "rows_fitted", "fallback"),
+)
+
+
+def _member(name: str, weight: float, score: float | None = None, **rest: Any) -> MemberRecord:
+    """Format 1 has the settings beside the weight."""
+    return MemberRecord(name, weight, score, rest.get("settings", rest))
+
+
+def _own(kind: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+    return {each.name: values[each.name] for each in fields(kind) if each.name in values}

@@ -4,26 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from html import escape
-from typing import Any
 
 import pandas as pd
 
-from timeboxml.api.record import score_sentence
+from timeboxml.api.record import FitRecord
 from timeboxml.metrics.wording import number_text
 
 _SHOWN_ROWS = 8
 _CELL = '<td style="text-align:left;padding:1px 10px 1px 0">'
 
 
-def summary_html(title: str, record: dict[str, Any], ensemble: pd.DataFrame) -> str:
-    drops = record["search"].get("permutation_importance", ())
-    effort = f"{len(record['trials'])} trials in {record['seconds']:.1f} s"
+def summary_html(title: str, record: FitRecord, ensemble: pd.DataFrame) -> str:
+    drops = record.permutation_importance
+    effort = f"{len(record.trials)} trials in {record.seconds:.1f} s"
     tables = [
         _bars("Blend", [(m, w, f"{w:.0%}") for m, w in zip(ensemble["model"], ensemble["weight"])]),
         _bars("Loss of score when shuffled", [(name, d, number_text(d)) for name, d in drops]),
     ]
     return (
-        f"<div><p><b>{escape(title)}</b>: {effort}<br>{escape(score_sentence(record))}</p>"
+        f"<div><p><b>{escape(title)}</b>: {effort}<br>{escape(record.score_sentence)}</p>"
         '<div style="display:flex;flex-wrap:wrap;gap:2em;align-items:start">'
         f"{''.join(tables)}</div></div>"
     )

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from timeboxml.api.base_estimator import AutoEstimator
-from timeboxml.api.estimators import AutoClassifier
 from timeboxml.arrays import Array
 from timeboxml.challenge.records import Record
 from timeboxml.cli.display import print_table
@@ -22,10 +21,12 @@ from timeboxml.data.target import Target
 from timeboxml.data.task import Task
 from timeboxml.ensemble.diagnostics import diagnostics
 from timeboxml.errors import error_at
+from timeboxml.inspection.columns import Layout
 from timeboxml.inspection.evaluation import Drift, Evaluation
 from timeboxml.inspection.score import CONFIDENCE
 from timeboxml.metrics.wording import unsigned
-from timeboxml.preprocessing.known_labels import class_numbers, quantities_of
+from timeboxml.preparation.classes import Classes
+from timeboxml.preparation.known_labels import class_numbers, target_values
 from timeboxml.preprocessing.schema.cells import Cells
 from timeboxml.preprocessing.totals import total_rows
 from timeboxml.report.evaluation import evaluation_remarks, evaluation_tables
@@ -62,22 +63,23 @@ def evaluate_command(given: Namespace) -> int:
 
 
 def _evaluated(model: AutoEstimator, given: Namespace) -> Record:
-    name = given.target or model._record.get("target") or model._record.get("labels_from")
+    name = given.target or model.result_.record.target
     if not name:
         raise error_at(given.model, None, "does not know its target's name; give --target COL")
-    findings, new = model._findings, NewRows(model, given)
-    drift = Drift(model._layout, findings.profiles if findings else {})
+    fitted, new = model.result_, NewRows(model, given)
+    findings, layout = fitted.findings, Layout(fitted.inputs.columns, fitted.inputs.schema)
+    drift = Drift(layout, findings.profiles if findings else {})
     intervals = findings.intervals if findings else None
     cells, predictions, ends = [], [], []
     for rows, part in new.batches([name], usable=lambda batch: batch.drop(_totals(batch))):
         cells.append(part.iloc[:, 0])
-        predictions.append(model._answer(rows))
+        predictions.append(model.raw_predict(rows))
         drift.add(rows.matrix)
         if intervals and intervals.can_cover(COVERAGE):
             ends.append(intervals.around(rows.matrix, predictions[-1], COVERAGE))
     if not cells:
         raise error_at(given.table, None, "has no rows to score; add some")
-    truth, known = _truth(model, Cells(pd.concat(cells), name), new)
+    truth, known = _truth(fitted.classes, Cells(pd.concat(cells), name), new)
     prediction = np.vstack(predictions)[known]
     result = {
         "model": given.model.name,
@@ -89,7 +91,7 @@ def _evaluated(model: AutoEstimator, given: Namespace) -> Record:
         "curves": diagnostics(truth, prediction),
     }
     if ends:
-        low, high = np.vstack(ends)[known].T
+        low, high = fitted.bounds.transform(np.vstack(ends)[known]).T
         covered = float(np.mean((low <= truth.values) & (truth.values <= high)))
         result["intervals"] = {"coverage": COVERAGE, "covered": covered}
     return result
@@ -99,36 +101,34 @@ def _totals(batch: pd.DataFrame) -> Any:
     return batch.index[total_rows(batch)]
 
 
-def _truth(model: AutoEstimator, cells: Cells, new: NewRows) -> tuple[Target, Array]:
+def _truth(classes: Classes | None, cells: Cells, new: NewRows) -> tuple[Target, Array]:
     """Also returns which of the rows have a label that can be scored."""
-    if isinstance(model, AutoClassifier):
-        values, strange = class_numbers(cells, model.classes_)
+    if classes:
+        values, strange = class_numbers(cells, classes.labels)
         messages: list[str] = []
     else:
-        values, messages = quantities_of(cells, new.reading)
+        values, messages = target_values(cells, new.reading)
         strange = []
     known = np.isfinite(values)
     if not known.any():
-        wanted = f" among {listed(model.classes_.tolist())}" if strange else ""
+        wanted = f" among {listed(classes.labels.tolist())}" if classes and strange else ""
         raise new.reading.error(f"no row has a label{wanted} in {cells.name!r}; check the column")
     if not known.all():
         why = f", or one that the model never saw ({listed(strange)})," if strange else ""
         count = f"{np.sum(~known):,} of {len(known):,} rows"
         messages.append(f"{count} have no {cells.name!r}{why} and are not scored")
     warn(messages)
-    if not isinstance(model, AutoClassifier):
-        return Target(Task.REGRESSION, values[known], 1), known
-    numbers = values[known].astype(int)
-    if len(model.classes_) > 2:
-        return Target(Task.MULTICLASS, numbers, len(model.classes_)), known
-    return Target(Task.BINARY, (numbers == model._positive).astype(int), 1), known
+    if classes:
+        return classes.target(values[known].astype(int)), known
+    return Target(Task.REGRESSION, values[known], 1), known
 
 
 def _measured(model: AutoEstimator, truth: Target, prediction: Array) -> Record:
-    findings, metric = model._findings, model._record["search"]["metric"]
-    thresholds = np.empty(0)
-    if isinstance(model, AutoClassifier):
-        thresholds = np.clip(np.atleast_1d(model._thresholds()), _EDGE, 1 - _EDGE)
+    findings, classes = model.result_.findings, model.result_.classes
+    metric, thresholds = model.result_.record.metric, np.empty(0)
+    if classes:
+        thresholds = np.atleast_1d(classes.checked_thresholds(model.threshold_))
+        thresholds = thresholds.clip(_EDGE, 1 - _EDGE)
     evaluation = Evaluation(truth, prediction, thresholds)
     if not (named := model.metric is None or isinstance(model.metric, str)):
         warn([f"{metric} is your own scorer, which a model file does not hold; run it from Python"])
@@ -140,11 +140,11 @@ def _measured(model: AutoEstimator, truth: Target, prediction: Array) -> Record:
             "confidence": CONFIDENCE,
             "range": sorted(unsigned(metric, end) for end in findings.score.interval(len(truth))),
         }
-    if not isinstance(model, AutoClassifier):
+    if not classes:
         return {**result, "residuals": evaluation.residuals()}
-    labels, predicted = model.classes_, model._labels_for(model._as_given(prediction))
+    labels = classes.by_number
+    predicted = classes.decide(classes.probabilities(prediction), model.threshold_)
     if truth.task is Task.BINARY:
-        labels = labels[:: 1 if model._positive else -1]
         result.update(positive=str(model.pos_label_), threshold=float(model.threshold_))
     counts = evaluation.confusion(pd.Index(labels).get_indexer(predicted))
     return {**result, "confusion": {"labels": list(map(str, labels)), "counts": counts}}

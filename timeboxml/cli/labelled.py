@@ -1,32 +1,26 @@
-"""A file as a learning problem, for fit and convert. It says what it made of the file."""
+"""A file with a target column, prepared for fit and convert. It says what it made of the file."""
 
 from __future__ import annotations
 
 import math
-import re
 import sys
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from timeboxml.arrays import Array
+from timeboxml.api.inputs import schema_of
 from timeboxml.data.tables.files import open_table
 from timeboxml.data.tables.names import find_columns, listed, unnamed
 from timeboxml.data.tables.rows import read_rows
-from timeboxml.preprocessing.grouping import group_warnings, single_columns
-from timeboxml.preprocessing.labels import Labels, read_labels
-from timeboxml.preprocessing.leaks import SAMPLE_ROWS, leak_warnings
-from timeboxml.preprocessing.schema.cells import Cells, is_missing, spread, text_of
-from timeboxml.preprocessing.schema.numbers import Number, number_strays
+from timeboxml.data.task import Task
+from timeboxml.preparation.prepare import Prepared, prepare
+from timeboxml.preparation.request import Request
 from timeboxml.preprocessing.schema.reading import Reading
-from timeboxml.preprocessing.schema.schema import Encoded, Schema, fit_schema
-from timeboxml.preprocessing.schema.typer import parse_kind
 from timeboxml.preprocessing.totals import total_rows
 from timeboxml.runtime.clock import now
 
@@ -36,26 +30,15 @@ PARSING_SHARE, READING_SHARE = 0.25, 0.4
 LEAST_SECONDS = 0.5
 #: The cells as text take about three times what their matrix does.
 MEMORY_SHARE = 0.25
-#: The clocks go back once a year, and a sorted column is still sorted.
-_UNSORTED_SHARE = 0.002
+#: More classes than this, or than a few with under two rows each, are a sign of the wrong column.
+MOST_CLASSES, FEW_CLASSES = 1000, 20
 _LISTED_NAMES = 8
 
 
-@dataclass(frozen=True)
-class Labelled:
-    table: Encoded
-    target: str
-    labels: Array
-    regression: bool
-    #: The column by which the rows are in time order.
-    time_column: str | None
-    groups: Array | None
-
-
 def read_labelled(
-    given: Namespace, seconds: float = math.inf, memory: float = math.inf, compact: bool = True
-) -> Labelled:
-    """`seconds` and `memory` are what the whole command has left."""
+    given: Namespace, request: Request, seconds: float = math.inf, memory: float = math.inf
+) -> Prepared:
+    """`request` has what the command alone decides. It has `seconds` and `memory` left in all."""
     deadline = now() + max(seconds * READING_SHARE, 2 * LEAST_SECONDS)
     reading = Reading(given.table, given.decimal, given.dates)
     frame = _samples(given, max(seconds * PARSING_SHARE, LEAST_SECONDS), memory, reading)
@@ -73,36 +56,28 @@ def read_labelled(
         raise reading.error(f"--group cannot name the target {target!r}; name the column of ids")
     if group:  # A new group's id would mean nothing to the model.
         types.setdefault(group, "ignore")
-    timed = own(given.time_order) if given.time_order not in (None, "none") else None
+    timed = given.time_order and given.time_order != "none" and own(given.time_order)
     if len(names) == 1 or timed == target:
         problem = "no column besides" if len(names) == 1 else "--time-order cannot name"
         raise reading.error(f"{problem} the target {target!r}; check the separator and the names")
-    labels = _labels(frame, target, types.pop(target, None), given.task, reading)
-    del frame[target]
-    if not labels.known.all():
-        frame = frame[labels.known]
-    table = fit_schema(frame, reading, types, timed, deadline, compact)
-    ignored = [name for name, kind in types.items() if kind == "ignore" and not group]
-    ids = {name: _ids(frame[name])[table.rows] for name in ([group] if group else ignored)}
-    del frame
+    request = replace(
+        request,
+        task=given.task or request.task,
+        target_name=target,
+        target_type=types.pop(target, None),
+        column_types=types,
+        time_order=timed,
+        groups=frame[group] if group else None,
+        deadline=deadline,
+        path=given.table,
+    )
+    prepared = prepare(frame, frame.pop(target), request, reading)
+    del frame, request
     pa.default_memory_pool().release_unused()
-    time_column = timed or (None if given.time_order else _sorted_dates(table))
-    values, groups = labels.values[table.rows], ids[group] if group else None
-    labelled = Labelled(table, target, values, labels.regression, time_column, groups)
-    messages = reading.warnings()
-    if hasattr(given, "group") and not group and not time_column:
-        columns = {**ids, **single_columns(table.schema, table.matrix)}
-        messages += group_warnings(columns, values, "use --group {!r}")
-    print(f"{len(table.rows):,} rows. Task: {labels.task_text}, of {target!r}.")
-    _describe(table.schema)
-    if time_column:
-        print(f"Rows are in time order by {time_column!r}, so the latest ones validate.")
-    if group:
-        print(
-            f"Rows that share {group!r} validate together: {len(np.unique(ids[group])):,} groups."
-        )
-    warn([*messages, *_leaks(labelled)])
-    return labelled
+    _check_classes(prepared, reading)
+    _describe(prepared, group)
+    warn(prepared.warnings)
+    return prepared
 
 
 def warn(messages: Iterable[str]) -> None:
@@ -131,49 +106,22 @@ def _samples(given: Namespace, seconds: float, memory: float, reading: Reading) 
     return frame
 
 
-def _labels(
-    frame: pd.DataFrame, target: str, kind: str | None, task: str | None, reading: Reading
-) -> Labels:
-    cells = Cells(frame[target], target)
-    if re.search(r"\d[.,]\d{3}\b", " ".join(cells.texts)):
-        for name, column in frame.items():  # They may show the target's decimal mark.
-            if number_strays(other := Cells(column, name)) is not None:
-                Number().observe(other, reading)
-    return read_labels(cells, reading, task, parse_kind(target, kind, reading)[0] if kind else None)
+def _check_classes(prepared: Prepared, reading: Reading) -> None:
+    target, named = prepared.problem.target, f"the target {prepared.target_name!r}"
+    if target.is_constant:
+        raise reading.error(f"{named} has fewer than two different values; choose another column")
+    if target.width > min(MOST_CLASSES, max(FEW_CLASSES, len(target) / 2)):
+        cause = f"has {target.width:,} classes in {len(target):,} rows"
+        raise reading.error(f"{named} {cause}; choose another column or task")
 
 
-def _ids(column: pd.Series) -> Array:
-    """A row without an id is a group of its own."""
-    codes, values = Cells(column, column.name).distinct
-    keys = pd.Series([None if is_missing(value) else text_of(value) for value in values] + [None])
-    ids = pd.factorize(keys)[0][codes]
-    return np.where(ids < 0, len(values) + np.arange(len(ids)), ids)
-
-
-def _sorted_dates(table: Encoded) -> str | None:
-    for name, days in table.times.items():
-        steps = np.diff(days[~np.isnan(days)])
-        forward, back = np.sum(steps > 0), np.sum(steps < 0)
-        if forward + back > 1 and min(forward, back) <= _UNSORTED_SHARE * (forward + back):
-            return str(name)
-    return None
-
-
-def _leaks(labelled: Labelled) -> list[str]:
-    rows = spread(len(labelled.labels), SAMPLE_ROWS)
-    matrix, at = labelled.table.matrix[rows], 0
-    columns: dict[str, Any] = {}
-    for name, column in labelled.table.schema.used.items():
-        if column.kind not in ("text", "tags"):
-            columns[name] = pd.Categorical(matrix[:, at]) if column.categorical else matrix[:, at]
-        at += column.width
-    features = pd.DataFrame(columns, range(len(rows)))
-    return leak_warnings(features, pd.Series(labelled.labels[rows]), labelled.regression)
-
-
-def _describe(schema: Schema) -> None:
-    by_kind = defaultdict(list)
-    for name, column in schema.used.items():
+def _describe(prepared: Prepared, group: str | None) -> None:
+    problem, by_kind = prepared.problem, defaultdict(list)
+    task = {Task.REGRESSION: "regression", Task.BINARY: "binary classification"}.get(
+        problem.target.task, f"classification with {problem.target.width} classes"
+    )
+    print(f"{problem.rows:,} rows. Task: {task}, of {prepared.target_name!r}.")
+    for name, column in schema_of(prepared.inputs).used.items():
         facts = column.details()
         notes = [facts.get(fact) for fact in ("unit", "date_order", "time_zone")]
         notes.append("decimal comma" if facts.get("decimal") == "," else None)
@@ -182,3 +130,8 @@ def _describe(schema: Schema) -> None:
     for kind, names in by_kind.items():
         more = f" and {len(names) - _LISTED_NAMES} more" if len(names) > _LISTED_NAMES else ""
         print(f"{kind.capitalize()} columns: {', '.join(names[:_LISTED_NAMES])}{more}")
+    if prepared.time_column:
+        print(f"Rows are in time order by {prepared.time_column!r}, so the latest ones validate.")
+    if group and problem.groups is not None:
+        count = len(np.unique(problem.groups))
+        print(f"Rows that share {group!r} validate together: {count:,} groups.")

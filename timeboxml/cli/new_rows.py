@@ -31,8 +31,9 @@ def load_for_tables(given: Namespace) -> AutoEstimator:
 
 class NewRows:
     def __init__(self, model: AutoEstimator, given: Namespace) -> None:
-        schema = model._inputs.schema
-        if schema is None or model._inputs.names is None or getattr(model, "_multilabel", False):
+        inputs, classes = model.result_.inputs, model.result_.classes
+        schema = inputs.schema
+        if schema is None or inputs.names is None or (classes and classes.multilabel):
             problem = "was not fitted on named columns and one target; use it from Python"
             raise error_at(given.model, None, problem)
         self.reading = Reading(given.table, given.decimal, given.dates)

@@ -26,7 +26,7 @@ def predict_command(given: Namespace) -> int:
     check_format(given.output)
     model = load_for_tables(given)
     if given.interval and not isinstance(model, AutoRegressor):
-        raise error_at(given.model, None, "predicts classes, not a quantity; leave out --interval")
+        raise error_at(given.model, None, "is a classifier; leave out --interval")
     new = NewRows(model, given)
 
     def every_row(batch: pd.DataFrame) -> pd.DataFrame:
@@ -52,10 +52,10 @@ def _note_other_rows(batch: pd.DataFrame, reading: Reading) -> None:
 def _answer(
     model: AutoEstimator, rows: EncodedRows, kept: pd.DataFrame, given: Namespace
 ) -> pd.DataFrame:
-    target = model._record.get("target", "prediction")
-    if isinstance(model, AutoClassifier):
+    target = model.result_.record.target or "prediction"
+    if isinstance(model, AutoClassifier) and (classes := model.result_.classes):
         probabilities = model.predict_proba(rows)
-        predicted = {target: model._labels_for(probabilities)}
+        predicted = {target: classes.decide(probabilities, model.threshold_)}
         predicted.update((f"probability_{c}", p) for c, p in zip(model.classes_, probabilities.T))
     else:
         predicted = {target: model.predict(rows)}

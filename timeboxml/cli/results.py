@@ -87,7 +87,7 @@ def _model_record(model: Any, path: Path) -> Record:
         for name, means in dependence.items()
     ]
     return {
-        **model._record,
+        **model.result_.record.run_record(),
         **facts,
         "dependence": curves,
         "classifies": hasattr(model, "classes_"),

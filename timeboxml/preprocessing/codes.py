@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from timeboxml.arrays import Array, Matrix
+from timeboxml.arrays import Array, Matrix, spread_rows
 from timeboxml.tags import tagged
 
 #: Squares of values up to here still fit in float32.
 LARGEST = 1e15
 #: Outside these magnitudes float32 merges values, or scikit-learn's trees see a constant.
 PLAIN_RANGE = (1e-4, 2.0**24)
+#: A column that varies by less than this share of its size, or a difference of two by less than
+#: this share of their range, would keep too few digits in float32 for a learner to find it.
+CLOSE = 1e-3
+_SAMPLED_VALUES = 1_000_000
 
 
 def finite(features: Matrix) -> Matrix:
@@ -35,28 +39,44 @@ class Codes:
     levels: dict[int, Array]
     #: Centre and spread of each column of an awkward magnitude.
     rescaled: dict[int, tuple[float, float]]
+    #: A column that nearly repeats another, as an end time its start, becomes their difference.
+    subtracted: dict[int, int] = field(default_factory=dict)
+    #: What a missing value becomes where the fit saw none: the median or the mode. Else NaN.
+    neutral: Array | None = None
 
     @classmethod
     def fit(cls, features: Matrix, categorical: tuple[int, ...]) -> Codes:
-        if not isinstance(features, np.ndarray):
-            return cls({}, {})
         features = finite(features)
+        if not isinstance(features, np.ndarray):
+            return cls({}, _sparse_scales(features))
         levels = {column: _known(features[:, column]) for column in categorical}
-        size = np.maximum(np.fmax.reduce(features, axis=0), -np.fmin.reduce(features, axis=0))
+        sample = features[spread_rows(features, _SAMPLED_VALUES)]
+        low, high = np.fmin.reduce(features), np.fmax.reduce(features)
+        size, span = np.maximum(high, -low), high.astype(float) - low
         awkward = (size > PLAIN_RANGE[1]) | ((size > 0) & (size < PLAIN_RANGE[0]))
-        rescaled = {
-            int(column): _centre_and_spread(_known(features[:, column]))
-            for column in np.flatnonzero(awkward)
-            if column not in levels
-        }
-        return cls(levels, rescaled)
+        awkward |= (span > 0) & (span < CLOSE * size)
+        codes = cls(levels, {}, _close_pairs(features, sample, categorical))
+        for column in {*np.flatnonzero(awkward).tolist(), *codes.subtracted} - set(levels):
+            codes.rescaled[column] = _centre_and_spread(_known(codes._exact(features, column)))
+        coded = codes.transform(sample)
+        neutral = np.sort(coded, axis=0)[len(coded) // 2].copy()
+        for column in categorical:
+            values, counts = np.unique(coded[:, column], return_counts=True)
+            neutral[column] = values[counts.argmax()]
+        neutral[np.isnan(features.min(axis=0))] = np.nan
+        return replace(codes, neutral=neutral)
 
     def transform(self, features: Matrix) -> Matrix:
         features = finite(features)
         if not isinstance(features, np.ndarray):
-            coded = features.copy()
-            coded.data = coded.data.clip(-LARGEST, LARGEST)
-            return coded.astype(np.float32, copy=False)
+            return self._of_sparse(features.copy())
+        coded = self._narrowed(features)
+        if self.neutral is None:
+            return coded
+        unexpected = np.isnan(coded) & ~np.isnan(self.neutral)
+        return np.where(unexpected, self.neutral, coded) if unexpected.any() else coded
+
+    def _narrowed(self, features: Array) -> Array:
         plain = features.dtype == np.float32 and not self.levels and not self.rescaled
         if plain and not ((features > LARGEST).any() or (features < -LARGEST).any()):
             return features
@@ -65,8 +85,51 @@ class Codes:
             for column, levels in self.levels.items():
                 coded[:, column] = _rank(features[:, column], levels)
             for column, (centre, spread) in self.rescaled.items():
-                coded[:, column] = (features[:, column] - centre) / spread
-        return np.clip(coded, -LARGEST, LARGEST, out=coded)
+                coded[:, column] = (self._exact(features, column) - centre) / spread
+        return np.asarray(np.clip(coded, -LARGEST, LARGEST, out=coded))
+
+    def _exact(self, features: Array, column: int) -> Array:
+        other = self.subtracted.get(column)
+        return features[:, column] if other is None else features[:, column] - features[:, other]
+
+    def _of_sparse(self, coded: Matrix) -> Matrix:
+        if self.rescaled:
+            centres, spreads = np.zeros(coded.shape[1]), np.ones(coded.shape[1])
+            columns = list(self.rescaled)
+            centres[columns], spreads[columns] = np.array(list(self.rescaled.values())).T
+            coded.eliminate_zeros()
+            coded.data = (coded.data - centres[coded.indices]) / spreads[coded.indices]
+        coded.data = coded.data.clip(-LARGEST, LARGEST)
+        return coded.astype(np.float32, copy=False)
+
+
+def _close_pairs(features: Array, sample: Array, categorical: tuple[int, ...]) -> dict[int, int]:
+    """Close columns have neighbouring medians, so only neighbours are compared."""
+    columns = np.setdiff1d(np.arange(sample.shape[1]), categorical)
+    ranked = np.sort(sample[:, columns], axis=0)
+    places = np.isfinite(ranked).sum(axis=0) * np.array([[1], [2], [3]]) // 4
+    low, middle, high = np.take_along_axis(ranked, places, axis=0).astype(float)
+    order = np.argsort(middle, kind="stable")
+    columns, span = columns[order], (high - low)[order]  # No outlier makes two look close.
+    differences = np.diff(sample[:, columns].astype(float))
+    apart = np.fmax.reduce(differences) - np.fmin.reduce(differences)
+    close = (apart > 0) & (apart < CLOSE * span[:-1])
+    return {
+        int(later): int(earlier)
+        for earlier, later in zip(columns[:-1][close], columns[1:][close])
+        if not (np.isnan(features[:, earlier]) > np.isnan(features[:, later])).any()
+    }
+
+
+def _sparse_scales(features: Matrix) -> dict[int, tuple[float, float]]:
+    """Stored values become 1 and more, so that they stay apart from the zeros."""
+    large = np.unique(features.indices[np.abs(features.data) > PLAIN_RANGE[1]])
+    by_column, scales = features[:, large].tocsc(), {}
+    for column, values in zip(large.tolist(), np.split(by_column.data, by_column.indptr[1:-1])):
+        known = _known(values[values != 0])
+        spread = _centre_and_spread(known)[1]
+        scales[column] = (float(known[0]) - spread, spread)
+    return scales
 
 
 def _known(values: Array) -> Array:
@@ -97,7 +160,7 @@ class FillLow:
             return cls(None)
         low = np.nan_to_num(np.fmin.reduce(features, axis=0))
         high = np.nan_to_num(np.fmax.reduce(features, axis=0))
-        # Extra trees draw thresholds uniformly, so the gap must be a fair share of the range.
+        # Extra trees draw thresholds uniformly, so the distance must be a fair share of the range.
         return cls(low - np.where(high > low, (high - low) / 10, 1))
 
     def transform(self, features: Matrix) -> Matrix:

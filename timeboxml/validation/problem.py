@@ -21,8 +21,12 @@ class Problem:
     categorical: tuple[int, ...]
     metric: Metric
     chronological: bool = False
+    #: If a column orders the rows: its values, ascending from -inf for rows that have none.
+    times: Array | None = None
     weights: Array | None = None
     groups: Array | None = None
+    #: Whether `groups` only joins duplicate rows, which new rows may then repeat too.
+    duplicates: bool = False
     seed: int = 0
     #: If it was taken from a larger problem: its rows' positions there.
     taken: Array | None = None
@@ -51,6 +55,7 @@ class Problem:
             target=target,
             weights=self.weights_at(rows),
             groups=weights_at(self.groups, rows),
+            times=weights_at(self.times, rows),
             taken=rows,
         )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from timeboxml.validation.problem import Problem
 HOLDOUT_PARTS = 20
 #: If the wanted share of the latest rows leaves a side with one class, the nearest of these serves.
 _LATEST_SHARES = {0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7}
-_LATEST = "latest"
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,8 @@ class Split:
     score: Array
     #: If `fit` is a sample: the rows that it was drawn from. Cheap statistics use them all.
     population: Array | None = None
+    #: Whether every row to score is later than those to fit.
+    chronological: bool = False
 
     @classmethod
     def from_mask(cls, name: str, scored: Array) -> Split:
@@ -64,13 +65,13 @@ def rolling_origins(problem: Problem, count: int, scored_share: float) -> list[S
     """Up to so many windows, the latest first, each with all earlier rows to fit."""
     splits = [holdout(problem, scored_share)]
     window = len(splits[0].score)
-    while len(splits) < count and problem.groups is None and splits[0].name.startswith(_LATEST):
-        fit, score = splits[-1].fit[:-window], splits[-1].fit[-window:]
+    while len(splits) < count and problem.groups is None and splits[0].chronological:
+        fit, score = np.split(splits[-1].fit, [_cut(problem, len(splits[-1].fit) - window)])
         if len(fit) < problem.rows / 3 or not (
             _can_learn(problem, fit) and _can_learn(problem, score)
         ):
             break
-        splits.append(Split(f"origin {len(splits) + 1}", fit, score))
+        splits.append(Split(f"origin {len(splits) + 1}", fit, score, chronological=True))
     return splits
 
 
@@ -83,7 +84,7 @@ def bounded_holdout(problem: Problem, scored: int) -> tuple[Split, Array]:
     random = np.random.default_rng(problem.seed)
     score, spare = np.split(random.permutation(split.score), [scored])
     if problem.chronological:
-        return Split(split.name, split.fit[:0], split.score), split.fit[::-1]
+        return replace(split, fit=split.fit[:0]), split.fit[::-1]
     fit = split.fit if problem.groups is not None else np.append(split.fit, spare)
     return Split(f"{len(score):,} held-out rows", fit[:0], np.sort(score)), random.permutation(fit)
 
@@ -96,29 +97,40 @@ def rung(problem: Problem, split: Split, rows: int) -> Split:
     sample = population.copy()
     sample[ladder[rows:]] = False
     name = f"{split.name}, {rows} rows"
-    return Split(name, np.flatnonzero(sample), split.score, np.flatnonzero(population))
+    return replace(
+        split, name=name, fit=np.flatnonzero(sample), population=np.flatnonzero(population)
+    )
 
 
 def disorder_warning(problem: Problem, split: Split) -> str | None:
-    if not problem.chronological or split.name.startswith(_LATEST):
+    if not problem.chronological or split.chronological:
         return None
     return (
-        "the early or the late rows are all of one class, so random rows validate instead of the "
-        "latest, and the score may not hold in the future; check the time order"
+        "the early or the late rows are all of one class or one time, so random rows validate "
+        "instead of the latest, and the score may not hold in the future; check the time order"
     )
 
 
 def _latest(problem: Problem, scored_share: float) -> Split | None:
     for share in sorted(_LATEST_SHARES | {scored_share}, key=lambda s: (abs(s - scored_share), s)):
-        late = np.arange(problem.rows) >= round(problem.rows * (1 - share))
+        late = np.arange(problem.rows) >= _cut(problem, round(problem.rows * (1 - share)))
         scored = late if problem.groups is None else _latest_groups(problem.groups, share)
         # Of a group that spans the cut, only the rows on its own side are used.
-        split = Split(
-            f"{_LATEST} {share:.0%}", np.flatnonzero(~late & ~scored), np.flatnonzero(late & scored)
-        )
+        fit, score = np.flatnonzero(~late & ~scored), np.flatnonzero(late & scored)
+        split = Split(f"latest {share:.0%}", fit, score, chronological=True)
         if _can_learn(problem, split.fit) and _can_learn(problem, split.score):
             return split
     return None
+
+
+def _cut(problem: Problem, wanted: int) -> int:
+    """The nearest place between two different times. Undated rows stay before it."""
+    times = problem.times
+    if times is None or not 0 < wanted < problem.rows:
+        return max(wanted, 0)
+    first, after = (int(np.searchsorted(times, times[wanted], side)) for side in ("left", "right"))
+    earlier = after == problem.rows or wanted - first <= after - wanted
+    return first if first and earlier else after
 
 
 def _latest_groups(groups: Array, share: float) -> Array:

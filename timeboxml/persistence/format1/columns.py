@@ -63,4 +63,6 @@ class Inputs(_Former):
     @staticmethod
     def migrated(columns: int, is_sparse: bool, encoder: Schema | None) -> Any:
         # By name, as in `modules`, since that layer is above this one.
-        return importlib.import_module("timeboxml.api.inputs").Inputs(columns, is_sparse, encoder)
+        return importlib.import_module("timeboxml.preparation.inputs").Inputs(
+            columns, is_sparse, encoder
+        )

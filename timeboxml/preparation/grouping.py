@@ -7,10 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from timeboxml.arrays import Array
-from timeboxml.preprocessing.schema.schema import Schema
 
 SAMPLE_ROWS, WIDEST = 5000, 100
 FEWEST_GROUPS, FEWEST_ROWS_WITH_A_MATE = 10, 40
@@ -25,22 +23,12 @@ _ID_NAME = re.compile(
 )
 
 
-def single_columns(schema: Schema, matrix: Array) -> dict[Any, Array]:
-    """The numbers and categories of an encoded table, by name."""
-    starts = np.cumsum([0, *(column.width for column in schema.used.values())])
-    return {
-        name: matrix[:, at]
-        for (name, column), at in zip(schema.used.items(), starts)
-        if column.kind in ("number", "category")
-    }
-
-
 def group_warnings(columns: Mapping[Any, Array], target: Array, remedy: str) -> list[str]:
     """`remedy` has a place for the column's name."""
     rows = np.random.default_rng(0).permutation(len(target))[:SAMPLE_ROWS]
     names = sorted(columns, key=lambda name: not _ID_NAME.search(str(name)))[:WIDEST]
     sample = {name: columns[name][rows] for name in names}
-    truth = pd.factorize(target[rows], sort=True)[0].astype(float)
+    truth = np.unique(target[rows], return_inverse=True)[1].astype(float)
     for name in names:
         if _is_group(name, sample, truth):
             return [
@@ -66,7 +54,7 @@ def _is_group(name: Any, sample: Mapping[Any, Array], truth: Array) -> bool:
     likeness = _likeness(level, truth[known])
     if _ID_NAME.search(str(name)):
         return likeness > NAMED_LIKENESS
-    # Of a quantity, such as an age, neighbouring values are alike too. Of ids they are not.
+    # Of a measurement, such as an age, neighbouring values are alike too. Of ids they are not.
     means = np.bincount(level, truth[known]) / sizes
     return likeness - abs(_correlation(means[1:], means[:-1])) > UNNAMED_LIKENESS and any(
         _likeness(level, np.nan_to_num(other[known])) > FINGERPRINT

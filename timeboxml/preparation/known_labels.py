@@ -5,9 +5,12 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 
+import numpy as np
+
 from timeboxml.arrays import Array
 from timeboxml.preprocessing.schema.categories import truth_of, typed_key
 from timeboxml.preprocessing.schema.cells import Cells, is_missing, text_of
+from timeboxml.preprocessing.schema.missing_codes import is_code, missing_codes
 from timeboxml.preprocessing.schema.numbers import Number, number_strays
 from timeboxml.preprocessing.schema.reading import Reading
 
@@ -27,13 +30,14 @@ def class_numbers(cells: Cells, classes: Array) -> tuple[Array, list[str]]:
     return cells.convert(position)[0], list(map(text_of, strange))
 
 
-def quantities_of(cells: Cells, reading: Reading) -> tuple[Array, list[str]]:
+def target_values(cells: Cells, reading: Reading) -> tuple[Array, list[str]]:
     """Also returns what reading them gave cause to say."""
     if cells.sample and number_strays(cells) is None:
         raise reading.error(f"the target {cells.name!r} does not hold numbers; check the column")
     said = reading.warnings()
     Number().observe(cells, reading)
     values = Number.fit(cells, reading, None).encode(cells, reading)[:, 0]
+    values = np.where(is_code(values, missing_codes(values)), np.nan, values)
     return values, [message for message in reading.warnings() if message not in said]
 
 

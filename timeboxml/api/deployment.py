@@ -12,10 +12,11 @@ from typing import Any, Callable
 import numpy as np
 import pandas as pd
 
-from timeboxml.api.inputs import EncodedRows, Inputs, Training
+from timeboxml.api.inputs import EncodedRows, encode_rows
 from timeboxml.engine.settings import Settings
 from timeboxml.persistence.models import as_bytes
-from timeboxml.preprocessing.schema.schema import Encoded
+from timeboxml.preparation.inputs import Inputs
+from timeboxml.preparation.prepare import Prepared
 from timeboxml.runtime.clock import Stopwatch
 
 MEGABYTE = 1_000_000
@@ -32,7 +33,7 @@ _TIMINGS = 9
 
 
 @dataclass(frozen=True)
-class Shipping:
+class DeploymentLimits:
     megabytes: float
     milliseconds: float
 
@@ -40,12 +41,13 @@ class Shipping:
     def part_bytes(self) -> float:
         return min(PART_SHARE * self.megabytes * MEGABYTE, LARGEST_PART_BYTES)
 
-    def narrowed(self, settings: Settings, training: Training, X: Any) -> Settings:
+    def narrowed(self, settings: Settings, inputs: Inputs, X: Any) -> Settings:
+        """`X` is the table as it was given, or None if it came from a file."""
         size, seconds = self.megabytes * MEGABYTE, PLANNED_SHARE * self.milliseconds / 1000
         if math.isfinite(size):
-            size -= len(as_bytes(training.inputs)) + 4 * self.part_bytes + _RECORD_BYTES
+            size -= len(as_bytes(inputs)) + 4 * self.part_bytes + _RECORD_BYTES
         if math.isfinite(seconds):
-            seconds -= _ROW_SECONDS + _encoding_seconds(training.inputs, X)
+            seconds -= _ROW_SECONDS + _encoding_seconds(inputs, X)
         return replace(settings, blend_bytes=max(size, 1), blend_row_seconds=max(seconds, 1e-6))
 
     def out_of_fold_bytes(self, other_bytes: Callable[[], int]) -> float:
@@ -55,13 +57,18 @@ class Shipping:
         return min(OUT_OF_FOLD_BYTES, self.megabytes * MEGABYTE - other_bytes() - 2000)
 
     def overruns(
-        self, file_bytes: Callable[[], int], predict: Callable[[Any], object], X: Any
+        self,
+        file_bytes: Callable[[], int],
+        predict: Callable[[Any], object],
+        prepared: Prepared,
+        X: Any,
     ) -> list[str]:
         found = []
         if math.isfinite(self.megabytes) and (size := file_bytes() / MEGABYTE) > self.megabytes:
             found.append(f"takes {size:.3g} MB, not {self.megabytes:g}")
         if math.isfinite(self.milliseconds):
-            taken = 1000 * _median_seconds(partial(predict, _first_row(X)))
+            row = EncodedRows(prepared.problem.features[:1]) if X is None else X[:1]
+            taken = 1000 * _median_seconds(partial(predict, row))
             if taken > self.milliseconds:
                 found.append(f"takes {taken:.3g} ms for a row, not {self.milliseconds:g}")
         return [
@@ -70,18 +77,10 @@ class Shipping:
         ]
 
 
-def _first_row(X: Any) -> Any:
-    if isinstance(X, Encoded):
-        return EncodedRows(X.matrix[:1])
-    if hasattr(X, "tocsr"):
-        return X.tocsr()[:1]
-    return X.iloc[:1] if isinstance(X, pd.DataFrame) else X[:1]
-
-
 def _encoding_seconds(inputs: Inputs, X: Any) -> float:
     if not isinstance(X, (pd.DataFrame, np.ndarray)):
         return _CELL_SECONDS * (len(inputs.schema.used) if inputs.schema else 1)
-    return _median_seconds(partial(inputs.transform, _first_row(X), ""))
+    return _median_seconds(partial(encode_rows, inputs, X[:1], ""))
 
 
 def _median_seconds(call: Callable[[], object]) -> float:

@@ -1,11 +1,8 @@
-"""Rows that repeat others. Across a split they would reward a model for its memory."""
+"""Duplicate rows. Across a split they would reward a model for its memory."""
 
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 
 from timeboxml.arrays import Array, Matrix
 
@@ -14,7 +11,7 @@ FEWEST_GROUPS = 20
 _BLOCK_COLUMNS, _PROBED_CELLS = 16, 2_000_000
 
 
-def with_repeats_grouped(features: Matrix, groups: Array | None) -> Array | None:
+def with_duplicates_grouped(features: Matrix, groups: Array | None) -> Array | None:
     """`groups`, joined so that equal rows share one.
 
     Columns of a few values each repeat rows by chance. New rows will then repeat them too, and to
@@ -24,33 +21,51 @@ def with_repeats_grouped(features: Matrix, groups: Array | None) -> Array | None
     if same.max() + 1 == rows or _repeat_by_chance(features, same):
         return groups
     if groups is not None:
+        from scipy.sparse import coo_matrix
+        from scipy.sparse.csgraph import connected_components
+
         ends = (same, rows + np.unique(groups, return_inverse=True)[1])
         links = coo_matrix((np.ones(rows), ends), (2 * rows, 2 * rows))
         same = connected_components(links, directed=False)[1][same]
-    return same if len(pd.unique(same)) >= FEWEST_GROUPS else groups
+    return same if len(np.unique(same)) >= FEWEST_GROUPS else groups
 
 
 def _numbered(features: Matrix) -> Array:
     """Equal rows get equal numbers, from 0 up."""
     if not isinstance(features, np.ndarray):
-        cells = _hashed(_hashed(features.data) + features.indices.astype(np.uint64))
+        cells = _mixed(_hashed(features.data) + features.indices.astype(np.uint64))
         sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(cells)])
-        return np.asarray(pd.factorize(np.diff(sums[features.indptr]))[0])
+        return _by_first_row(np.diff(sums[features.indptr]))
     keys, alike = np.zeros(len(features), np.uint64), np.arange(len(features))
     # Most rows are told apart by their first columns, so the others are seldom read.
     for start in range(0, features.shape[1], _BLOCK_COLUMNS):
         own = keys[alike]
         for column in features[alike, start : start + _BLOCK_COLUMNS].T:
-            own = _hashed(own + _hashed(column + 0.0) + np.uint64(1))
+            own = _mixed(own + _hashed(column) + np.uint64(1))
         keys[alike] = own
-        alike = alike[pd.Series(own).duplicated(keep=False).to_numpy()]
+        _, which, counts = np.unique(own, return_inverse=True, return_counts=True)
+        alike = alike[counts[which] > 1]
         if not len(alike):
             break
-    return np.asarray(pd.factorize(keys)[0])
+    return _by_first_row(keys) if len(alike) else np.arange(len(keys))
+
+
+def _by_first_row(keys: Array) -> Array:
+    """So that the numbers, and with them the folds, do not depend on the hash."""
+    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+    return np.asarray(first.argsort().argsort()[which])
 
 
 def _hashed(values: Array) -> Array:
-    return np.asarray(pd.util.hash_array(np.ascontiguousarray(values)))
+    """Adding zero makes -0.0 and 0.0 one value."""
+    return _mixed((values.astype(float) + 0.0).view(np.uint64))
+
+
+def _mixed(bits: Array) -> Array:
+    """The finaliser of SplitMix64. pandas has one, but an array must not wait for its import."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(bits ^ (bits >> np.uint64(31)))
 
 
 def _repeat_by_chance(features: Matrix, same: Array) -> bool:
@@ -61,4 +76,4 @@ def _repeat_by_chance(features: Matrix, same: Array) -> bool:
     if not isinstance(sample, np.ndarray):
         sample = sample[:, np.union1d(sample.indices, [0])[: _PROBED_CELLS // len(rows)]].toarray()
     by_chance = len(rows) - 1 - _numbered(random.permuted(sample, axis=0)).max()
-    return bool(2 * by_chance > len(rows) - len(pd.unique(same[rows])))
+    return bool(2 * by_chance > len(rows) - len(np.unique(same[rows])))

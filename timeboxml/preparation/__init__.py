@@ -1,0 +1,1 @@
+"""From what an entry point is given to the problem that is learned: decided here, once."""

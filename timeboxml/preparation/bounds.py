@@ -1,0 +1,46 @@
+"""Bounds that a numeric target clearly has, which predictions and intervals then keep."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.tags import tagged
+
+FEWEST_ROWS = 30
+#: An extreme value is a cap if it has so many rows, and this many times those of its neighbour.
+FEWEST_AT_BOUND, PILE_UP = 5, 3
+#: Of shares, ratings and percentages. Rows must come this close to one for it to count.
+SCALE_ENDS, NEAR = (1, 5, 10, 100), 0.99
+
+
+@tagged("bounds")
+@dataclass(frozen=True)
+class Bounds:
+    lowest: float = -math.inf
+    highest: float = math.inf
+
+    @classmethod
+    def of(cls, values: Array) -> Bounds:
+        if len(values) < FEWEST_ROWS:
+            return cls()
+        distinct, counts = np.unique(values, return_counts=True)
+        return cls(-_upper(-distinct[::-1], counts[::-1]) + 0.0, _upper(distinct, counts))
+
+    def transform(self, prediction: Array) -> Array:
+        return np.asarray(prediction.clip(self.lowest, self.highest))
+
+
+def _upper(distinct: Array, counts: Array) -> float:
+    if len(distinct) > 1 and counts[-1] >= max(FEWEST_AT_BOUND, PILE_UP * counts[-2]):
+        return float(distinct[-1])
+    if distinct[-1] <= 0:
+        return 0.0
+    for end in SCALE_ENDS:
+        reached = counts[distinct >= NEAR * end].sum() >= FEWEST_AT_BOUND
+        if reached and distinct[0] >= 0 and distinct[-1] <= end:
+            return float(end)
+    return math.inf

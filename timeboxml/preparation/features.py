@@ -1,0 +1,89 @@
+"""A frame or an array as a matrix of features, with the name and type of each source column."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from timeboxml.arrays import Array, Matrix
+from timeboxml.errors import InputError
+from timeboxml.preparation.inputs import Inputs
+from timeboxml.preparation.request import Request
+from timeboxml.preprocessing.schema.missing_codes import coded_columns
+
+if TYPE_CHECKING:
+    from timeboxml.preprocessing.schema.reading import Reading
+
+
+@dataclass(frozen=True)
+class Features:
+    inputs: Inputs
+    matrix: Matrix
+    #: The positions of its rows among those given.
+    rows: Array
+    #: By name: each dense column's type, and the first place that it has in the matrix.
+    sources: dict[Any, tuple[str, int]] = field(default_factory=dict)
+    #: Exact values of the dates, and of a column that is said to order the rows.
+    dates: dict[Any, Array] = field(default_factory=dict)
+    #: Columns that the user leaves out, as group numbers.
+    ignored: dict[Any, Array] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def categorical(self) -> tuple[int, ...]:
+        return tuple(at for kind, at in self.sources.values() if kind in ("category", "boolean"))
+
+    def columns(
+        self, *kinds: str, rows: Array | slice = slice(None), most: int | None = None
+    ) -> dict[Any, Array]:
+        places = [(name, at) for name, (kind, at) in self.sources.items() if kind in kinds]
+        return {name: self.matrix[rows, at] for name, at in places[:most]}
+
+    def possible_groups(self) -> dict[Any, Array]:
+        """Only a named column can be given as the groups."""
+        return {**self.ignored, **self.columns("number", "category")} if self.inputs.schema else {}
+
+
+def encode_features(
+    X: Any, rows: Array, request: Request, reading: Reading | None, target: Array | None
+) -> Features:
+    """`target` has a number for each row of `X`, if it can."""
+    timed = request.time_order if isinstance(request.time_order, str) else None
+    if timed is not None and timed not in getattr(X, "columns", ()):
+        raise InputError(f"time_order names {timed!r}, which X lacks; name a column of a frame")
+    every = len(rows) == X.shape[0]
+    if reading is None or not hasattr(X, "iloc"):
+        return _of_matrix(X if every else X[rows], rows, request)
+    from timeboxml.preparation.group_ids import group_numbers
+    from timeboxml.preprocessing.schema.schema import fit_schema
+
+    frame, types = X if every else X.iloc[rows], request.column_types
+    table = fit_schema(
+        frame, reading, types, timed, request.deadline, not request.exact, request.keep_all
+    )
+    used = table.schema.used
+    starts = np.cumsum([0, *(column.width for column in used.values())]).tolist()
+    ignored = [name for name in frame if types.get(name) == "ignore" and request.groups is None]
+    return Features(
+        Inputs(len(table.schema.names), False, table.schema),
+        table.matrix,
+        rows[table.rows],
+        {name: (used[name].kind, at) for name, at in zip(used, starts)},
+        table.times,
+        {name: group_numbers(frame[name])[table.rows] for name in ignored},
+    )
+
+
+def _of_matrix(matrix: Matrix, rows: Array, request: Request) -> Features:
+    width = matrix.shape[1]
+    if not isinstance(matrix, np.ndarray):
+        return Features(Inputs(width, True, None), matrix, rows)
+    named = set(request.categorical)
+    sources = {at: ("category" if at in named else "number", at) for at in range(width)}
+    codes = {at: found for at, found in coded_columns(matrix).items() if at not in named}
+    inputs = Inputs(width, False, None, codes)
+    written = ", ".join(sorted({f"{code:g}" for found in codes.values() for code in found}))
+    note = f"{written} is taken for a missing value, in {len(codes)} of the columns"
+    return Features(inputs, inputs.as_fitted(matrix), rows, sources, notes=(note,) * bool(written))

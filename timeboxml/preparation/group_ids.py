@@ -1,0 +1,20 @@
+"""Ids of groups, of any type and spelling, as numbers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from timeboxml.arrays import Array
+from timeboxml.preprocessing.schema.cells import Cells, is_missing, text_of
+
+
+def group_numbers(ids: Any) -> Array:
+    """A row without an id is a group of its own."""
+    column = ids if isinstance(ids, pd.Series) else pd.Series(np.asarray(ids).ravel())
+    codes, values = Cells(column, column.name).distinct
+    keys = pd.Series([None if is_missing(value) else text_of(value) for value in values] + [None])
+    numbers = pd.factorize(keys)[0][codes]
+    return np.where(numbers < 0, len(values) + np.arange(len(numbers)), numbers)

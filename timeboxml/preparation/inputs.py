@@ -1,0 +1,44 @@
+"""The columns that a model was fitted on, as it keeps them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from timeboxml.arrays import Array, Matrix
+from timeboxml.preprocessing.schema.missing_codes import is_code
+from timeboxml.tags import tagged
+
+if TYPE_CHECKING:  # It imports pandas, which an array has no need to wait for.
+    from timeboxml.preprocessing.schema.schema import Schema
+
+
+@tagged("inputs")
+@dataclass(frozen=True)
+class Inputs:
+    columns: int
+    is_sparse: bool
+    #: For a frame, or an array of objects.
+    schema: Schema | None
+    #: For an array of numbers, by column: codes such as -999 that stand for a missing value.
+    missing_codes: dict[int, tuple[float, ...]] = field(default_factory=dict)
+
+    @property
+    def names(self) -> Array | None:
+        names = self.schema.names if self.schema else ()
+        textual = names and all(isinstance(name, str) for name in names)
+        return np.array(names, dtype=object) if textual else None
+
+    def as_fitted(self, matrix: Matrix) -> Matrix:
+        """Dense or sparse as at fit, and with the codes for missing values replaced."""
+        if self.is_sparse == isinstance(matrix, np.ndarray):
+            from scipy.sparse import csr_matrix
+
+            matrix = csr_matrix(matrix) if self.is_sparse else matrix.toarray()
+        if self.missing_codes:
+            matrix = matrix.copy()
+        for column, codes in self.missing_codes.items():
+            matrix[is_code(matrix[:, column], codes), column] = np.nan
+        return matrix

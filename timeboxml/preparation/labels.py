@@ -1,0 +1,129 @@
+"""A target that is written as text: numbers such as "$1,200", or labels in several spellings."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from timeboxml.arrays import Array
+from timeboxml.data.tables.names import listed
+from timeboxml.preparation.request import CLASSIFICATION, Request
+from timeboxml.preparation.tasks import FEW_CLASSES
+from timeboxml.preprocessing.schema.categories import Boolean, Category, truth_of, typed_key
+from timeboxml.preprocessing.schema.cells import Cells, is_missing, text_of
+from timeboxml.preprocessing.schema.numbers import Number, number_strays
+from timeboxml.preprocessing.schema.reading import Reading
+from timeboxml.preprocessing.schema.typer import kind_of, parse_kind
+
+#: Among names these may be one too: North America, or not applicable.
+_NAMELIKE_MISSING = ("na", "n/a")
+#: In a code this short, such as a letter or a genotype, case often matters.
+_LONGEST_CODE = 2
+
+
+class WrittenTarget:
+    def __init__(self, y: Any, request: Request, reading: Reading, table: Any) -> None:
+        name = request.target_name or "y"
+        cells = self._cells = Cells(y if reading.path else pd.Series(np.asarray(y)), name)
+        numeric = bool(cells.sample) and number_strays(cells) is not None
+        said = request.target_type and parse_kind(name, request.target_type, reading)[0]
+        if request.task == "regression" and not numeric and said is not Number:
+            remedy = "give --task classification" if reading.path else "fit a classifier"
+            raise reading.error(f"the target {name!r} does not hold numbers; mend it, or {remedy}")
+        kind = Number if request.task == "regression" else said or kind_of(cells)
+        if kind is Category and numeric and not request.task and _are_padded_amounts(cells):
+            kind = Number
+        self._reading, self._boolean = reading, kind is Boolean
+        #: None unless it may be a numeric target.
+        self.numbers: Array | None = None
+        # Beside numbers a stray word is a slip in a file, but in a program it was meant.
+        if kind is Number and (reading.path or request.task != CLASSIFICATION):
+            self.numbers = _numbers(cells, reading, table)
+            self.known = np.isfinite(self.numbers)
+        else:
+            self.known = cells.convert(self._is_label)[0] == 1
+        self.is_whole = cells.column.dtype.kind != "f" and "." not in "".join(cells.texts)
+
+    @property
+    def codes(self) -> Array:
+        return self._cells.distinct[0].astype(float)
+
+    def _is_label(self, value: object) -> bool:
+        namelike = not self._boolean and text_of(value).lower() in _NAMELIKE_MISSING
+        return namelike or not is_missing(value)
+
+    def describe_missing(self) -> list[str]:
+        missing = self._cells.take(np.flatnonzero(~self.known))
+        written = [text for text in map(text_of, missing.distinct[1]) if text]
+        line = self._reading.path and missing.column.index[0]
+        return [f"written {listed(written)}"] * bool(written) + [f"first: line {line}"] * bool(line)
+
+    def labels(self, rows: Array) -> Array:
+        """Each row's class, in its most usual spelling."""
+        cells = self._cells if len(rows) == len(self._cells) else self._cells.take(rows)
+        codes, values = cells.distinct
+        if all(isinstance(value, (bool, np.bool_)) for value in values):
+            return np.array(values, dtype=bool)[codes]
+        counts = Counter(dict(enumerate(np.bincount(codes))))
+        usual = {at: same[0] for same in self._classes(values, counts) for at in same}
+        for at, value in enumerate(values):
+            if (text := _written(value)) != _written(values[usual[at]]):
+                self._reading.note(f"the label {text!r} is read as {_written(values[usual[at]])!r}")
+            elif is_missing(text):
+                remedy = "if it means no label, leave it empty"
+                self._reading.note(f"the label {text!r} is a class; {remedy}")
+        return self._typed([values[usual[at]] for at in range(len(values))])[codes]
+
+    def _classes(self, values: list[Any], counts: Counter[int]) -> list[list[int]]:
+        """The values that mean one class, the most frequent first."""
+        keys = [self._key(value) for value in values]
+        by_key, folded = defaultdict(list), defaultdict(list)
+        for at, _ in counts.most_common():
+            by_key[keys[at]].append(at)
+        for key, same in by_key.items():
+            folded[key.casefold()].append(same)
+        short = [cases for key, cases in folded.items() if len(key) <= _LONGEST_CODE]
+        sizes = [[sum(counts[at] for at in same) for same in cases] for cases in short]
+        balanced = any(len(rows) > 1 and 2 * sorted(rows)[-2] >= max(rows) for rows in sizes)
+        if balanced or len(folded) == 1 or len(short) > FEW_CLASSES:
+            return list(by_key.values())
+        return [[at for same in cases for at in same] for cases in folded.values()]
+
+    def _key(self, value: object) -> str:
+        text = _written(value)
+        if self._boolean:
+            return str(truth_of(text))
+        if re.fullmatch(r"[+-]?[\d.,]+", text):  # 01 and 1, or 1.1 and 1.10, may be two codes.
+            return re.sub(r"[.,]0+$", "", text)
+        return text if len(text) <= _LONGEST_CODE else typed_key(text).casefold()
+
+    def _typed(self, labels: list[Any]) -> Array:
+        """A program gets its own labels back. A file's are whole numbers if they all read so."""
+        texts, are_text = list(map(_written, labels)), {isinstance(v, str) for v in labels}
+        if not self._reading.path and len(are_text) == 1:
+            return np.array(labels, object if True in are_text else None)
+        whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts)
+        return np.array(list(map(int, texts))) if whole else np.array(texts, object)
+
+
+def _numbers(cells: Cells, reading: Reading, table: Any) -> Array:
+    if isinstance(table, pd.DataFrame) and re.search(r"\d[.,]\d{3}\b", " ".join(cells.texts)):
+        for name, column in table.items():  # They may show the target's decimal mark.
+            if number_strays(other := Cells(column, name)) is not None:
+                Number().observe(other, reading)
+    Number().observe(cells, reading)
+    return Number.fit(cells, reading, None).encode(cells, reading)[:, 0]
+
+
+def _are_padded_amounts(cells: Cells) -> bool:
+    """Too many to be codes of classes, and not declared to be."""
+    declared = isinstance(cells.column.dtype, pd.CategoricalDtype)
+    return not declared and len(cells.distinct[1]) > max(2 * FEW_CLASSES, len(cells) / 2)
+
+
+def _written(value: object) -> str:
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else text_of(value)

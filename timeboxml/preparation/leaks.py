@@ -1,0 +1,64 @@
+"""Finding target leakage: columns that give the target away."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from timeboxml.arrays import Array, midranks
+from timeboxml.data.target import Target
+
+SAMPLE_ROWS, FEWEST_ROWS, WIDEST = 2000, 40, 300
+BINS, MOST_CLASSES = 32, 8
+#: The share of the target's variance that one column, or a sum of columns, explains.
+SINGLE_LEAK, SUM_LEAK = 0.97, 0.9999
+
+
+def leak_warnings(
+    numbers: Mapping[Any, Array], categories: Mapping[Any, Array], target: Target, remedy: str
+) -> list[str]:
+    """The columns and the target are a sample of the rows."""
+    if len(target) < FEWEST_ROWS or target.is_constant:
+        return []
+    truth = midranks(target.values)[:, None] if target.is_regression else target.matrix()
+    truth = truth[:, np.argsort(-truth.var(axis=0), kind="stable")[:MOST_CLASSES]]
+    levels = {**{name: _binned(column) for name, column in numbers.items()}, **categories}
+    advice = f"if that is unknown when predicting, {remedy}"
+    if names := [name for name in levels if _explained(levels[name], truth) > SINGLE_LEAK]:
+        return [f"{_named(name)} alone gives the target away; {advice}" for name in names]
+    terms = _linear_terms(numbers, target.values) if target.is_regression else []
+    together = " and ".join(map(_named, terms))
+    return [f"{together} together give the target away; {advice}"] if terms else []
+
+
+def _named(name: Any) -> str:
+    return repr(name) if isinstance(name, str) else f"column {name + 1}"
+
+
+def _binned(column: Array) -> Array:
+    if len(np.unique(column)) <= BINS:
+        return column
+    return np.where(np.isnan(column), -1, midranks(column) * min(BINS, len(column) // 4) // 1)
+
+
+def _explained(column: Array, truth: Array) -> float:
+    """Each row is predicted by the other rows of its level."""
+    level = np.unique(column, return_inverse=True)[1]
+    others = (np.bincount(level)[level] - 1)[:, None]
+    sums = np.column_stack([np.bincount(level, values)[level] for values in truth.T]) - truth
+    guess = np.where(others > 0, sums / np.maximum(others, 1), truth.mean(axis=0))
+    return 1 - float(np.mean((truth - guess) ** 2) / max(truth.var(axis=0).mean(), 1e-12))
+
+
+def _linear_terms(numbers: Mapping[Any, Array], target: Array) -> list[Any]:
+    if not 0 < len(numbers) < len(target) / 2:
+        return []
+    table = np.ma.masked_invalid(np.column_stack([*numbers.values(), target]).astype(float))
+    table = table / abs(table).max(axis=0)  # So that no square overflows.
+    scaled = ((table - table.mean(axis=0)) / table.std(axis=0)).filled(0)
+    columns, truth = scaled[:, :-1], scaled[:, -1]
+    weights = np.linalg.lstsq(columns, truth, rcond=None)[0]
+    exact = 1 - np.mean((truth - columns @ weights) ** 2) > SUM_LEAK
+    return [name for name, weight in zip(numbers, weights) if exact and abs(weight) > 0.01]

@@ -1,0 +1,153 @@
+"""The one preparation under the command line, the estimators and `Entry`.
+
+An array of numbers gets through without importing pandas or scikit-learn, so that the workers can
+start importing them at once.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from timeboxml.arrays import Array, weights_at
+from timeboxml.data.task import Task
+from timeboxml.errors import InputError
+from timeboxml.metrics.catalog import find_metric
+from timeboxml.preparation import leaks
+from timeboxml.preparation.bounds import Bounds
+from timeboxml.preparation.classes import Classes
+from timeboxml.preparation.duplicates import with_duplicates_grouped
+from timeboxml.preparation.features import Features, encode_features
+from timeboxml.preparation.grouping import group_warnings
+from timeboxml.preparation.inputs import Inputs
+from timeboxml.preparation.request import Request
+from timeboxml.preparation.target import GivenTarget, is_written
+from timeboxml.preparation.time_order import sorted_date_column
+from timeboxml.validation.problem import Problem
+
+if TYPE_CHECKING:
+    from timeboxml.preprocessing.schema.reading import Reading
+
+
+@dataclass(frozen=True)
+class Prepared:
+    problem: Problem
+    inputs: Inputs
+    #: None for a regression, and for a solution in the challenge's form.
+    classes: Classes | None
+    bounds: Bounds
+    target_name: str | None
+    #: For each row of the problem, its position among the `given_rows`.
+    positions: Array
+    given_rows: int
+    #: The column by which the rows are in time order, if one is.
+    time_column: Any
+    #: What the user should know, a line each.
+    warnings: tuple[str, ...]
+
+
+def prepare(X: Any, y: Any, request: Request, reading: Reading | None = None) -> Prepared:
+    """`X` is a pandas frame, or an array or a CSR matrix of floats."""
+    given_rows = X.shape[0]
+    for name, other in (("y", y), ("groups", request.groups)):
+        if other is not None and len(other) != given_rows:
+            cause = f"X has {given_rows} and {name} has {len(other)}"
+            raise InputError(f"inconsistent numbers of samples: {cause}; give one per row")
+    if not reading and (hasattr(X, "iloc") or is_written(y, request)):
+        from timeboxml.preprocessing.schema.reading import Reading
+
+        reading = Reading()
+    weights, given = _sample_weights(request, given_rows), GivenTarget(y, request, reading, X)
+    usable = given.known if weights is None else given.known & (weights > 0)
+    if not usable.any():
+        raise request.error("every labelled row has the weight zero; give some a positive weight")
+    features = encode_features(X, np.flatnonzero(usable), request, reading, given.as_numbers)
+    target, classes = given.at(features.rows, features.matrix)
+
+    time_column = request.time_order if isinstance(request.time_order, str) else None
+    if request.time_order is None:
+        time_column = sorted_date_column(features.dates, features.columns("number", "category"))
+    times, order = features.dates.get(time_column), np.arange(len(target))
+    if times is not None:  # Undated rows come first, so that they are learned from but not scored.
+        times = np.nan_to_num(times, nan=-np.inf)
+        order = np.argsort(times, kind="stable")
+    chronological = times is not None or request.time_order is True
+    positions, whole = features.rows[order], np.array_equal(order, np.arange(len(target)))
+    matrix = features.matrix if whole else features.matrix[order]
+
+    named_groups = _group_numbers(request, positions)
+    # In time order, a later duplicate is just what the future holds.
+    groups = named_groups if chronological else with_duplicates_grouped(matrix, named_groups)
+    weights = weights_at(weights, positions)
+    default = request.default_metrics[target.task]
+    if weights is not None and target.task is Task.MULTILABEL:
+        default = "roc_auc"  # The challenge's metrics take no weights.
+    problem = Problem(
+        matrix,
+        target.take(order),
+        features.categorical,
+        find_metric(
+            request.metric or default,
+            target,
+            weighted=weights is not None,
+            labels=classes.by_number if classes and len(classes.labels) > 1 else None,
+        ),
+        chronological=chronological,
+        times=weights_at(times, order),
+        weights=None if weights is None else weights / weights.mean(),
+        groups=groups,
+        duplicates=named_groups is None and groups is not None,
+        seed=request.seed,
+    )
+    notes = map(request.located, [*given.notes, *features.notes])
+    checks = _checks(features, replace(problem, target=target), request)
+    return Prepared(
+        problem,
+        features.inputs,
+        classes,
+        Bounds.of(target.values) if target.is_regression else Bounds(),
+        request.target_name,
+        positions,
+        given_rows,
+        time_column,
+        (*(reading.warnings() if reading else ()), *notes, *checks),
+    )
+
+
+def _sample_weights(request: Request, rows: int) -> Array | None:
+    if request.sample_weight is None:
+        return None
+    weights = np.asarray(request.sample_weight, dtype=float)
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight has the shape {weights.shape}; give one number per row")
+    if not np.isfinite(weights).all() or (weights < 0).any():
+        raise request.error("sample_weight is negative or not finite; give weights from 0 up")
+    return weights
+
+
+def _group_numbers(request: Request, positions: Array) -> Array | None:
+    if request.groups is None:
+        return None
+    from timeboxml.preparation.group_ids import group_numbers
+
+    numbers = group_numbers(request.groups)[positions]
+    if (numbers == numbers[0]).all():
+        raise request.error("all rows are in one group, so none can validate; give two or more")
+    return numbers
+
+
+def _checks(features: Features, problem: Problem, request: Request) -> list[str]:
+    """For what would make the validation score too good. The target is in the features' order."""
+    rows = np.random.default_rng(0).permutation(len(problem.target))[: leaks.SAMPLE_ROWS]
+    found = leaks.leak_warnings(
+        features.columns("number", "date", "time", rows=rows, most=leaks.WIDEST),
+        features.columns("category", "boolean", rows=rows, most=leaks.WIDEST),
+        problem.target.take(rows),
+        "use --ignore" if request.path else "leave it out",
+    )
+    if request.groups is None and not problem.chronological and problem.target.values.ndim == 1:
+        remedy = "use --group {!r}" if request.path else "give fit groups=X[{!r}]"
+        found += group_warnings(features.possible_groups(), problem.target.values, remedy)
+    return found

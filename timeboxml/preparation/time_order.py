@@ -1,0 +1,47 @@
+"""Detecting rows in time order: a date column that is sorted, overall or within each key."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from timeboxml.arrays import Array
+
+#: The clocks go back once a year, and a sorted column is still sorted.
+UNSORTED_SHARE = 0.002
+#: Fewer steps in one direction, overall or within keys, may be chance.
+FEWEST_STEPS, FEWEST_KEYED_STEPS = 8, 30
+#: A key is tried on so many rows first, since sorting all of them by each column would be slow.
+_PROBED_ROWS = 5000
+
+
+def sorted_date_column(dates: Mapping[Any, Array], keys: Mapping[Any, Array]) -> Any:
+    """Its name, or None. `keys` are the columns that may name a store, a product or a station."""
+    for name, days in dates.items():
+        if _is_one_way(np.diff(days[~np.isnan(days)]), min(FEWEST_STEPS, max(2, len(days) - 1))):
+            return name
+    for name, days in dates.items():
+        for key in keys.values():
+            if _is_sorted_within(days[:_PROBED_ROWS], key[:_PROBED_ROWS]) and _is_sorted_within(
+                days, key
+            ):
+                return name
+    return None
+
+
+def _is_sorted_within(days: Array, key: Array) -> bool:
+    dated = np.flatnonzero(~np.isnan(days))
+    order = dated[np.argsort(key[dated], kind="stable")]
+    same_key = np.diff(key[order]) == 0
+    # Most rows must be part of a series, or a few repeated values would decide for the table.
+    in_series = 2 * same_key.sum() > len(dated)
+    return bool(in_series) and _is_one_way(np.diff(days[order])[same_key], FEWEST_KEYED_STEPS)
+
+
+def _is_one_way(steps: Array, fewest: int) -> bool:
+    forward, back = np.sum(steps > 0), np.sum(steps < 0)
+    return bool(
+        forward + back >= fewest and min(forward, back) <= UNSORTED_SHARE * (forward + back)
+    )
