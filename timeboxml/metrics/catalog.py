@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import re
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from timeboxml.arrays import Array, spread_rows
+from timeboxml.arrays import Array, spread_rows, weights_at
 from timeboxml.data.target import Target
 from timeboxml.data.task import Task
 from timeboxml.errors import InputError, one_line
@@ -75,11 +76,11 @@ _BALANCES = {
 }
 _CHALLENGE_LABEL_METRICS = ("bac_metric", "f1_metric", "acc_metric")
 _LIKELIHOODS = ("pac_metric", "log_loss")
-_PROBED_VALUES = 300
+_PROBED_VALUES, _SWAMPED = 300, 1e4
 
 
 def regression_metric(name: str) -> bool:
-    """Whether the name says that the target is a quantity. Any other says that it has classes."""
+    """Whether the name says that the target is numeric. Any other says that it has classes."""
     name = _spelled(name)
     known = name in _ERRORS or _PINBALL.fullmatch(name) or _regression_loss(name)
     if not known and not name.endswith("_metric"):
@@ -139,6 +140,19 @@ class _NegatedError:
         )
 
 
+@dataclass(frozen=True)
+class _WithoutZeros:
+    """A relative error on the rows where it is defined."""
+
+    function: ScoreFunction
+
+    def __call__(self, truth: Target, prediction: Array, weights: Array | None) -> float:
+        rows = np.flatnonzero(Percentage.is_defined(truth.values))
+        if not len(rows):
+            return math.nan
+        return self.function(truth.take(rows), prediction[rows], weights_at(weights, rows))
+
+
 def _spelled(name: str) -> str:
     name = re.sub(r"[\s-]+", "_", name.strip().lower())
     if name.removeprefix("neg_") in _ERRORS:
@@ -164,7 +178,9 @@ def _named_scorer(name: str) -> Any:
 
 def _error_metric(name: str, target: Target) -> Metric:
     if not target.is_regression:
-        raise InputError(f"{name} scores a quantity, not classes; fit a regression, or use auc")
+        raise InputError(
+            f"{name} scores a numeric target, not classes; fit a regression, or use auc"
+        )
     quantile = _PINBALL.fullmatch(name)
     error = _NegatedError(*((Pinball(float(quantile[1])), 1, 1) if quantile else _ERRORS[name]))
     return _of_values(f"neg_{name}", error, error.loss, target)
@@ -172,6 +188,16 @@ def _error_metric(name: str, target: Target) -> Metric:
 
 def _of_values(name: str, function: ScoreFunction, loss: Loss, target: Target) -> Metric:
     least, lowest = float(target.values.min()), -math.inf
+    if isinstance(loss, Percentage) and (zeros := int((~loss.is_defined(target.values)).sum())):
+        cause = f"{name.removeprefix('neg_')} is undefined where the target is zero"
+        if zeros == len(target):
+            raise InputError(f"{cause}, as it is in every row; choose another metric, such as mae")
+        warnings.warn(
+            f"{cause}, so {zeros:,} of {len(target):,} rows do not count; "
+            "if they should, choose another metric, such as mae",
+            stacklevel=2,
+        )
+        function = _WithoutZeros(function)
     if isinstance(loss, (Logarithmic, Deviance)):
         is_log = isinstance(loss, Logarithmic)
         if least <= -1 if is_log else least < 0 or (least == 0 and loss == Deviance(2)):
@@ -182,7 +208,7 @@ def _of_values(name: str, function: ScoreFunction, loss: Loss, target: Target) -
 
 
 def _of_classes(name: str, function: ScoreFunction, of_labels: bool, target: Target) -> Metric:
-    # Ranks and counts of right answers have no slope, and are noisy. Calibrated probabilities
+    # Ranks and counts of right answers have no gradient, and are noisy. Calibrated probabilities
     # are best under all of them, so they train on log loss and blend on squared error.
     log_loss = LogLoss(target.task is Task.MULTICLASS)
     return Metric(
@@ -211,15 +237,33 @@ def _own_metric(given: Any, target: Target, weighted: bool, labels: Array | None
         return replace(metric, is_own=True)
     from timeboxml.metrics.likeness import likest_loss
 
-    sample = replace(
-        target, values=np.sort(target.values)[spread_rows(target.values, _PROBED_VALUES)]
-    )
+    values = np.sort(target.values)
     plain = Metric(name, Wants.VALUES, scorer, Squared(), Squared())
+    nonzero = values[Percentage.is_defined(values)]
+    divides = 0 < len(nonzero) < len(values) and _divides_by_truth(plain, target, nonzero)
+    values = nonzero if divides else values
+    sample = replace(target, values=values[spread_rows(values, _PROBED_VALUES)])
     truth = sample.matrix()
-    metric = _of_values(name, scorer, likest_loss(truth, lambda p: plain.score(sample, p)), target)
+    loss = Percentage() if divides else likest_loss(truth, lambda p: plain.score(sample, p))
+    if divides or not isinstance(loss, Percentage):
+        metric = _of_values(name, scorer, loss, target)
+    else:  # It is like a relative error, but scores zeros in a way of its own.
+        metric = replace(plain, training_loss=loss, blend_loss=loss)
     if (truth >= 0).all() and math.isnan(plain.score(sample, truth - truth.max() - 2)):
         metric = replace(metric, lowest=least_mean(target.values))
     return replace(metric, is_own=True)
+
+
+def _divides_by_truth(metric: Metric, target: Target, nonzero: Array) -> bool:
+    """Whether one true value of zero swamps the score."""
+    values = np.abs(nonzero[spread_rows(nonzero, _PROBED_VALUES)])
+    guess = 1.1 * values[:, None]
+    with np.errstate(all="ignore"):
+        usual, zeroed = (
+            metric.score(replace(target, values=truth), guess)
+            for truth in (values, np.append(0, values[1:]))
+        )
+    return bool(math.isfinite(usual) and usual and not abs(zeroed) < _SWAMPED * abs(usual))
 
 
 def _toy(target: Target) -> Target:

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import xlogy
 
-from timeboxml.arrays import Array
+from timeboxml.arrays import Array, spread_rows
 
 #: Of the typical value: nothing smaller is divided by.
 _NEGLIGIBLE = 1e-3
+#: Of the median size: a smaller target is a zero with a rounding error.
+_ROUNDING = 1e-6
 _LEAST_PROBABILITY = 1e-6
 #: In a blend, a confident mistake counts for no more than one at this probability.
 _LEAST_BLEND_PROBABILITY = 0.01
@@ -23,7 +25,7 @@ class Loss:
         raise NotImplementedError
 
     def as_squares(self, truth: Array, prediction: Array) -> tuple[Array, Array]:
-        """Targets and weights under which least squares has this loss's slope at `prediction`."""
+        """Targets and weights that give least squares this loss's gradient at `prediction`."""
         return truth, np.ones((len(truth), 1))
 
     def mean(self, truth: Array, prediction: Array, weights: Array | None = None) -> float:
@@ -58,26 +60,43 @@ class Pinball(Loss):
     quantile: float = 0.5
 
     def cells(self, truth: Array, prediction: Array) -> Array:
-        return np.asarray(self._slopes(truth, prediction) * np.abs(prediction - truth))
+        return np.asarray(self._gradients(truth, prediction) * np.abs(prediction - truth))
 
     def as_squares(self, truth: Array, prediction: Array) -> tuple[Array, Array]:
         errors = np.abs(prediction - truth)
         # Rows that are nearly exact would otherwise pin the weights where they are.
         floor = 0.05 * float(np.median(errors))
-        return truth, self._slopes(truth, prediction) / magnitudes(errors + floor, errors)
+        return truth, self._gradients(truth, prediction) / magnitudes(errors + floor, errors)
 
-    def _slopes(self, truth: Array, prediction: Array) -> Array:
+    def _gradients(self, truth: Array, prediction: Array) -> Array:
         return np.where(prediction < truth, self.quantile, 1 - self.quantile)
 
 
 @dataclass(frozen=True)
 class Percentage(Loss):
+    """The error relative to the truth. Where that is zero it is undefined, and no row counts."""
+
     def cells(self, truth: Array, prediction: Array) -> Array:
-        return np.asarray(np.abs(prediction - truth) / magnitudes(truth, truth))
+        return np.asarray(np.abs(prediction - truth) * self.weights(truth))
 
     def as_squares(self, truth: Array, prediction: Array) -> tuple[Array, Array]:
-        sizes = magnitudes(truth, truth)
-        return truth, Pinball().as_squares(truth / sizes, prediction / sizes)[1] / sizes**2
+        scale = self.weights(truth)
+        return truth, Pinball().as_squares(truth * scale, prediction * scale)[1] * scale**2
+
+    def mean(self, truth: Array, prediction: Array, weights: Array | None = None) -> float:
+        counted = np.average(self.is_defined(truth).mean(axis=1), weights=weights)
+        return super().mean(truth, prediction, weights) / float(counted or 1)
+
+    @staticmethod
+    def is_defined(truth: Array) -> Array:
+        sizes = np.abs(truth)
+        some = sizes[spread_rows(sizes, 1000)]
+        return np.asarray(sizes > _ROUNDING * (np.median(some[some > 0]) if some.any() else 0))
+
+    @classmethod
+    def weights(cls, truth: Array) -> Array:
+        """The factors that make absolute errors relative ones."""
+        return np.asarray(cls.is_defined(truth) / magnitudes(truth, truth))
 
 
 @dataclass(frozen=True)
