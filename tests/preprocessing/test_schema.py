@@ -194,9 +194,9 @@ def replayed(schema, values, **options):
     ],
 )
 def test_meanings(values, kind, first_column):
-    schema, matrix, warnings = fitted(values)
+    schema, matrix, warnings = fitted(values * 5 if kind == "tags" else values)  # No rare tags.
     assert (schema.columns[0].kind, warnings) == (kind, [])
-    np.testing.assert_allclose(matrix[:, 0], first_column)
+    np.testing.assert_allclose(matrix[: len(values), 0], first_column)
 
 
 @given(st.integers(-(10**11), 10**11))

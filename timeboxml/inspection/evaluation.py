@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from timeboxml.arrays import Array
 from timeboxml.data.target import Target
 from timeboxml.data.task import Task
 from timeboxml.ensemble.decisions import as_scored
+from timeboxml.errors import InputError
 from timeboxml.inspection.columns import Layout
 from timeboxml.inspection.profiles import Profile
 from timeboxml.inspection.reasons import shown_value
@@ -68,7 +70,10 @@ class Evaluation:
 
     def _score(self, name: str, prediction: Array) -> float | None:
         with quiet_libraries:
-            metric = find_metric(name, self.truth)
+            try:
+                metric = find_metric(name, self.truth)
+            except InputError:  # Such as RMSLE on a negative value. The other scores still hold.
+                return None
             scored = as_scored(prediction, self.thresholds, metric, self.truth.task)
             score = metric.score(self.truth, scored)
         return unsigned(name, score) if math.isfinite(score) else None
@@ -100,7 +105,11 @@ class Drift:
         then, now = (counts / counts.sum() for counts in (profile.counts, self._counts[at]))
         values = [shown_value(layout, at, mark) for mark in profile.marks]
         if profile.categorical:
-            shares = list(zip([*map(repr, values), "new or rare values"], then, now))
+            named = np.append(profile.shown, False)
+            shares = list(
+                zip(map(repr, compress(values, named)), then[:-1][named], now[:-1][named])
+            )
+            shares.append(("new or rare values", then[:-1][~named].sum(), now[:-1][~named].sum()))
         else:
             above = (counts[-2:0:-1].cumsum()[::-1] for counts in (then, now))
             shares = list(zip((f"over {value:g}" for value in values), *above))

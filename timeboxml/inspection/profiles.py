@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from timeboxml.arrays import Array
+from timeboxml.preprocessing.schema.cells import FEWEST_SHARING
 from timeboxml.tags import tagged
 
 BINS, MOST_LEVELS = 10, 20
@@ -20,7 +21,7 @@ FALSE_ALARMS = 0.01
 @dataclass(frozen=True)
 class Profile:
     categorical: bool
-    #: The codes of the commonest levels, or the quantiles that part a number's bins.
+    #: The codes of the commonest levels, or the smoothed quantiles that part a number's bins.
     marks: Array
     #: Rows by bin. The last two hold other levels, or the highest numbers, and missing values.
     counts: Array
@@ -28,12 +29,25 @@ class Profile:
     @classmethod
     def of(cls, values: Array, categorical: bool) -> Profile:
         known = np.sort(values[np.isfinite(values)]).astype(float)
-        if categorical or not len(known):
-            levels, sizes = np.unique(known, return_counts=True)
-            marks = levels[np.argsort(-sizes, kind="stable")[:MOST_LEVELS]]
+        levels, sizes = np.unique(known, return_counts=True)
+        shared = (sizes >= FEWEST_SHARING) & ((levels >= 0) | (not categorical))
+        if categorical or len(known) < FEWEST_SHARING:
+            marks = levels[shared][np.argsort(-sizes[shared], kind="stable")[:MOST_LEVELS]]
         else:
-            marks = np.unique(known[(np.arange(BINS) * 2 + 1) * len(known) // (2 * BINS)])
+            places = (np.arange(BINS) * 2 + 1) * len(known) // (2 * BINS)
+            # A value of few rows gives way to the mean of its neighbours. Six have no middle one.
+            reach = min(FEWEST_SHARING + 1, len(known))
+            near = (places - reach // 2).clip(0, len(known) - reach)[:, None] + np.arange(reach)
+            common = np.isin(known[places], levels[shared])
+            marks = np.unique(np.where(common, known[places], known[near].mean(axis=1)))
         return cls(categorical, marks, _counts(values, marks, categorical))
+
+    @property
+    def shown(self) -> Array:
+        """Which marks may be shown. An earlier release's profile also has rare levels."""
+        if not self.categorical:
+            return np.ones(len(self.marks), dtype=bool)
+        return np.asarray(self.counts[:-2] >= FEWEST_SHARING)
 
     def count(self, values: Array) -> Array:
         return _counts(values, self.marks, self.categorical)

@@ -1,4 +1,4 @@
-"""Why the final model predicts what it does, measured against a few rows kept from the fit."""
+"""Why the final model predicts what it does, measured against summaries of the fitted rows."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ import pandas as pd
 from timeboxml.arrays import Array, Matrix
 from timeboxml.inspection.columns import Layout, dense, stacked, with_values
 from timeboxml.inspection.profiles import Profile
+from timeboxml.preprocessing.schema.categories import Category
+from timeboxml.preprocessing.schema.dates import Date
 
 #: Each costs a prediction for each reference row. Further columns are credited together.
 EXPLAINED_COLUMNS, OTHERS = 40, "(other columns)"
@@ -65,11 +67,12 @@ class Reasons:
         ]
         for position in shown[:CURVES]:
             places = self.layout.places(position)
-            if position in profiles:
-                grid = profiles[position].marks[:CURVE_POINTS, None]
-            else:  # The parts of a date must agree with each other, so real ones serve.
-                grid = np.unique(dense(self.reference, places), axis=0)
-                grid = grid[np.isfinite(grid[:, 0])][:: 1 + references // CURVE_POINTS]
+            column = self.layout.column(position)
+            if isinstance(column, Date):  # Its parts must agree with each other.
+                days = np.unique(dense(self.reference, places)[:, 0])
+                grid = column.of_days(days[np.isfinite(days)][:: 1 + references // CURVE_POINTS])
+            else:
+                grid = profiles[position].marks[profiles[position].shown][:CURVE_POINTS, None]
             if len(grid):
                 rows = self.reference[np.tile(np.arange(references), len(grid))]
                 answers = self.predict(with_values(rows, places, grid.repeat(references, axis=0)))
@@ -92,8 +95,8 @@ class Reasons:
 def shown_value(layout: Layout, position: int, value: float) -> Any:
     """An encoded value as the user knows it."""
     column = layout.column(position)
-    if column.kind == "category":
-        return column.details()["levels"][int(value)]
+    if isinstance(column, Category):
+        return next((key for key, code in column.levels.items() if code == value), "rare level")
     if column.kind == "date":
         return (_EPOCH + pd.Timedelta(days=float(value))).round("s")
     if column.kind == "boolean":

@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 import re
 import unicodedata
+from collections import Counter, defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from timeboxml.arrays import Array
-from timeboxml.preprocessing.schema.cells import MISSING, Cells, is_gap, is_missing, text_of
+from timeboxml.preprocessing.schema.cells import (
+    FEWEST_SHARING,
+    MISSING,
+    Cells,
+    is_gap,
+    is_missing,
+    spread,
+    text_of,
+)
 from timeboxml.preprocessing.schema.column import Column
+from timeboxml.preprocessing.schema.evidence import SIGNIFICANT, p_value
 from timeboxml.preprocessing.schema.reading import Reading
 from timeboxml.tags import tagged
 
@@ -24,12 +36,16 @@ _TRUTH = {**dict.fromkeys(_TRUE.split(), 1.0), **dict.fromkeys(_FALSE.split(), 0
 _LETTER_PAIRS = ({"t", "f"}, {"y", "n"}, {"j", "n"})
 #: What word processors and fixed-width exports do to a text.
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--", "\0\u200b\ufeff")
-#: Among so few levels a new one is a surprise. Among more, only a majority of new ones is.
-_FEW_LEVELS = 30
+#: A hash has so few bits that one guess in 2**10 matches some rare level by chance. Trying every
+#: telephone number then finds thousands that are not in the table for each that is.
+_SPARE_BITS, _FEWEST_BITS = 10, 16
+#: So many levels of one row each are kept only if the target varies by level at this p-value.
+_MANY_SINGLES, _HINT = 20, 0.05
+_TESTED_ROWS = 50_000
 UNSEEN = -1
 
 
-def level_key(value: object) -> str:
+def level_key(value: object, cased: bool = False) -> str:
     """One spelling for a category: 1, 1.0 and "1" are the same, and so are "Yes" and " yes"."""
     text = unicodedata.normalize("NFKC", str(value)).strip()
     if re.fullmatch(r"[+-]?[\d.]+", text):
@@ -39,19 +55,22 @@ def level_key(value: object) -> str:
             if math.isfinite(number := float(text)):
                 return str(int(number)) if number.is_integer() else repr(number)
     # Single letters are often codes, in which case matters.
-    return " ".join(text.casefold().split()) if len(text) > 1 else text
+    return " ".join((text if cased or len(text) == 1 else text.casefold()).split())
 
 
-def typed_key(value: object) -> str:
+def typed_key(value: object, cased: bool = False) -> str:
     """The key, whatever a keyboard or an editor did to the punctuation."""
     if isinstance(value, str) and len(value) > 1 and value.isascii() and value.isalnum():
-        return level_key(value) if value.isdigit() else value.lower()  # The usual case, quickly.
-    key = level_key(text_of(value).translate(_TYPOGRAPHY))
+        # The usual case, quickly.
+        return level_key(value) if value.isdigit() else value if cased else value.lower()
+    key = level_key(text_of(value).translate(_TYPOGRAPHY), cased)
     return key[:-1] if len(key) > 2 and key[-1] == "." else key
 
 
 def _loose_key(key: str) -> str:
     """For a value that fit never saw: also no letter case, accents, decimal comma or midnight."""
+    if key.isascii() and key.isalnum():
+        return key.lower()
     text = re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", key.removesuffix(" 00:00:00"))
     bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", level_key(text).casefold()))
     return re.sub(r"(?<=[^\W\d])[\s_-]+(?=\w)", " ", bare)
@@ -89,40 +108,63 @@ class Boolean(Column):
 @tagged("category_column")
 @dataclass(frozen=True)
 class Category(Column):
-    #: Each level's key, and its code.
+    #: Each common level's key, and its code.
     levels: dict[str, int]
-    #: As in format 1: no other spelling matches, and only a file's "NA" is a gap.
+    #: As in format 1: no other spelling matches, and only a file's "NA" is missing.
     verbatim: bool = False
+    #: Whether letter case tells levels apart.
+    cased: bool = False
+    #: The codes of the rare levels by a hash of so many bits: of the key, or of the loose key.
+    rare: dict[int, int] = field(default_factory=dict)
+    bits: int = 0
+    hashes_loosely: bool = False
     kind = "category"
     categorical = True
 
     @classmethod
     def fit(cls, cells: Cells, reading: Reading, convention: str | None) -> Category:
         codes, values = cells.distinct
-        ordered = isinstance(cells.column.dtype, pd.CategoricalDtype) and cells.column.cat.ordered
-        # Where gaps are left empty, "NA" means something else, such as North America.
-        empties = (codes < 0).any() or any(isinstance(v, str) and not v.strip() for v in values)
-        keys = [
-            key
-            for value in (cells.column.cat.categories if ordered else values)
-            if (key := typed_key(value)) and (key not in MISSING or (empties and key == "na"))
-        ]
-        keys = list(dict.fromkeys(keys if ordered else sorted(keys, key=_natural_order)))
-        return cls({key: code for code, key in enumerate(keys)})
+        own = list(map(typed_key, values))
+        if cased := _case_matters(cells, own):
+            own = [typed_key(value, True) for value in values]
+        rows = Counter[str]()
+        for key, count in zip(own, cells.counts.tolist()):
+            rows[key] += count
+        if isinstance(cells.column.dtype, pd.CategoricalDtype) and cells.column.cat.ordered:
+            keys = list(dict.fromkeys(typed_key(v, cased) for v in cells.column.cat.categories))
+        else:
+            keys = sorted(rows, key=_natural_order)
+        # Where missing values are left empty, "NA" means something else, such as North America.
+        missing = MISSING - {"na"} if (codes < 0).any() or "" in rows else MISSING
+        keys = [key for key in keys if key.lower() not in missing]
+        if sum(rows[key] == 1 for key in keys) >= _MANY_SINGLES and _is_noise(cells):
+            keys = [key for key in keys if rows[key] != 1]
+        levels = {key: at for at, key in enumerate(keys) if rows[key] >= FEWEST_SHARING}
+        if len(levels) == len(keys):
+            return cls(levels, cased=cased)
+        bits = max((len(keys) - len(levels)).bit_length() + _SPARE_BITS, _FEWEST_BITS)
+        loose = list(map(_loose_key, keys))
+        hashed = loose if (loosely := len(set(loose)) == len(keys)) else keys
+        rare = {_hash(hashed[at], bits): at for at, key in enumerate(keys) if key not in levels}
+        return cls(levels, cased=cased, rare=rare, bits=bits, hashes_loosely=loosely)
 
     def encode(self, cells: Cells, reading: Reading) -> Array:
         def code(value: object) -> float:
             if self.verbatim:
-                gap = reading.path and is_missing(value)
-                return math.nan if gap else self.levels.get(level_key(value), UNSEEN)
-            if (key := typed_key(value)) in self.levels:
+                missing = reading.path and is_missing(value)
+                return math.nan if missing else self.levels.get(level_key(value), UNSEEN)
+            if (key := typed_key(value, self.cased)) in self.levels:
                 return self.levels[key]
-            return math.nan if is_missing(value) else self._loose.get(_loose_key(key), UNSEEN)
+            loose = _loose_key(key)
+            if is_missing(value) and loose != "na":
+                return math.nan
+            hashed = _hash(loose if self.hashes_loosely else key, self.bits)
+            other = math.nan if is_missing(value) else self._loose.get(loose, UNSEEN)
+            return self.rare.get(hashed, other)
 
         codes = cells.convert(code)[0]
-        tolerated = 0 if len(self.levels) <= _FEW_LEVELS else 0.5
-        outcome = "taken for a new category, of which the model knows nothing"
-        reading.fault(cells, codes == UNSEEN, "was not in the fitted table", outcome, tolerated)
+        if cells.target is None:  # At fit they are the levels that were not worth keeping.
+            reading.new_levels(cells, codes == UNSEEN)
         return codes[:, None]
 
     def details(self) -> dict[str, Any]:
@@ -133,6 +175,46 @@ class Category(Column):
         """Empty if the fitted levels differ in just those ways, which then mean something."""
         loose = {_loose_key(key): code for key, code in self.levels.items()}
         return loose if len(loose) == len(self.levels) else {}
+
+
+def _hash(key: str, bits: int) -> int:
+    digest = hashlib.blake2b(key.encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest, "big") >> (64 - bits)
+
+
+def _case_matters(cells: Cells, keys: list[str]) -> bool:
+    """Whether spellings that share a key are codes such as kLm and KlM, or differ in the target."""
+    if len(set(keys)) == len(keys):
+        return False
+    codes, values = cells.distinct
+    cased, spellings = [typed_key(value, True) for value in values], defaultdict(set)
+    for key, spelling in zip(keys, cased):
+        spellings[key].add(spelling)
+    clashes = {key for key, own in spellings.items() if len(own) > 1 and key not in MISSING}
+    # People write a name in lower case, in capitals or with capital initials, and in one way more.
+    odd = [
+        sum(
+            any(w not in (w.lower(), w.upper(), w.title()) for w in s.split())
+            for s in spellings[key]
+        )
+        for key in clashes
+    ]
+    if sum(count > 1 for count in odd) > len(odd) / 3:
+        return True
+    if cells.target is None:
+        return False
+    rows = np.flatnonzero(np.array([*(key in clashes for key in keys), False])[codes])
+    rows = rows[spread(len(rows), _TESTED_ROWS)]
+    fine, coarse = (pd.factorize(np.array(k, dtype=object))[0][codes[rows]] for k in (cased, keys))
+    return p_value(cells.target[rows], fine, coarse) < SIGNIFICANT
+
+
+def _is_noise(cells: Cells) -> bool:
+    """Whether the levels that recur show no sign of telling the target."""
+    codes = cells.distinct[0]
+    rows = np.flatnonzero(np.append(cells.counts, 0)[codes] > 1)
+    rows = rows[spread(len(rows), _TESTED_ROWS)]
+    return cells.target is not None and p_value(cells.target[rows], codes[rows]) > _HINT
 
 
 def _natural_order(key: str) -> tuple[int, str]:

@@ -13,7 +13,7 @@ from timeboxml.arrays import Array
 from timeboxml.preprocessing.schema.frames import plain
 
 MISSING = frozenset(("", "?", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "null", "<na>"))
-#: These mean a gap among numbers or dates, but may be a category's name.
+#: These mean a missing value among numbers or dates, but may be a category's name.
 PLACEHOLDERS = frozenset(
     (
         *("-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "missing", "unknown", "\\n"),
@@ -21,6 +21,8 @@ PLACEHOLDERS = frozenset(
     )
 )
 _GAPS = MISSING | PLACEHOLDERS
+#: A level, word or tag of fewer rows may be one person's, so no model holds it in readable form.
+FEWEST_SHARING = 5
 SAMPLE_VALUES = 1000
 #: If a sample of the rows shows fewer values, it is cheap to look at all, and rare ones matter.
 _FEW_VALUES = 50
@@ -47,8 +49,9 @@ def spread(count: int, most: int) -> Array:
 
 
 class Cells:
-    def __init__(self, column: pd.Series, name: Any) -> None:
-        self.column, self.name = plain(column), name
+    def __init__(self, column: pd.Series, name: Any, target: Array | None = None) -> None:
+        #: At fit, `target` has each row's numeric target or class number.
+        self.column, self.name, self.target = plain(column), name, target
 
     def __len__(self) -> int:
         return len(self.column)
@@ -66,8 +69,14 @@ class Cells:
         return codes, list(values.tolist())
 
     @cached_property
+    def counts(self) -> Array:
+        """The number of rows of each distinct value."""
+        codes, values = self.distinct
+        return np.bincount(codes + 1, minlength=len(values) + 1)[1:]
+
+    @cached_property
     def sample(self) -> list[Any]:
-        """Distinct values from all over the column, without gaps."""
+        """Distinct values from all over the column, without missing ones."""
         rows = self.column
         if len(rows) > SAMPLE_VALUES:
             rows = rows.take(spread(len(rows), SAMPLE_VALUES))
@@ -85,10 +94,11 @@ class Cells:
         return [text_of(value) for value in self.sample if isinstance(value, (str, bytes))]
 
     def take(self, rows: Array) -> Cells:
-        return Cells(self.column.iloc[rows], self.name)
+        target = None if self.target is None else self.target[rows]
+        return Cells(self.column.iloc[rows], self.name, target)
 
     def convert(self, function: Callable[[Any], float | None]) -> tuple[Array, Array]:
-        """Each row's number, and whether it is unread: no gap, and yet `function` gave None."""
+        """Each row's number, and whether it is unread: not missing, yet `function` gave None."""
         codes, values = self.distinct
         numbers = [function(value) for value in values]
         unread = [number is None and not is_gap(value) for number, value in zip(numbers, values)]

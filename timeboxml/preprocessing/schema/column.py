@@ -6,10 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
-
 from timeboxml.arrays import Array
-from timeboxml.preprocessing.schema.cells import Cells, text_of
+from timeboxml.preprocessing.schema.cells import FEWEST_SHARING, Cells, text_of
 from timeboxml.preprocessing.schema.reading import Reading
 from timeboxml.tags import tagged
 
@@ -60,7 +58,7 @@ class Ignored(Column):
 
 
 def strays_of(cells: Cells, reads: Callable[[Any], object]) -> tuple[str, ...] | None:
-    """The sample's values that `reads` rejects, or None if they are too many for a slip."""
+    """The common values that `reads` rejects, or None if it rejects too many for a slip."""
     sample: Sequence[Any] = cells.sample
     allowed, strays = int(len(sample) * (1 - MAJORITY) + 1e-9), []
     for value in sample:
@@ -68,9 +66,8 @@ def strays_of(cells: Cells, reads: Callable[[Any], object]) -> tuple[str, ...] |
             strays.append(value)
             if len(strays) > max(allowed, 1):
                 return None
-    if len(strays) > allowed:
-        # Among few values, one that recurs is a level, such as "5 or more".
-        codes, values = cells.distinct
-        if len(sample) < 4 or np.sum(codes == values.index(strays[0])) > 1:
-            return None
-    return tuple(sorted(map(text_of, strays)))
+    counts = cells.column[cells.column.isin(strays)].value_counts() if strays else {}
+    # Among few values, one that recurs is a level, such as "5 or more".
+    if len(strays) > allowed and (len(sample) < 4 or max(dict(counts).values()) > 1):
+        return None
+    return tuple(sorted(text_of(v) for v, rows in counts.items() if rows >= FEWEST_SHARING))

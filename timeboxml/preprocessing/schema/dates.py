@@ -137,6 +137,11 @@ class Date(Column):
     def details(self) -> dict[str, Any]:
         return {"date_order": self.order, "time_zone": self.zone}
 
+    def of_days(self, days: Array) -> Array:
+        """The encoding of the moments that lie so many days after 2000-01-01."""
+        seconds = np.round(days.astype(float) * 86400).astype("timedelta64[s]")
+        return self._parts((np.datetime64("2000-01-01") + seconds).astype(_MOMENT))
+
     def _is_named(self) -> bool:
         return bool(self.zone and self.zone[0] not in "+-")
 

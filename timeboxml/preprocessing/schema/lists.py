@@ -15,7 +15,7 @@ import numpy as np
 
 from timeboxml.arrays import Array
 from timeboxml.preprocessing.schema.categories import typed_key
-from timeboxml.preprocessing.schema.cells import Cells, is_missing, spread, text_of
+from timeboxml.preprocessing.schema.cells import FEWEST_SHARING, Cells, is_missing, spread, text_of
 from timeboxml.preprocessing.schema.column import Column, strays_of
 from timeboxml.preprocessing.schema.reading import Reading
 from timeboxml.tags import tagged
@@ -91,12 +91,12 @@ class Tags(Column):
     @classmethod
     def fit(cls, cells: Cells, reading: Reading, convention: str | None) -> Tags:
         separator = _separator(cells)
-        codes, values = cells.take(spread(len(cells), _SAMPLE_LISTS)).distinct
-        counts = Counter[str]()
-        for value, rows in zip(values, np.bincount(codes[codes >= 0])):
+        sample, counts = cells.take(spread(len(cells), _SAMPLE_LISTS)), Counter[str]()
+        for value, rows in zip(sample.distinct[1], sample.counts):
             counts.update(dict.fromkeys(cls((), separator)._of(value), rows))
-        ranked = sorted(counts, key=lambda tag: (-counts[tag], tag))
-        usual = sum(count > len(codes) / 2 for count in counts.values())
+        shared = (tag for tag, rows in counts.items() if rows >= FEWEST_SHARING)
+        ranked = sorted(shared, key=lambda tag: (-counts[tag], tag))
+        usual = sum(count > len(sample) / 2 for count in counts.values())
         return cls(tuple(sorted(ranked[: usual + MOST_TAGS])), separator)
 
     @property
@@ -115,7 +115,7 @@ class Tags(Column):
             tags = self._of(value)
             known = [tag for tag in tags if tag in places]
             table[row, [places[tag] for tag in known]] = [tags[tag] for tag in known]
-            table[row, -1], unseen[row] = len(tags), bool(tags) and not known
+            table[row, -1], unseen[row] = len(tags), bool(tags and places) and not known
         reading.fault(cells, unseen[codes], "has none of the usual tags", "only counted", 0.5)
         return np.asarray(table[codes])
 

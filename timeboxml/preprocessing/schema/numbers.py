@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import re
 import unicodedata
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
@@ -20,6 +21,7 @@ from timeboxml.preprocessing.schema.categories import truth_of
 from timeboxml.preprocessing.schema.cells import SAMPLE_VALUES, Cells, spread, text_of
 from timeboxml.preprocessing.schema.column import Column, strays_of
 from timeboxml.preprocessing.schema.frames import in_arrow
+from timeboxml.preprocessing.schema.missing_codes import is_code, stand_apart
 from timeboxml.preprocessing.schema.reading import DECIMAL, Reading
 from timeboxml.preprocessing.schema.units import CURRENCY, column_unit, factor, unit_key
 from timeboxml.tags import tagged
@@ -121,9 +123,11 @@ class Number(Column):
     #: Whether the other mark is known to separate thousands.
     grouped: bool = False
     unit: str = ""
-    #: The lowest and highest of a sample of the fitted values.
+    #: The range of the fitted values, rounded outwards so that it shows no row's own.
     bounds: tuple[float, float] | None = None
     strays: tuple[str, ...] = ()
+    #: The fitted values that stood for a missing one. None if every number counts as it is.
+    codes: tuple[float, ...] | None = None
     kind = "number"
 
     @classmethod
@@ -145,6 +149,14 @@ class Number(Column):
         grouped = bool(given) or OTHER_MARK[mark] in joined
         return cls(mark, grouped, unit, _bounds(values), number_strays(cells) or ())
 
+    def with_codes(
+        self, codes: tuple[float, ...], cells: Cells, values: Array, reading: Reading
+    ) -> Number:
+        """Also makes the codes among the fitted `values` missing, in place."""
+        reading.coded(cells, coded := is_code(values, codes))
+        values[coded] = np.nan
+        return replace(self, codes=codes, bounds=_bounds(values))
+
     def is_slow(self, cells: Cells) -> bool:
         return not cells.is_numeric and not (in_arrow(cells.column) and is_plain(cells))
 
@@ -162,6 +174,14 @@ class Number(Column):
 
     def encode(self, cells: Cells, reading: Reading) -> Array:
         values = _floats(cells.column) if cells.is_numeric else self._parsed(cells, reading)
+        if self.codes is not None and self.bounds:
+            coded = (values < self.bounds[0]) | (values > self.bounds[1])
+            # A code that fit never saw must be negative or absurd: a count may well reach 999.
+            odd = values[coded]
+            sure = stand_apart(odd, *self.bounds) & ((odd < -9) | (odd > 2**32))
+            coded[coded] = sure | is_code(odd, self.codes)
+            reading.coded(cells, coded)
+            values = np.where(coded, np.nan, values)
         if self.bounds and (reach := _FAR * (self.bounds[1] - self.bounds[0])):
             low, high = self.bounds
             far = (values < low - reach) | (values > high + reach)
@@ -203,7 +223,17 @@ def _unclear(cells: Cells, texts: list[str], mark: str, reading: Reading) -> Any
 
 def _bounds(values: Array) -> tuple[float, float] | None:
     known = values[np.isfinite(values)]
-    return (float(known.min()), float(known.max())) if len(known) else None
+    if not len(known):
+        return None
+    low, high = float(known.min()), float(known.max())
+    span = high - low or abs(high) or 1.0
+    if not 1e-300 < span < 1e300:
+        return None
+    digits = 1 - math.floor(math.log10(span))
+    step = 10.0**-digits
+    return round(math.floor(low / step) * step, digits), round(
+        math.ceil(high / step) * step, digits
+    )
 
 
 def _floats(column: pd.Series) -> Array:

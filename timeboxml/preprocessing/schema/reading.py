@@ -20,11 +20,19 @@ DECIMAL, DATE_ORDER = "--decimal", "--dates"
 _CHOICES = {DECIMAL: ("number", ",", "."), DATE_ORDER: ("date", "dmy", "mdy")}
 #: Fewer unreadable cells only get a warning, so that a row alone fares as it does in its table.
 FEWEST_TO_REFUSE = 5
+_NEW_LEVEL, _NEW_OUTCOME = (
+    "was not in the fitted table, or too rare to keep",
+    "taken for a new level",
+)
+_CODE, _CODE_OUTCOME = "looks like a code for a missing value", "counted as missing"
+#: Each of these problems gets one message, which names so many columns.
+_SUMMARISED, _NAMED_COLUMNS = (_NEW_LEVEL, _CODE), 10
 
 
 @dataclass
 class _Fault:
     place: str
+    value: str
     problem: str
     outcome: str
     #: It is reported once more than this share of the filled cells has it.
@@ -91,6 +99,13 @@ class Reading:
                 np.array([text_of(v) not in strays for v in values])[codes].sum()
             )
 
+    def new_levels(self, cells: Cells, rows: Array) -> None:
+        self.fault(cells, rows, _NEW_LEVEL, _NEW_OUTCOME)
+
+    def coded(self, cells: Cells, rows: Array) -> None:
+        remedy = f"if it is a real value, {self.remedy(cells.name, 'number')} at fit"
+        self.fault(cells, rows, _CODE, f"{_CODE_OUTCOME} ({remedy})")
+
     def fault(
         self, cells: Cells, rows: Array, problem: str, outcome: str, tolerated: float = 0
     ) -> _Fault | None:
@@ -99,8 +114,9 @@ class Reading:
         if not rows.any():
             return None
         if key not in self._faults:
-            place = self._place(cells, int(rows.argmax()))
-            self._faults[key] = _Fault(place, problem, outcome, tolerated)
+            row = int(rows.argmax())
+            value = quoted(text_of(cells.column.iloc[row]))
+            self._faults[key] = _Fault(self._place(cells, row), value, problem, outcome, tolerated)
         self._faults[key].rows += int(rows.sum())
         return self._faults[key]
 
@@ -119,14 +135,21 @@ class Reading:
 
     def warnings(self) -> list[str]:
         """What the user should know. Raises if a column could mostly not be read."""
-        messages = list(self.notes)
+        messages, alike = list(self.notes), defaultdict(list)
         for key, fault in self._faults.items():
             filled, said = self._filled[key], f"{fault.place} {fault.problem}"
             said += f", like {fault.rows:,} of its {filled:,} values" * (fault.rows > 1)
             if fault.fatal_rows >= FEWEST_TO_REFUSE and fault.fatal_rows > filled / 2:
                 raise InputError(f"{said}; mend the column")
             if fault.rows > fault.tolerated * filled:
-                messages.append(f"{said}; {fault.outcome}")
+                group = fault.problem if fault.problem in _SUMMARISED else key
+                short = f"{key[0]!r} ({fault.rows:,} of {filled:,}, such as {fault.value})"
+                alike[group].append((fault.rows, f"{said}; {fault.outcome}", short))
+        for faults in alike.values():
+            faults.sort(key=lambda fault: -fault[0])
+            others = [short for _, _, short in faults[1:_NAMED_COLUMNS]]
+            others += [f"{len(faults) - _NAMED_COLUMNS} more"] * (len(faults) > _NAMED_COLUMNS)
+            messages.append(faults[0][1] + f"; likewise in {', '.join(others)}" * bool(others))
         return messages
 
     def _place(self, cells: Cells, row: int) -> str:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,10 @@ import pandas as pd
 from timeboxml.arrays import Array
 from timeboxml.data.tables.names import find_columns
 from timeboxml.preprocessing.schema.categories import Category
-from timeboxml.preprocessing.schema.cells import Cells
+from timeboxml.preprocessing.schema.cells import Cells, spread
 from timeboxml.preprocessing.schema.column import Column, Ignored
 from timeboxml.preprocessing.schema.dates import Date
+from timeboxml.preprocessing.schema.missing_codes import coded_columns
 from timeboxml.preprocessing.schema.numbers import Number
 from timeboxml.preprocessing.schema.reading import Reading
 from timeboxml.preprocessing.schema.texts import Text
@@ -25,8 +27,10 @@ from timeboxml.runtime.clock import now
 from timeboxml.tags import tagged
 
 _DETAILS = ["kind", "decimal", "unit", "date_order", "time_zone", "levels", "reason"]
-#: Within these magnitudes the models work in float32 themselves, so narrowing loses nothing.
+#: Within these magnitudes the models work in float32 themselves, so narrowing loses nothing,
 _FLOAT32_RANGE = (1e-4, 2.0**24)
+#: unless a column, or the difference of two, varies by less than this share of its size.
+_CLOSE, _COMPARED_ROWS, _COMPARED_COLUMNS = 1e-4, 64, 100
 #: A smaller matrix is not worth narrowing.
 _COMPACT_CELLS = 1_000_000
 #: Slow columns are encoded in this many rounds of rows, until the time is up.
@@ -90,13 +94,20 @@ def fit_schema(
     deadline: float = math.inf,
     compact: bool = True,
     keep_all: bool = False,
+    target: Array | None = None,
 ) -> Encoded:
-    """`types` overrules the typer. `timed` names the column that orders the rows."""
-    table = {name: Cells(column, name) for name, column in frame.items()}
-    columns = _fitted(table, reading, types or {}, timed, keep_all)
-    schema = Schema(tuple(columns), tuple(columns.values()))
-    narrow = compact and len(frame) * len(schema.origins) >= _COMPACT_CELLS
-    blocks: dict[Any, list[Array]] = {name: [] for name in schema.used}
+    """`types` overrules the typer. `timed` names the column that orders the rows.
+
+    `target` has a number for each row, and settles what the cells alone cannot.
+    """
+    target = None if target is None else np.asarray(target, dtype=float)
+    table = {name: Cells(column, name, target) for name, column in frame.items()}
+    names = find_columns(types or {}, table, reading.path)
+    given = {n: parse_kind(n, kind, reading) for n, kind in zip(names, (types or {}).values())}
+    columns = _fitted(table, reading, given, timed, keep_all)
+    blocks: dict[Any, list[Array]] = {name: [] for name in columns if columns[name].width}
+    narrow = compact and len(frame) * sum(c.width for c in columns.values()) >= _COMPACT_CELLS
+    narrow = narrow and not _has_close_pair(table, columns, reading)
     times: dict[Any, list[Array]] = {
         name: [] for name in blocks if name == timed or isinstance(columns[name], Date)
     }
@@ -139,14 +150,26 @@ def fit_schema(
         return np.concatenate(parts)[order] if name in slow else parts[0]
 
     matrix = _joined([gathered(name, blocks.pop(name)) for name in list(blocks)], not wide)
-    return Encoded(schema, matrix, rows[order], {n: gathered(n, p) for n, p in times.items()})
+    at, rows, coded = 0, rows[order], coded_columns(matrix)
+    for name, column in columns.items():
+        literal = keep_all or name == timed or given.get(name) == (Number, None)
+        if isinstance(column, Number) and not literal:
+            columns[name] = replace(column, codes=())
+            if at in coded:
+                own = Cells(frame[name].iloc[rows], name)
+                columns[name] = column.with_codes(coded[at], own, matrix[:, at], reading)
+        at += column.width
+    schema = Schema(tuple(columns), tuple(columns.values()))
+    return Encoded(schema, matrix, rows, {n: gathered(n, p) for n, p in times.items()})
 
 
 def _fitted(
-    table: dict[Any, Cells], reading: Reading, types: Mapping[Any, str], timed: Any, keep_all: bool
+    table: dict[Any, Cells],
+    reading: Reading,
+    given: Mapping[Any, tuple[type[Column], str | None]],
+    timed: Any,
+    keep_all: bool,
 ) -> dict[Any, Column]:
-    names = find_columns(types, table, reading.path)
-    given = {name: parse_kind(name, kind, reading) for name, kind in zip(names, types.values())}
     left_out = {name: "empty" for name, cells in table.items() if is_empty(cells)}
     if timed is not None and isinstance(table[timed].column.dtype, pd.CategoricalDtype):
         table[timed] = Cells(table[timed].column.astype(object), timed)
@@ -201,9 +224,35 @@ def _rounds(count: int) -> list[Array]:
 
 
 def _fits_float32(block: Array) -> bool:
-    size = np.fmax(np.fmax.reduce(block), -np.fmin.reduce(block))
+    low, high = np.fmin.reduce(block), np.fmax.reduce(block)
+    size = np.fmax(high, -low)
+    if (size > _FLOAT32_RANGE[1]).any():
+        return False
     tiny = block.shape[1] == 1 and 0 < size[0] < _FLOAT32_RANGE[0]
-    return not tiny and not (size > _FLOAT32_RANGE[1]).any()
+    return not tiny and not (0 < high[0] - low[0] < _CLOSE * size[0] and _is_rounded(block[:, 0]))
+
+
+def _is_rounded(values: Array) -> bool:
+    return not np.array_equal(values, values.astype(np.float32), equal_nan=True)
+
+
+def _has_close_pair(table: dict[Any, Cells], columns: dict[Any, Column], reading: Reading) -> bool:
+    """Whether float32 would blur the difference of two columns, such as a start and an end."""
+    names = [name for name, column in columns.items() if isinstance(column, (Number, Date, Time))]
+    scratch, seen = deepcopy(reading), list[Array]()
+    for name in names[:_COMPARED_COLUMNS]:
+        cells = table[name].take(spread(len(table[name]), _COMPARED_ROWS))
+        values = columns[name].encode(cells, scratch)[:, 0]
+        values = np.where(np.abs(values) <= _FLOAT32_RANGE[1], values, np.nan)
+        if seen and _is_rounded(values):
+            steps = np.array(seen) - values
+            spans = np.fmax.reduce(steps, axis=1) - np.fmin.reduce(steps, axis=1)
+            spans = spans[np.isfinite(steps).sum(axis=1) > _COMPARED_ROWS / 4]
+            size = np.nanmax(np.abs(values))
+            if ((spans > 1e-12 * size) & (spans < _CLOSE * size)).any():
+                return True
+        seen.append(values)
+    return False
 
 
 def _joined(blocks: list[Array], narrow: bool = False) -> Array:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import repeat
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
 from timeboxml.arrays import Array, Matrix
-from timeboxml.preprocessing.schema.cells import Cells, is_missing, spread, text_of
+from timeboxml.preprocessing.schema.cells import FEWEST_SHARING, Cells, is_missing, spread, text_of
 from timeboxml.preprocessing.schema.column import Column
 from timeboxml.preprocessing.schema.reading import Reading
 from timeboxml.tags import tagged
@@ -84,7 +85,7 @@ class Text(Column):
     axes: Array
     #: Positions in the vocabulary.
     common: Array
-    #: As in format 1: text is taken as it is, but for a file's gaps and outer spaces.
+    #: As in format 1: text is taken as it is, but for a file's missing values and outer spaces.
     verbatim: bool = False
     kind = "text"
 
@@ -97,13 +98,23 @@ class Text(Column):
         patterns: tuple[str, ...] = (_TRIPLES,) if _are_runs(judged) else (_WORDS,)
         if re.search(_PAIRS, " ".join(judged)):
             patterns = (_WORDS, _PAIRS)
-        filled = [value for value in cells.distinct[1] if len(str(value)) > 4 or _tidied(value)]
+        values = cells.distinct[1]
+        filled = [at for at, value in enumerate(values) if len(str(value)) > 4 or _tidied(value)]
         length = np.mean([min(len(str(v)), SAMPLE_TEXT_CHARACTERS) for v in cells.sample] or [1])
-        rows = spread(len(filled), min(SAMPLE_ROWS, int(SAMPLE_CHARACTERS / length)))
+        sample, rows = [], Counter[str]()
+        for at in np.take(
+            filled, spread(len(filled), min(SAMPLE_ROWS, int(SAMPLE_CHARACTERS / length)))
+        ):
+            sample.append(_tokens(patterns, _tidied(values[at])[:SAMPLE_TEXT_CHARACTERS]))
+            rows.update(list(set(sample[-1])) * min(int(cells.counts[at]), FEWEST_SHARING))
+        shared = {word for word, count in rows.items() if count >= FEWEST_SHARING}
+        if not shared:
+            return cls(patterns, (), np.empty(0), np.empty((0, 0)), np.empty(0, dtype=int))
         vectoriser = TfidfVectorizer(
-            analyzer=partial(_tokens, patterns), max_features=VOCABULARY, sublinear_tf=True
+            analyzer=lambda text: filter(shared.__contains__, text),
+            max_features=VOCABULARY,
+            sublinear_tf=True,
         )
-        sample = [_tidied(filled[row])[:SAMPLE_TEXT_CHARACTERS] for row in rows]
         words = vectoriser.fit_transform(sample)
         axes = randomized_svd(words, min(TOPICS, *words.shape), random_state=0)[2]
         common = np.argsort(-np.bincount(words.indices), kind="stable")[:TOP_WORDS]
@@ -151,4 +162,4 @@ class Text(Column):
         counts.sum_duplicates()
         words = counts[:, :size]
         words.data = (np.log(words.data) + 1) * self.idf[words.indices]
-        return normalize(words, copy=False)
+        return normalize(words, copy=False) if size else words

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from timeboxml.arrays import Array
 from timeboxml.data.lines import quoted
 from timeboxml.preprocessing.schema.categories import Boolean, Category, is_boolean
-from timeboxml.preprocessing.schema.cells import Cells, is_missing
+from timeboxml.preprocessing.schema.cells import Cells, is_missing, spread
 from timeboxml.preprocessing.schema.column import MAJORITY, Column, Ignored
 from timeboxml.preprocessing.schema.dates import Date, are_serials, date_strays
+from timeboxml.preprocessing.schema.evidence import SIGNIFICANT, p_value
 from timeboxml.preprocessing.schema.lists import Tags, is_list
 from timeboxml.preprocessing.schema.numbers import (
     Number,
@@ -39,6 +41,7 @@ _ID_NAME = re.compile(
     r"|[a-z]I[dD]$"
 )
 _MANY_VALUES = 20
+_TESTED_ROWS = 5000
 _DATELIKE = re.compile(r".{0,12}\b\d\d?\b\D.{0,15}\b(19|20)\d\d\b[\d\W]{0,15}")
 
 
@@ -84,7 +87,7 @@ def _are_codes(cells: Cells) -> bool:
 
 
 def is_identifier(cells: Cells, kind: type[Column]) -> bool:
-    """A new value in each row: a short text, a count of the rows, or a number named like an id."""
+    """A new value in each row: a short text, a numeric id, or a counter that does not predict."""
     if len(cells) < FEWEST_ROWS_FOR_ID or kind not in (Number, Category):
         return False
     if kind is Category:
@@ -97,7 +100,26 @@ def is_identifier(cells: Cells, kind: type[Column]) -> bool:
     if not (values % 1 == 0).all() or len(pd.unique(values)) < _ID_DISTINCT_SHARE * len(values):
         return False
     from_start = values[0] in (0, 1) or len(values) >= _LONG_COUNT
-    return bool(named or (from_start and np.mean(np.diff(values) == 1) > _ID_DISTINCT_SHARE))
+    counts = np.mean(np.diff(values) == 1) > _ID_DISTINCT_SHARE
+    if cells.target is not None and counts and _predicts(values, cells.target, bool(named)):
+        return False
+    return bool(named or (from_start and counts))
+
+
+def _predicts(counter: Array, target: Array, named: bool) -> bool:
+    """Whether the target has a trend or a cycle, and the table was not merely sorted by it."""
+    target = target[np.argsort(counter, kind="stable")]
+    steps, distinct = np.diff(target), len(pd.unique(target))
+    # Sorting leaves each value in one run. A running total rises too, but seldom repeats a value.
+    in_runs = np.count_nonzero(steps) < 2 * distinct <= len(target)
+    if in_runs or (named and ((steps >= 0).all() or (steps <= 0).all())):
+        return False
+    target = target[spread(len(target), _TESTED_ROWS)]
+    places = np.arange(len(target))
+    return any(
+        p_value(target, places * parts // len(target)) < SIGNIFICANT
+        for parts in (4, len(target) // 5)
+    )
 
 
 def doubt(cells: Cells) -> tuple[str, str] | None:
