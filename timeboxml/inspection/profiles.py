@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from timeboxml.arrays import Array
-from timeboxml.preprocessing.schema.cells import FEWEST_SHARING
+from timeboxml.privacy import FEWEST_SHARING
 from timeboxml.tags import tagged
 
 BINS, MOST_LEVELS = 10, 20

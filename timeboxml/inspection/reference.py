@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from timeboxml.arrays import Array, Matrix
-from timeboxml.preprocessing.schema.cells import FEWEST_SHARING
+from timeboxml.privacy import FEWEST_SHARING
 from timeboxml.validation.problem import Problem
 
 #: Larger groups would draw every reference row to the table's centre.

@@ -16,18 +16,11 @@ import numpy as np
 import pandas as pd
 
 from timeboxml.arrays import Array
-from timeboxml.preprocessing.schema.cells import (
-    FEWEST_SHARING,
-    MISSING,
-    Cells,
-    is_gap,
-    is_missing,
-    spread,
-    text_of,
-)
+from timeboxml.preprocessing.schema.cells import MISSING, Cells, is_gap, is_missing, spread, text_of
 from timeboxml.preprocessing.schema.column import Column
 from timeboxml.preprocessing.schema.evidence import SIGNIFICANT, p_value
 from timeboxml.preprocessing.schema.reading import Reading
+from timeboxml.privacy import FEWEST_SHARING
 from timeboxml.tags import tagged
 
 _TRUE = "1 true t yes y on ja j wahr oui vrai si sí sì sim verdadero vero waar да 是 はい ✓ ✔"

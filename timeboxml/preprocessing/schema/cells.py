@@ -21,8 +21,6 @@ PLACEHOLDERS = frozenset(
     )
 )
 _GAPS = MISSING | PLACEHOLDERS
-#: A level, word or tag of fewer rows may be one person's, so no model holds it in readable form.
-FEWEST_SHARING = 5
 SAMPLE_VALUES = 1000
 #: If a sample of the rows shows fewer values, it is cheap to look at all, and rare ones matter.
 _FEW_VALUES = 50

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from timeboxml.arrays import Array
-from timeboxml.preprocessing.schema.cells import FEWEST_SHARING, Cells, text_of
+from timeboxml.preprocessing.schema.cells import Cells, text_of
 from timeboxml.preprocessing.schema.reading import Reading
+from timeboxml.privacy import FEWEST_SHARING
 from timeboxml.tags import tagged
 
 #: A column is of a kind if this share of its distinct values is.

@@ -15,9 +15,10 @@ import numpy as np
 
 from timeboxml.arrays import Array
 from timeboxml.preprocessing.schema.categories import typed_key
-from timeboxml.preprocessing.schema.cells import FEWEST_SHARING, Cells, is_missing, spread, text_of
+from timeboxml.preprocessing.schema.cells import Cells, is_missing, spread, text_of
 from timeboxml.preprocessing.schema.column import Column, strays_of
 from timeboxml.preprocessing.schema.reading import Reading
+from timeboxml.privacy import FEWEST_SHARING
 from timeboxml.tags import tagged
 
 #: Beside those that most rows have, as the places of a vector are.

@@ -13,9 +13,10 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from timeboxml.arrays import Array, Matrix
-from timeboxml.preprocessing.schema.cells import FEWEST_SHARING, Cells, is_missing, spread, text_of
+from timeboxml.preprocessing.schema.cells import Cells, is_missing, spread, text_of
 from timeboxml.preprocessing.schema.column import Column
 from timeboxml.preprocessing.schema.reading import Reading
+from timeboxml.privacy import FEWEST_SHARING
 from timeboxml.tags import tagged
 
 #: Free text has this many words per value at least, and mostly differs from row to row.
