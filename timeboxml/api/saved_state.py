@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from numbers import Real
 from typing import Any
 
@@ -56,3 +57,12 @@ def require_whole(parameters: Mapping[str, Any]) -> None:
             raise InputError(
                 f"{name} is code, which a model file does not hold; give it again with set_params"
             )
+
+
+def forget_imports(saved: object) -> None:
+    """So that fitting a loaded model again imports no `module:Class` that its file names."""
+    holders = [getattr(saved, part, {}) for part in ("__dict__", "parameters", "attributes")]
+    for holder, name in product(holders, ("components", "extra_models")):
+        if given := holder.get(name):
+            names = given if isinstance(given, dict) else [name]
+            holder[name] = dict.fromkeys(names, LeftOut("estimator"))

@@ -167,7 +167,6 @@ def add_pickle_policy(parser: argparse.ArgumentParser) -> None:
         ("--no-pickle", False, "refuse every pickle, even of scikit-learn's classes"),
     ):
         group.add_argument(flag, dest="allow_pickle", action="store_const", const=value, help=text)
-    parser.set_defaults(no_pickle=False)
 
 
 def add_ingestion(parser: argparse.ArgumentParser) -> None:

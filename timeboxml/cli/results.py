@@ -29,7 +29,7 @@ def report_command(given: Namespace) -> int:
     else:
         scores = source / NAMED_SCORES
         page = run_page(
-            _records(source, not given.no_pickle),
+            _records(source, given.allow_pickle),
             read_versioned(scores)["sets"] if scores.is_file() else {},
         )
     output = given.output or (
@@ -94,7 +94,7 @@ def _model_record(model: Any, path: Path) -> Record:
     }
 
 
-def _records(source: Path, allow_pickle: bool) -> list[Record]:
+def _records(source: Path, allow_pickle: bool | None) -> list[Record]:
     if source.is_dir():
         records = read_records(source)
     elif source.suffix == ".json":

@@ -16,7 +16,7 @@ from timeboxml.arrays import Array
 
 def compiled_tree(width: int, inputs: Array, thresholds: Array, left: Array, right: Array) -> Any:
     """An object whose `apply` gives each row's node. Nodes are numbered as in `Trees`."""
-    make, arguments, state = _stump(width)
+    make, arguments, state = stump(width)
     count = len(inputs)
     nodes = np.repeat(state["nodes"][:2], [count, count + 1])
     splits = nodes[:count]
@@ -46,7 +46,7 @@ def is_usable() -> bool:
 
 
 @lru_cache(maxsize=64)
-def _stump(width: int) -> Any:
+def stump(width: int) -> Any:
     """What pickle would store of a fitted tree with one split: class, arguments and state."""
     from sklearn.tree import DecisionTreeRegressor
 

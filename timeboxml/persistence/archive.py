@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import io
 import json
 import platform
 import sys
@@ -16,6 +17,7 @@ import numpy as np
 from timeboxml import __version__
 from timeboxml.errors import InputError, error_at, one_line
 from timeboxml.persistence.codec import Encoder, UnknownTag, decoder
+from timeboxml.persistence.restricted import load_pickle, refusal
 from timeboxml.tags import TAGGED_MODULES
 
 FORMAT_VERSION = 2
@@ -45,7 +47,8 @@ def write_archive(file: IO[bytes], kind: str, content: object) -> None:
             archive.writestr(f"pickles/{number}.pickle", pickled)
 
 
-def read_archive(file: IO[bytes], kind: str, shown: Path | str, allow_pickle: bool) -> Any:
+def read_archive(file: IO[bytes], kind: str, shown: Path | str, allow_pickle: bool | None) -> Any:
+    """`allow_pickle`: None builds only listed classes, True any, and False refuses all."""
     header: dict[str, Any] = {}
     try:
         with zipfile.ZipFile(file) as archive:
@@ -69,10 +72,11 @@ def read_archive(file: IO[bytes], kind: str, shown: Path | str, allow_pickle: bo
                 with archive.open(f"arrays/{number}.npy") as member:
                     return np.lib.format.read_array(member, allow_pickle=False)
 
-            def pickled(number: int) -> bytes:
-                if not allow_pickle:
-                    raise pickle_refusal(shown, f"holds {', '.join(header['pickled'])} as a pickle")
-                return archive.read(f"pickles/{number}.pickle")
+            def pickled(number: int) -> Any:
+                if allow_pickle is not None and not allow_pickle:
+                    raise refusal(shown, f"holds {', '.join(header['pickled'])} as a pickle")
+                member = io.BytesIO(archive.read(f"pickles/{number}.pickle"))
+                return load_pickle(member, shown, allow_pickle)
 
             for module in TAGGED_MODULES:
                 importlib.import_module(f"timeboxml.{module}")
@@ -89,12 +93,6 @@ def read_archive(file: IO[bytes], kind: str, shown: Path | str, allow_pickle: bo
         raise error_at(
             shown, None, f"is damaged ({one_line(error)}); copy or save it again"
         ) from None
-
-
-def pickle_refusal(shown: Path | str, cause: str) -> InputError:
-    return error_at(
-        shown, None, f"{cause}, and loading one runs code; allow pickles if you trust the file"
-    )
 
 
 def unpickling_failure(shown: Path | str, error: Exception, header: dict[str, Any]) -> InputError:

@@ -7,7 +7,6 @@ key `$` says what it is.
 from __future__ import annotations
 
 import math
-import pickle
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from typing import Any, Callable
@@ -88,7 +87,7 @@ class Encoder:
 
 
 def decoder(
-    array: Callable[[int], Array], pickled: Callable[[int], bytes]
+    array: Callable[[int], Array], pickled: Callable[[int], Any]
 ) -> Callable[[dict[str, Any]], Any]:
     """An `object_hook` for `json.loads`."""
 
@@ -97,7 +96,7 @@ def decoder(
         if tag in _PLAIN:
             return _PLAIN[tag](**node)
         if tag in ("npy", "pickle"):
-            return array(node["number"]) if tag == "npy" else pickle.loads(pickled(node["number"]))
+            return (array if tag == "npy" else pickled)(node["number"])
         if tag not in CLASS_OF_TAG:
             raise UnknownTag(tag)
         cls = CLASS_OF_TAG[tag]

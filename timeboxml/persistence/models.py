@@ -20,7 +20,7 @@ def save_model(content: object, path: Path) -> None:
         write_archive(file, _KIND, content)
 
 
-def load_model(path: Path, allow_pickle: bool) -> Any:
+def load_model(path: Path, allow_pickle: bool | None) -> Any:
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
         file.seek(0)

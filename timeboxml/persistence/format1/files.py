@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import pickle
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from timeboxml.persistence.archive import pickle_refusal, unpickling_failure
+from timeboxml.persistence.archive import unpickling_failure
+from timeboxml.persistence.restricted import RefusedPickle, load_pickle, refusal
 
 #: Every header has this name within so many bytes, so another file is never unpickled.
 FORMAT_NAME, HEAD_BYTES = b"timeboxml model", 64
 
 
-def read_format1(file: IO[bytes], path: Path, allow_pickle: bool) -> Any:
-    if not allow_pickle:
-        raise pickle_refusal(path, "is of format 1, which is a pickle")
+def read_format1(file: IO[bytes], path: Path, allow_pickle: bool | None) -> Any:
+    if allow_pickle is not None and not allow_pickle:
+        raise refusal(path, "is of format 1, which is a pickle")
     header: dict[str, Any] = {}
     try:
-        header = pickle.load(file)
-        return pickle.load(file)
+        header = dict(load_pickle(file, path, allow_pickle))
+        return load_pickle(file, path, allow_pickle)
+    except RefusedPickle:
+        raise
     except Exception as error:  # Unpickling may raise anything.
         raise unpickling_failure(path, error, header) from None
 

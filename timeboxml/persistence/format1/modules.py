@@ -19,7 +19,7 @@ MOVED = {
     "learn.predictors": {
         **dict.fromkeys(("Prior", "PerLabel", "Viewed", "Blend"), "models.predictors"),
         "Learned": "models.estimators:EstimatorModel",
-        "FinalModel": "ensemble.fitted_model:FittedModel",
+        "FinalModel": "persistence.format1.predictors",
     },
     "learn.calibration": {
         "Platt": "ensemble.calibration",

@@ -2,15 +2,41 @@
 
 from __future__ import annotations
 
+import weakref
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from timeboxml.arrays import Array, Matrix
+from timeboxml.ensemble.fitted_model import FittedModel
 from timeboxml.models.naive_bayes import SoftLogOdds
 from timeboxml.models.predictors import Predictor
 from timeboxml.tags import tagged
+
+
+class FinalModel:
+    """Becomes a `FittedModel`, with scikit-learn's objects inside it migrated.
+
+    `pickle.load` and `joblib.load` take no unpickler of ours, but they make this object before
+    anything that it holds, and give it its state after.
+    """
+
+    _restore: Any
+
+    def __new__(cls) -> FinalModel:
+        from timeboxml.persistence.sklearn_versions import lend_former_names
+
+        self = super().__new__(cls)
+        self._restore = weakref.finalize(self, lend_former_names())  # Also if the load fails.
+        return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from timeboxml.persistence.sklearn_versions import migrated
+
+        vars(self).pop("_restore")()
+        vars(self).update(migrated(state))
+        self.__class__ = FittedModel  # type: ignore[assignment]
 
 
 @tagged("format1_lightgbm")
