@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -11,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from timeboxml.api.inputs import checked_table
-from timeboxml.cli.labelled import read_labelled
+from timeboxml.cli.labelled import read_labelled, warn
 from timeboxml.data.automl import DEFAULT_BUDGET
 from timeboxml.data.openml import download
 from timeboxml.data.task import Task
-from timeboxml.data.writer import Labelled, safe_name, write_dataset
+from timeboxml.data.writer import Labelled, check_destination, safe_name, write_dataset
 from timeboxml.metrics.scores import task_metric
 from timeboxml.preparation.prepare import Prepared, prepare
 from timeboxml.preparation.request import CLASSIFICATION, Request
@@ -25,7 +24,8 @@ _PUBLISHED = Request(positive_last=True, exact=True)
 
 
 def convert_command(given: Namespace) -> int:
-    name = given.name or Path(given.table.name.removesuffix(".gz")).stem
+    name = safe_name(given.name or Path(given.table.name.removesuffix(".gz")).stem)
+    check_destination(given.output, name)
     _write(_as_dataset(name, read_labelled(given, _PUBLISHED)), given, DEFAULT_BUDGET)
     return 0
 
@@ -42,14 +42,16 @@ def fetch_command(given: Namespace) -> int:
             keep_all=True,
         )
         prepared = prepare(checked_table(fetched.features), np.asarray(target), request)
-        for warning in (*fetched.warnings, *prepared.warnings):
-            print(f"warning: {wanted}: {warning}", file=sys.stderr)
+        warn(f"{wanted}: {warning}" for warning in (*fetched.warnings, *prepared.warnings))
         _write(_as_dataset(fetched.name, prepared), given, listing.budget)
     return 0
 
 
 def _as_dataset(name: str, prepared: Prepared) -> Labelled:
     problem, schema = prepared.problem, prepared.inputs.schema
+    if problem.weights is not None:
+        cause = "the AutoML format has no row weights, so each row counts once"
+        warn([f"{name}: {cause} and those of weight 0 are left out; timeboxml fit uses weights"])
     return Labelled(
         safe_name(name),
         problem.features,
@@ -57,6 +59,8 @@ def _as_dataset(name: str, prepared: Prepared) -> Labelled:
         problem.target.task,
         categorical=problem.categorical,
         chronological=problem.chronological,
+        groups=problem.groups,
+        times=problem.times,
         feature_names=list(map(str, schema.origins if schema else ())),
         label_names=list(map(str, prepared.classes.labels if prepared.classes else ())),
     )

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from timeboxml.arrays import Array, Matrix
-from timeboxml.data.atomic import replacing, write_text
+from timeboxml.data.atomic import check_writable, replacing, write_text
 from timeboxml.data.automl import DEFAULT_BUDGET, Source
 from timeboxml.data.info import format_info
 from timeboxml.data.task import Task, one_hot
@@ -30,6 +32,10 @@ class Labelled:
     chronological: bool = False
     feature_names: Sequence[str] = ()
     label_names: Sequence[str] = ()
+    #: Rows with one number here, such as duplicates, stay on one side of the split.
+    groups: Array | None = None
+    #: Of chronological rows, if known: they show which rows are simultaneous.
+    times: Array | None = None
 
 
 def safe_name(text: str) -> str:
@@ -37,15 +43,33 @@ def safe_name(text: str) -> str:
     return re.sub(r"[\W_]+", "-", text).strip("-")[:60] or "data"
 
 
-def write_dataset(data: Labelled, folder: Path, test_share: float, seed: int) -> Source:
-    source, hidden = (
-        Source(folder / "input" / data.name, data.name),
-        Source(folder / "reference", data.name),
-    )
-    if source.folder.exists() and any(source.folder.iterdir()):
+def check_destination(folder: Path, name: str) -> None:
+    """Raise InputError if the data set exists already, or could not be written."""
+    source, hidden = _places(folder, name)
+    if source.folder.is_dir() and any(source.folder.iterdir()):
         raise InputError(f"{source.folder} exists already; remove it, or choose another name")
-    tested = _test_rows(data, test_share, seed)
-    solution = data.labels.reshape(len(tested), -1)
+    for path in (source.folder.with_name(f"{name}.data"), hidden.file("test.solution")):
+        check_writable(path)
+
+
+def write_dataset(data: Labelled, folder: Path, test_share: float, seed: int) -> Source:
+    check_destination(folder, data.name)
+    source, hidden = _places(folder, data.name)
+    train, test = split_rows(data, test_share, seed)
+    try:
+        _write_files(data, source, hidden, train, test)
+    except BaseException:  # Half a data set would pass for a whole one.
+        shutil.rmtree(source.folder, ignore_errors=True)
+        raise
+    return source
+
+
+def _places(folder: Path, name: str) -> tuple[Source, Source]:
+    return Source(folder / "input" / name, name), Source(folder / "reference", name)
+
+
+def _write_files(data: Labelled, source: Source, hidden: Source, train: Array, test: Array) -> None:
+    solution = data.labels.reshape(len(data.labels), -1)
     if data.task is Task.MULTICLASS:
         solution = one_hot(solution, np.unique(solution))
     sparse = not isinstance(data.features, np.ndarray)
@@ -58,18 +82,18 @@ def write_dataset(data: Labelled, folder: Path, test_share: float, seed: int) ->
         "feat_num": data.features.shape[1],
         "target_num": solution.shape[1],
         "label_num": {Task.BINARY: 2, Task.REGRESSION: 0}.get(data.task, solution.shape[1]),
-        "train_num": int((~tested).sum()),
+        "train_num": len(train),
         "valid_num": 0,
-        "test_num": int(tested.sum()),
+        "test_num": len(test),
         "has_categorical": int(bool(data.categorical)),
         "has_missing": int(not sparse and np.isnan(data.features).any()),
         "is_sparse": int(sparse),
         "is_chronological_order": int(data.chronological),
     }
-    for place, split, rows in ((source, "train", ~tested), (hidden, "test", tested)):
+    for place, split, rows in ((source, "train", train), (hidden, "test", test)):
         place.folder.mkdir(parents=True, exist_ok=True)
         write_text(place.file("public.info"), format_info(info))
-        _write_rows(source.file(f"{split}.data"), data.features[np.flatnonzero(rows)])
+        _write_rows(source.file(f"{split}.data"), data.features[rows])
         _write_rows(place.file(f"{split}.solution"), solution[rows])
     types = [
         "Categorical" if c in data.categorical else "Numerical"
@@ -84,24 +108,62 @@ def write_dataset(data: Labelled, folder: Path, test_share: float, seed: int) ->
             write_text(
                 source.file(suffix), "".join(" ".join(name.split()) + "\n" for name in names)
             )
-    return source
 
 
-def _test_rows(data: Labelled, share: float, seed: int) -> Array:
-    """The latest rows, or every so many after sorting by label, which stratifies any task."""
+def split_rows(data: Labelled, share: float, seed: int) -> tuple[Array, Array]:
+    """The training rows and the test rows, each in an order that tells nothing of the labels."""
     rows = len(data.labels)
-    order = np.arange(rows)
+    order = _secret_generator(data, seed).permutation(rows)
     if data.chronological:
-        tested = order >= rows - round(rows * share)
+        moments = _moments(data.times) if data.times is not None else np.arange(rows)
+        order = order[np.argsort(moments[order], kind="stable")]
+        tested = _latest(moments, share)
     else:
-        shuffled = np.random.default_rng(seed).permutation(rows)
-        place = np.argsort(np.lexsort((shuffled, *data.labels.reshape(rows, -1).T)))
-        tested = np.floor((place + 1) * share) > np.floor(place * share)
+        tested = _stratified(data, share, seed)
     if tested.all() or not tested.any():
         raise InputError(
             f"a test share of {share:g} leaves one side of {rows} rows empty; change it"
         )
-    return tested
+    return order[~tested[order]], order[tested[order]]
+
+
+def _secret_generator(data: Labelled, seed: int) -> np.random.Generator:
+    """Seeded by the table too: anyone could undo a shuffle that the default seed alone fixed."""
+    values = data.features if isinstance(data.features, np.ndarray) else data.features.indices
+    digest = hashlib.sha256()
+    for part in (values, data.labels.astype(float)):
+        digest.update(np.ascontiguousarray(part).data)
+    return np.random.default_rng([seed, *digest.digest()])
+
+
+def _moments(times: Array) -> Array:
+    """A rising number for each run of equal times."""
+    return np.cumsum(np.append(False, times[1:] != times[:-1]))
+
+
+def _latest(moments: Array, share: float) -> Array:
+    """The last rows, cut between two moments."""
+    rows, starts = len(moments), np.flatnonzero(np.diff(moments)) + 1
+    if not len(starts):
+        raise InputError("all rows have the same time; give --time-order none")
+    cut = rows - round(rows * share)
+    if 0 < cut < rows:
+        cut = starts[np.abs(starts - cut).argmin()]
+    return np.arange(rows) >= cut
+
+
+def _stratified(data: Labelled, share: float, seed: int) -> Array:
+    """Every so many groups after sorting by label, which stratifies any task."""
+    rows = len(data.labels)
+    given = np.arange(rows) if data.groups is None else data.groups
+    _, first, groups, sizes = np.unique(given, True, True, True)
+    shuffled = np.random.default_rng(seed).permutation(len(first))
+    tested, passed, taken = np.zeros(len(first), dtype=bool), 0, 0
+    for group in np.lexsort((shuffled, *data.labels.reshape(rows, -1)[first].T)):
+        passed += sizes[group]
+        if int(passed * share) - taken >= sizes[group] / 2:
+            tested[group], taken = True, taken + sizes[group]
+    return np.asarray(tested[groups])
 
 
 def _number(value: float) -> str:
