@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from timeboxml.data.tables import delimited, output, rows
+from timeboxml.data.tables import delimited, excel_output, rows
 from timeboxml.data.tables.files import open_table
 from timeboxml.data.tables.output import check_format, write_table
 from timeboxml.data.tables.rows import batches, read_rows
@@ -193,7 +193,7 @@ def test_batches_keep_empty_rows_but_for_the_last(tmp_path, small_pieces):
     assert "line 90: the empty rows" in reader.warnings[0]
 
 
-ODD = pd.DataFrame({"=a": ["=1+1", "@x", "-1", "007", None], "n": -1.5})
+ODD = pd.DataFrame({"=a1": ["=1+1", "@x(1)", "-1", "007", None], "n": -1.5})
 
 
 @pytest.mark.parametrize(
@@ -207,12 +207,12 @@ ODD = pd.DataFrame({"=a": ["=1+1", "@x", "-1", "007", None], "n": -1.5})
 )
 def test_output_has_the_format_of_its_name_and_text_stays_text(tmp_path, name, load, quote):
     write_table(tmp_path / name, [ODD[:2], ODD[2:]])
-    texts = [f"{quote}=1+1", f"{quote}@x", "-1", "007", None]
-    assert cells(load(tmp_path / name)) == {f"{quote}=a": texts, "n": [-1.5] * 5}
+    texts = [f"{quote}=1+1", f"{quote}@x(1)", "-1", "007", None]
+    assert cells(load(tmp_path / name)) == {f"{quote}=a1": texts, "n": [-1.5] * 5}
 
 
 def test_output_that_cannot_be_written_leaves_the_old_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(output, "EXCEL_ROWS", 4)
+    monkeypatch.setattr(excel_output, "MAX_ROWS", 4)
     path = saved(tmp_path, "earlier", "o.xlsx")
     with pytest.raises(InputError, match="a sheet holds 3 rows"):
         write_table(path, [ODD[:2], ODD[2:]])

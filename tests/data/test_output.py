@@ -1,0 +1,68 @@
+"""What is written equals what was given, and nothing else in the file is lost."""
+
+import datetime as dt
+import zipfile
+
+import openpyxl
+import pandas as pd
+import pytest
+from openpyxl.chart import BarChart, Reference
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
+
+from timeboxml.data.tables.output import write_table
+from timeboxml.errors import InputError
+
+HARMLESS = [
+    "+ve",
+    "-ve (weak)",
+    "-",
+    "++",
+    "=",
+    "=50K",
+    "@bob hi!",
+    "+1 (555) 01-23",
+    "a\rb",
+    "-A1",
+]
+RUN = ['=HYPERLINK("x")', " =1+1", "=B2", "@SUM (1)", "+LOG10(2)", "-2+cmd|' /C x'!A0", "\t+b!A1"]
+
+
+def test_only_text_that_would_run_is_quoted_and_that_is_said(tmp_path):
+    path = tmp_path / "p.csv"
+    assert not write_table(path, [pd.DataFrame({"y": HARMLESS})])
+    assert pd.read_csv(path)["y"].tolist() == HARMLESS
+    [warning] = write_table(path, [pd.DataFrame({"y": RUN})] * 2)
+    assert pd.read_csv(path)["y"].tolist() == [f"'{text}" for text in RUN] * 2
+    assert "14 cells" in warning and "HYPERLINK" in warning
+
+
+@pytest.mark.parametrize("epoch", [WINDOWS_EPOCH, MAC_EPOCH])
+def test_a_workbook_keeps_its_other_sheets_byte_for_byte(tmp_path, epoch):
+    book = openpyxl.Workbook()
+    book.epoch = epoch
+    book.active.append([1, "=A1*2"])
+    chart = BarChart()
+    chart.add_data(Reference(book.active, 1, 1, 1, 1))
+    book.active.add_chart(chart)
+    book.save(path := tmp_path / "b.xlsx")
+
+    def others():
+        with zipfile.ZipFile(path) as archive:
+            return [archive.read(f"xl/{n}1.xml") for n in ("worksheets/sheet", "charts/chart")]
+
+    before = others()
+    row = [" <a&\r", True, 1.5, dt.datetime(2024, 1, 2, 3), dt.time(8), dt.timedelta(2), None, 7]
+    write_table(path, [pd.DataFrame({"old": range(5)})])
+    write_table(
+        path, [pd.DataFrame([[*row, 10**17, dt.date(1800, 1, 1)]], columns=[*"abcdefghij"])]
+    )
+    book = openpyxl.load_workbook(path)
+    assert book.sheetnames == ["Sheet", "predictions"] and others() == before
+    assert list(book["predictions"].values)[1:] == [(*row, str(10**17), "1800-01-01")]
+
+
+def test_a_workbook_that_cannot_be_read_is_not_replaced(tmp_path):
+    (path := tmp_path / "b.xlsx").write_bytes(locked := b"\xd0\xcf\x11\xe0 with a password")
+    with pytest.raises(InputError, match="other sheets"):
+        write_table(path, [pd.DataFrame({"y": [1]})])
+    assert path.read_bytes() == locked
