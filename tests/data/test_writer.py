@@ -16,9 +16,9 @@ def convert(tmp_path, monkeypatch):
     monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.chdir(tmp_path)
 
-    def run(frame):
+    def run(frame, *words):
         frame.to_csv("t.csv", index=False)
-        assert main(["convert", "t.csv", "--target", "y"]) == 0
+        assert main(["convert", "t.csv", "--target", "y", *words]) == 0
         names = ("input/t/t_train.data", "input/t/t_test.data", "reference/t_test.solution")
         return [np.loadtxt(f"data/{name}") for name in names]
 
@@ -39,7 +39,7 @@ def test_a_sorted_table_is_shuffled_and_its_duplicates_stay_on_one_side(convert)
 
 def test_rows_of_one_day_are_shuffled_and_not_cut_apart(convert):
     frame = table(1000).assign(day=np.repeat([f"2024-01-0{d}" for d in range(1, 5)], 250))
-    _, test, hidden = convert(frame.sort_values(["day", "y"]))
+    _, test, hidden = convert(frame.sort_values(["day", "y"]), "--time-order", "day")
     assert sorted(test[:, 0]) == pytest.approx(sorted(frame["a"][750:]))
     assert abs(roc_auc_score(hidden, np.arange(len(hidden))) - 0.5) < 0.12
 

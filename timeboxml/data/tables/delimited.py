@@ -19,9 +19,9 @@ import pandas as pd
 from timeboxml.data.tables.blocks import as_numbers, is_plain, parse_block, tidied
 from timeboxml.data.tables.names import HEAD_ROWS, column_names, header_position, match_counts
 from timeboxml.data.tables.reader import Reader, arrow_frame
-from timeboxml.errors import error_at
+from timeboxml.errors import InputError, error_at
 
-MAX_CELL_CHARACTERS = 10_000_000
+MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS = 10_000_000, 20_000_000
 SEPARATORS = (",", ";", "\t", "|")
 #: Each piece costs a fixed time per column, so those of a wide table are longer.
 PIECE_CHARACTERS, CHARACTERS_PER_COLUMN = 2**22, 4000
@@ -46,7 +46,8 @@ class DelimitedReader(Reader):
         super().__init__(path, column_names(path, self._header))
         self._named = max(at for at, name in enumerate(self._header, 1) if name)
         self._numeric: set[int] | None = None
-        self._size = max(PIECE_CHARACTERS, CHARACTERS_PER_COLUMN * len(self.names))
+        wide = min(CHARACTERS_PER_COLUMN * len(self.names), MAX_LINE_CHARACTERS)
+        self._size = max(PIECE_CHARACTERS, wide)
         # Once glibc has freed so large a block it reuses smaller ones, and does not map each piece
         # anew, which takes a quarter of the time of reading.
         bytes(4 * PIECE_CHARACTERS)
@@ -81,12 +82,16 @@ class DelimitedReader(Reader):
         for shift in range(_LONGEST_CHARACTER):
             with suppress(UnicodeDecodeError):
                 self._file.seek(place + shift)
-                self._file.readline()
+                self._rest_of_line()
                 return
 
     def _read_header(self, expected: Sequence[str]) -> list[str]:
         csv.field_size_limit(MAX_CELL_CHARACTERS)
-        lines = list(islice(self._file, HEAD_ROWS))
+        lines, size = [], 0
+        for self._line, line in enumerate(islice(self._lines(), HEAD_ROWS), 1):  # noqa: B020
+            lines.append(line)
+            if (size := size + len(line)) > MAX_LINE_CHARACTERS:
+                break
         marks = [mark for mark in SEPARATORS if mark == "," or mark in "".join(lines)]
         heads = {mark: _head(lines, mark) for mark in marks}
         self._separator = max(heads, key=lambda mark: _fit_of(heads[mark][1], expected))
@@ -95,11 +100,28 @@ class DelimitedReader(Reader):
         self._line = ends[at]
         self._padded = lines[self._line - 1].count(f"{self._separator} ") >= len(rows[at]) - 1 > 0
         self._file.seek(0)
-        list(islice(self._file, self._line))
+        list(islice(self._lines(), self._line))
         return rows[at]
 
+    def _lines(self) -> Iterator[str]:
+        return iter(self._rest_of_line, "")
+
+    def _rest_of_line(self, block: str = "") -> str:
+        """The text up to the next line break, of which `block` has just been read."""
+        room = MAX_LINE_CHARACTERS - (len(block) - 1 - block.rfind("\n"))
+        rest = self._file.readline(room + 1)
+        if len(rest.removesuffix("\n")) > room:
+            cause = f"longer than {MAX_LINE_CHARACTERS:,} characters"
+            line = self._line + 1 + block.count("\n")
+            raise self._error(line, f"{cause}; give a table with one row on each line")
+        return rest
+
+    def _error(self, line: int, problem: str) -> InputError:
+        return error_at(self.path, None if self._jumped else line, problem)
+
     def _block(self) -> str:
-        block = self._file.read(self._size) + self._file.readline()
+        block = self._file.read(self._size)
+        block += self._rest_of_line(block)
         return block if block.endswith("\n") or not block else block + "\n"
 
     def _is_plain(self, block: str) -> bool:
@@ -140,7 +162,7 @@ class DelimitedReader(Reader):
     def _block_records(self, block: str) -> Iterator[tuple[int, list[str]]]:
         """The rows that begin in the block, each after the line on which it does."""
         start, count = self._line, block.count("\n")
-        lines = chain(io.StringIO(block), self._file)
+        lines = chain(io.StringIO(block), self._lines())
         try:
             for consumed, cells in self._records(lines, self._padded or not self._is_plain(block)):
                 began, self._line = self._line + 1, start + consumed
@@ -149,8 +171,7 @@ class DelimitedReader(Reader):
                 if consumed >= count:
                     return
         except csv.Error as error:
-            line = None if self._jumped else self._line + 1
-            raise error_at(self.path, line, f"{error}; check the quotation marks") from None
+            raise self._error(self._line + 1, f"{error}; check the quotation marks") from None
 
     def _parsed_by_row(self, block: str) -> tuple[Any, Any]:
         import pyarrow as pa
@@ -168,7 +189,7 @@ class DelimitedReader(Reader):
                     break
                 cause = f"{len(cells)} cells where the header has {width}"
                 remedy = "mend the row, or quote cells that hold the separator"
-                raise error_at(self.path, None if self._jumped else line, f"{cause}; {remedy}")
+                raise self._error(line, f"{cause}; {remedy}")
             lines.append(line)
             rows.append([cell or None for cell in cells[:width]] + [None] * (width - len(cells)))
         columns = [pa.array(cells, pa.string()) for cells in list(zip(*rows)) or [()] * width]

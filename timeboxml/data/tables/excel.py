@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
+from zipfile import ZipFile
 
 import pandas as pd
 
@@ -20,9 +22,12 @@ from timeboxml.data.tables.names import (
     name_key,
 )
 from timeboxml.data.tables.reader import Reader
+from timeboxml.data.tables.sheet_scan import Merge, scan_sheet, unmerged
+from timeboxml.data.tables.workbook import Workbook
 from timeboxml.errors import InputError, error_at, one_line
 
 PIECE_CELLS = 20_000
+_MOST_HEADER_LINES = 4
 
 
 class ExcelReader(Reader):
@@ -40,12 +45,24 @@ class ExcelReader(Reader):
         title = (
             _named(path, heads, sheet_name) if sheet_name else _chosen(path, book, heads, expected)
         )
+        with _workbook_errors(path):
+            scan = scan_sheet(Workbook(ZipFile(file)), title)
         texts = _texts(heads[title])
-        at = header_position(path, texts, expected)
-        width = max(map(len, texts))
-        super().__init__(path, column_names(path, texts[at] + [""] * (width - len(texts[at]))))
-        self._line, self._length = at + 1, lengths[title] or 0
-        self._rows = book[title].iter_rows(min_row=at + 2, max_col=width, values_only=True)
+        width = max(map(len, texts), default=0)
+        texts = [row + [""] * (width - len(row)) for row in texts]
+        top = header_position(path, texts, expected) + 1
+        self._line, header = _header(texts, top, scan.merges)
+        super().__init__(path, column_names(path, header))
+        self._length = lengths[title] or 0
+        named = {at for at, name in enumerate(header) if name.strip()}
+        rows = unmerged(book[title].iter_rows(max_col=width, values_only=True), scan.merges, named)
+        self._rows = islice(rows, self._line, None)
+        self._uncomputed = sorted(
+            (line, at)
+            for at, lines in scan.uncomputed.items()
+            for line in lines
+            if line == top or (line > top and at in named)
+        )
         if not sheet_name and (others := [t for t in heads if t != title and any(heads[t])]):
             self.warnings.append(
                 f"{path}: read the sheet {title!r}, not {listed(others)}; --sheet chooses another"
@@ -55,6 +72,11 @@ class ExcelReader(Reader):
         return self._line / max(self._length, self._line + 1)
 
     def read(self) -> pd.DataFrame | None:
+        for line, at in self._uncomputed:
+            if at < len(self.names) and self.names[at] not in self.unused:
+                cause = f"the formula in {self.names[at]!r} has no stored value"
+                remedy = "open the file in a spreadsheet program, recalculate and save it"
+                raise error_at(self.path, line, f"{cause}; {remedy}")
         with _workbook_errors(self.path):
             rows = list(islice(self._rows, 1 + PIECE_CELLS // len(self.names)))
         lines = range(self._line + 1, self._line + 1 + len(rows))
@@ -76,6 +98,27 @@ def _workbook_errors(path: Path) -> Iterator[None]:
 def _head(sheet: Any) -> list[Sequence[Any]]:
     sheet.reset_dimensions()  # Some programs state them wrongly, which would cut the table short.
     return list(sheet.iter_rows(max_row=HEAD_ROWS, values_only=True))
+
+
+def _header(texts: list[list[str]], top: int, merges: list[Merge]) -> tuple[int, list[str]]:
+    """The header's last line and its names. Merged cells may make it several lines high."""
+    spans = [m for m in merges if m.top <= top <= m.bottom < m.top + _MOST_HEADER_LINES]
+    first = min((merge.top for merge in spans), default=top)
+    last = min(max((merge.bottom for merge in spans), default=top), len(texts))
+    # A heading over several columns may stand above names that it alone tells apart.
+    headings = [row.copy() for row in texts[:last]]
+    for merge in merges:
+        if merge.top < last and merge.left < len(row := headings[merge.top - 1]):
+            count = len(row[merge.left : merge.right + 1])
+            row[merge.left : merge.right + 1] = [row[merge.left]] * count
+    names = [next(filter(None, cells[::-1]), "") for cells in zip(*texts[first - 1 : last])]
+    counts = Counter(names)
+    if last > 1 and any(m.bottom == last - 1 and m.right > m.left for m in merges):
+        names = [
+            f"{heading} {name}".strip() if name and counts[name] > 1 else name
+            for heading, name in zip(headings[-2], names)
+        ]
+    return last, names
 
 
 def _texts(head: list[Sequence[Any]]) -> list[list[str]]:

@@ -16,11 +16,11 @@ from timeboxml.data.tables.arff import ArffReader
 from timeboxml.data.tables.delimited import DelimitedReader
 from timeboxml.data.tables.excel import ExcelReader
 from timeboxml.data.tables.names import listed
-from timeboxml.data.tables.parquet import ParquetReader
+from timeboxml.data.tables.parquet import SUFFIXES, ParquetReader
 from timeboxml.data.tables.reader import Reader
 from timeboxml.errors import InputError, error_at, one_line
 
-EXCEL, PARQUET = (".xlsx", ".xlsm"), (".parquet", ".pq")
+EXCEL, PARQUET = (".xlsx", ".xlsm"), SUFFIXES
 #: Formats that would otherwise be taken for text, to be read or to be written.
 FOREIGN = (
     *(".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".feather", ".arrow", ".pkl"),
@@ -35,8 +35,14 @@ def open_table(
     path: Path, expected: Sequence[str], encoding: str = "utf-8-sig", sheet: str | None = None
 ) -> Iterator[Reader]:
     """`expected` names help to find the sheet, the separator and the header."""
+    if sheet and path.is_dir():
+        raise error_at(path, None, "is no workbook; leave out --sheet")
+    if path.is_dir():
+        yield ParquetReader(path)
+        return
     if not path.is_file():
-        raise error_at(path, None, f"no such file; give {_FORMATS}")
+        cause = "is a pipe or a device, which cannot be read twice" if path.exists() else None
+        raise error_at(path, None, f"{cause or 'no such file'}; give {_FORMATS}")
     try:
         # Without the signature, a byte-order mark would become part of the first name.
         codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding

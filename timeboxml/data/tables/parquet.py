@@ -1,67 +1,175 @@
-"""Parquet files, a batch of rows at a time."""
+"""Parquet files, and folders of them, a batch of rows at a time."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
+from urllib.parse import unquote
 
+import numpy as np
 import pandas as pd
 
-from timeboxml.data.tables.names import column_names
-from timeboxml.data.tables.reader import Reader, arrow_frame
+from timeboxml.data.tables.names import column_names, listed
+from timeboxml.data.tables.reader import Reader, arrow_frame, plain_arrow
 from timeboxml.errors import error_at, one_line
 
+SUFFIXES = (".parquet", ".pq")
 PIECE_CELLS, FEWEST_PIECE_ROWS, MOST_PIECE_ROWS = 500_000, 1000, 20_000
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+#: These table formats keep deleted and outdated rows in files beside the current ones.
+_TRANSACTION_LOGS = ("_delta_log", ".hoodie", "metadata/*.metadata.json")
+
+
+@dataclass(frozen=True)
+class _Part:
+    source: Path | IO[bytes]
+    metadata: Any
+    #: Of all its columns, also those that follow.
+    schema: Any
+    #: Columns that are not stored: an index that pandas gives as a range, and its folders' names.
+    ranges: dict[str, range]
+    keys: dict[str, str | None]
 
 
 class ParquetReader(Reader):
     pads_rows = False
 
-    def __init__(self, path: Path, file: IO[bytes]) -> None:
-        import pyarrow.parquet as pq
-
-        with _parquet_errors(path):
-            self._file = pq.ParquetFile(file)
-        # pandas stores an index that has no name under this one.
-        self._fields = [n for n in self._file.schema_arrow.names if "__index_level_" not in n]
-        if not self._fields:
+    def __init__(self, path: Path, file: IO[bytes] | None = None) -> None:
+        """Without `file`, `path` is a folder."""
+        sources = {path: file} if file else {part: part for part in _files_in(path)}
+        self._parts = [_part(path, name, source) for name, source in sources.items()]
+        self._schema = _common_schema(path, self._parts)
+        if not self._schema.names:
             raise error_at(path, None, "holds no table; give some columns and rows")
-        super().__init__(path, column_names(path, self._fields))
+        super().__init__(path, column_names(path, self._schema.names))
         self._size = min(max(PIECE_CELLS // len(self.names), FEWEST_PIECE_ROWS), MOST_PIECE_ROWS)
+        self._rows = sum(part.metadata.num_rows for part in self._parts)
         self._row = self._resume_at = 0
-        self._batches = self._wanted_batches()
+        self._tables = (table for part in self._parts for table in self._wanted_tables(part))
 
     def progress(self) -> float:
-        return float(max(self._row, self._resume_at) / max(self._file.metadata.num_rows, 1))
+        return float(max(self._row, self._resume_at) / max(self._rows, 1))
 
     def read(self) -> pd.DataFrame | None:
         with _parquet_errors(self.path):
-            batch = next(self._batches, None)
-        if batch is None:
-            return None
-        rows = range(self._row - len(batch) + 1, self._row + 1)
-        return arrow_frame(batch).set_axis(self.names, axis=1).set_axis(rows)
+            if (table := next(self._tables, None)) is None:
+                return None
+            frame = arrow_frame(table)
+        rows = range(self._row - len(table) + 1, self._row + 1)
+        return frame.set_axis(self.names, axis=1).set_axis(rows)
 
     def skip(self, pieces: int) -> None:
         self._resume_at = self._row + pieces * self._size
 
-    def _wanted_batches(self) -> Iterator[Any]:
-        for group in range(self._file.num_row_groups):
-            end = self._row + self._file.metadata.row_group(group).num_rows
-            batches = self._file.iter_batches(self._size, [group])
-            while self._resume_at < end and (batch := next(batches, None)) is not None:
-                self._row += len(batch)
-                if self._row > self._resume_at:
-                    yield batch.select(self._fields)
-            self._row = end
+    def _wanted_tables(self, part: _Part) -> Iterator[Any]:
+        import pyarrow.parquet as pq
+
+        first = self._row
+        with pq.ParquetFile(part.source, metadata=part.metadata) as file:
+            for group in range(file.num_row_groups):
+                end = self._row + part.metadata.row_group(group).num_rows
+                batches = file.iter_batches(self._size, [group])
+                while self._resume_at < end and (batch := next(batches, None)) is not None:
+                    start, self._row = self._row - first, self._row + len(batch)
+                    if self._row > self._resume_at:
+                        yield self._completed(batch, part, start)
+                self._row = end
+
+    def _completed(self, batch: Any, part: _Part, start: int) -> Any:
+        import pyarrow as pa
+
+        columns = dict(zip(batch.schema.names, batch.columns))
+        for name, numbers in part.ranges.items():
+            columns[name] = pa.array(np.array(numbers[start : start + len(batch)], np.int64))
+        for name, value in part.keys.items():
+            columns[name] = pa.repeat(pa.scalar(value, pa.string()), len(batch))
+        table = plain_arrow(pa.table({name: columns[name] for name in self._schema.names}))
+        return table if table.schema == self._schema else table.cast(self._schema)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """In the order of their numbers, so that part 10 and month 10 follow 9."""
+    if any(next(folder.glob(log), None) for log in _TRANSACTION_LOGS):
+        cause = "is a Delta, Hudi or Iceberg table, whose files include deleted rows"
+        raise error_at(folder, None, f"{cause}; export it as plain Parquet")
+    files = [
+        path
+        for path in folder.rglob("*")
+        if not any(n[0] in "._" and "=" not in n for n in path.relative_to(folder).parts)
+        if path.is_file() and (path.suffix.lower() in SUFFIXES or _begins_as_parquet(path))
+    ]
+    if not files:
+        raise error_at(folder, None, "is a folder without Parquet files; give a table's file")
+
+    def place(path: Path) -> list[int | str]:
+        pieces = re.split(r"([0-9]+)", str(path))
+        return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
+
+    return sorted(files, key=place)
+
+
+def _begins_as_parquet(path: Path) -> bool:
+    """Hive and Athena give their parts no suffix."""
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def _part(table: Path, path: Path, source: Path | IO[bytes]) -> _Part:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with _parquet_errors(path), pq.ParquetFile(source) as file:
+        stored, metadata = file.schema_arrow, file.metadata
+        ranges = {
+            str(index["name"]): range(index["start"], index["stop"], index["step"])
+            for index in (stored.pandas_metadata or {}).get("index_columns", ())
+            if isinstance(index, dict) and index["name"] not in (None, *stored.names)
+        }
+        # pandas stores an index that has no name under this one.
+        fields = [f for f in plain_arrow(stored.empty_table()).schema if not _is_unnamed(f.name)]
+    # A writer that split the rows among files leaves in each the range of them all.
+    ranges = {name: own for name, own in ranges.items() if len(own) == metadata.num_rows}
+    folders = (name.split("=", 1) for name in path.relative_to(table).parts[:-1] if "=" in name)
+    # They stay text, like a CSV file's cells, so that a code such as 01 is not read as 1.
+    keys = {
+        unquote(name): None if value == _NULL_PARTITION else unquote(value)
+        for name, value in folders
+        if unquote(name) not in stored.names
+    }
+    fields += [(name, pa.int64()) for name in ranges] + [(name, pa.string()) for name in keys]
+    return _Part(source, metadata, pa.schema(fields), ranges, keys)
+
+
+def _is_unnamed(name: str) -> bool:
+    return name.startswith("__index_level_") or name == "__null_dask_index__"
+
+
+def _common_schema(path: Path, parts: list[_Part]) -> Any:
+    """A column may be all null in one part, whole numbers in another and decimals in a third."""
+    import pyarrow as pa
+
+    parts = [part for part in parts if part.metadata.num_rows] or parts[:1]
+    for part in parts[1:]:
+        if odd := sorted({*parts[0].schema.names} ^ {*part.schema.names}):
+            cause = f"only one of {parts[0].source} and {part.source} has {listed(odd)}"
+            raise error_at(path, None, f"{cause}; give one file, or a folder of one table's parts")
+    if len(parts) == 1:
+        return parts[0].schema
+    try:
+        return pa.unify_schemas([part.schema for part in parts], promote_options="permissive")
+    except pa.ArrowException as error:
+        problem = f"its files differ in a column's type ({one_line(error)}); save them alike"
+        raise error_at(path, None, problem) from None
 
 
 @contextmanager
 def _parquet_errors(path: Path) -> Iterator[None]:
     try:
         yield
-    except (ValueError, OSError, NotImplementedError) as error:
+    except (ValueError, OSError, NotImplementedError, LookupError, TypeError) as error:
         problem = f"not readable as Parquet ({one_line(error)}); save it again"
         raise error_at(path, None, problem) from None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,10 @@ import pandas as pd
 #: Older releases have too few methods for Arrow's types, and get NumPy's instead.
 _ARROW_PANDAS = (2, 2)
 _WIDE = 200
+_PLAIN_TYPES = {
+    **{"string_view": "large_string", "binary_view": "large_binary", "halffloat": "float32"},
+    **{"extension<arrow.json>": "large_string", "extension<arrow.bool8>": "bool"},
+}
 
 
 class Reader(ABC):
@@ -21,6 +25,12 @@ class Reader(ABC):
     pads_rows = True
     #: Columns that the file itself declares to be categories.
     nominal: Sequence[str] = ()
+    #: Columns of a text file that it declares to be numbers.
+    numeric: Sequence[str] = ()
+    #: Once a row with a weight has been read: the extra column of the pieces that holds weights.
+    weights: str | None = None
+    #: Set before reading: columns in which a cell that cannot be known does no harm.
+    unused: Collection[str] = ()
     #: Set before reading: columns whose spelling is not needed if they hold only plain numbers.
     may_be_numbers: Sequence[str] = ()
 
@@ -41,6 +51,37 @@ class Reader(ABC):
             self.read()
 
 
+def plain_arrow(table: Any) -> Any:
+    """An Arrow table without the types that pandas, or pyarrow's own functions, cannot work on."""
+    import pyarrow as pa
+
+    columns, changed = table.columns, False
+    for at, kind in enumerate(table.schema.types):
+        if pa.types.is_dictionary(kind) and str(kind.value_type).endswith("_view"):
+            values = _PLAIN_TYPES[str(kind.value_type)]
+            columns[at] = columns[at].cast(pa.dictionary(kind.index_type, values))
+        elif str(kind) in _PLAIN_TYPES:
+            columns[at] = columns[at].cast(_PLAIN_TYPES[str(kind)])
+        elif "_view" in str(kind) and pa.types.is_nested(kind):
+            columns[at] = pa.array(columns[at].to_pylist(), _without_views(kind))
+        else:
+            continue
+        changed = True
+    return pa.table(columns, table.column_names) if changed else table
+
+
+def _without_views(kind: Any) -> Any:
+    import pyarrow as pa
+
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_without_views(field.type)) for field in kind])
+    if pa.types.is_map(kind):
+        return pa.map_(_without_views(kind.key_type), _without_views(kind.item_type))
+    if kind.num_fields == 1:
+        return pa.large_list(_without_views(kind.value_type))
+    return pa.type_for_alias(_PLAIN_TYPES[str(kind)]) if str(kind) in _PLAIN_TYPES else kind
+
+
 def arrow_frame(table: Any) -> pd.DataFrame:
     """An Arrow table as a frame, with no change of value."""
     release = tuple(map(int, pd.__version__.split(".")[:2]))
@@ -50,4 +91,5 @@ def arrow_frame(table: Any) -> pd.DataFrame:
         copied = str(kind) == "double" and table.num_columns > _WIDE
         return None if copied or release < _ARROW_PANDAS else pd.ArrowDtype(kind)
 
+    table = plain_arrow(table)
     return table.to_pandas(types_mapper=mapper, ignore_metadata=True, use_threads=False)

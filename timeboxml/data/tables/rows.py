@@ -23,7 +23,10 @@ _LEAST_READING_SHARE = 1 / 3
 
 
 def read_rows(reader: Reader, seconds: float = math.inf, memory: float = math.inf) -> pd.DataFrame:
-    """The rows that hold anything. If not all can be read, they are spread over the file."""
+    """The rows that hold anything. If not all can be read, they are spread over the file.
+
+    If `reader.weights` is set afterwards, the frame has that column too.
+    """
     began = monotonic()
     pieces, costs = [], []
     held = covered = skipped = skipping = owed = 0.0
@@ -58,6 +61,8 @@ def read_rows(reader: Reader, seconds: float = math.inf, memory: float = math.in
         frame = frame[filled]
     if not len(frame):
         raise _no_rows(reader)
+    if reader.weights:
+        frame = frame.fillna({reader.weights: 1.0})
     if stopped or skipped:
         part = f"its first {reader.progress():.0%}" if stopped else "all of it"
         flag = "--memory-gb" if held > memory / 2 else "--budget"
@@ -75,6 +80,8 @@ def batches(reader: Reader) -> Iterator[pd.DataFrame]:
     while True:
         piece = reader.read()
         if piece is not None:
+            if reader.weights in piece:
+                del piece[reader.weights]
             waiting.append(_without_headers(piece))
             cells, size = cells + piece.size, size + _bytes(piece)
             # A sheet is one batch: it is bounded, and only all its cells show a column's type.
@@ -90,6 +97,10 @@ def batches(reader: Reader) -> Iterator[pd.DataFrame]:
             break
     if not given:
         raise _no_rows(reader)
+    if reader.weights:
+        reader.warnings.append(
+            f"{reader.path}: only fit uses row weights; here each row counts once"
+        )
     if len(waiting[0]) and reader.can_skip:
         line = waiting[0].index[0]
         reader.warnings.append(f"{reader.path}, line {line}: the empty rows from here are left out")

@@ -1,0 +1,109 @@
+"""What openpyxl's streaming reader does not tell of a sheet: merged cells and uncomputed formulas.
+
+The XML is searched as bytes, which costs little beside parsing it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
+from typing import IO, Any, NamedTuple
+
+from timeboxml.data.tables.names import HEAD_ROWS
+from timeboxml.data.tables.workbook import Workbook
+
+_CHUNK_BYTES = 2**22
+_MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+)(\d+):([A-Z]+)(\d+)["']""")
+_FORMULA_TAG = re.compile(rb"f(?<=[<:]f)[\s/>]")
+_FORMULA_CELL = re.compile(
+    rb"<(?:\w+:)?c\s([^<>]*)>\s*<(?:\w+:)?f\b[^<>]*>(?:([^<]*)</(?:\w+:)?f>)?\s*"
+    rb"(<(?:\w+:)?(?:v|is)\b[^<>]*>)?([^<]*)"
+)
+_PLACE = re.compile(rb"""\br=["']([A-Z]+)(\d+)""")
+_OF_TEXT = re.compile(rb"""\bt=["'](?:str|inlineStr)["']""")
+_COLUMN_RANGE = re.compile(rb"(?<![!$A-Z])\$?([A-Z]+)\$?\d+:\$?\1\$?\d+")
+
+
+class Merge(NamedTuple):
+    """Rows count from 1 and columns from 0. Both ends are included."""
+
+    top: int
+    bottom: int
+    left: int
+    right: int
+
+
+@dataclass(frozen=True)
+class SheetScan:
+    merges: list[Merge]
+    #: By column, the first rows whose formula has no stored value.
+    uncomputed: dict[int, list[int]]
+
+
+def scan_sheet(book: Workbook, title: str) -> SheetScan:
+    merges: list[Merge] = []
+    empty, zero = defaultdict[int, list[int]](list), defaultdict[int, list[int]](list)
+    # XlsxWriter stores 0 for every formula, and asks for them to be computed on opening.
+    placeholders = book.has_flag("calcPr", "fullCalcOnLoad")
+    with book.archive.open(book.sheet_part(title) or title) as xml:
+        for chunk in _chunks(xml):
+            merges += [
+                Merge(int(top), int(bottom), _column(left), _column(right))
+                for left, top, right, bottom in _MERGE.findall(chunk)
+            ]
+            cells = _FORMULA_CELL.findall(chunk) if _FORMULA_TAG.search(chunk) else ()
+            for attributes, formula, stored, value in cells:
+                missing = not value.strip() and not (stored and _OF_TEXT.search(attributes))
+                placeholders &= missing or value == b"0"
+                if (missing or placeholders) and (place := _PLACE.search(attributes)):
+                    rows = (empty if missing else zero)[_column(place[1])]
+                    # One that sums its own column is in a row of totals, which is no sample.
+                    if len(rows) <= HEAD_ROWS and place[1] not in _COLUMN_RANGE.findall(formula):
+                        rows.append(int(place[2]))
+    return SheetScan(sorted(merges), {**(zero if placeholders else {}), **empty})
+
+
+def _chunks(xml: IO[bytes]) -> Iterator[bytes]:
+    """Pieces that cut no cell and no tag in two."""
+    rest = b""
+    while fresh := xml.read(_CHUNK_BYTES):
+        chunk = rest + fresh
+        cut = max(chunk.rfind(end) for end in (b"</c>", b":c>", b"<mergeCell "))
+        cut = cut if cut > 0 else len(chunk)
+        rest = chunk[cut:]
+        yield chunk[:cut]
+    yield rest
+
+
+def _column(letters: bytes) -> int:
+    number = 0
+    for letter in letters:
+        number = number * 26 + letter - ord("A") + 1
+    return number - 1
+
+
+def unmerged(
+    rows: Iterator[Sequence[Any]], merges: list[Merge], named: Container[int] = ()
+) -> Iterator[list[Any]]:
+    """A sheet's rows from its first, with each merged value in all of its rows.
+
+    It also fills the `named` columns that it spans, unless it is alone in its row, as a heading is.
+    """
+    waiting, active = merges[::-1], list[tuple[Merge, Any]]()
+    for line, cells in enumerate(rows, 1):
+        row = list(cells)
+        while waiting and waiting[-1].top <= line:
+            merge = waiting.pop()
+            if merge.left < len(row):
+                active.append((merge, row[merge.left]))
+        active = [(merge, value) for merge, value in active if merge.bottom >= line]
+        if active and row.count(None) < len(row):
+            for merge, value in active:
+                row[merge.left] = value
+            if len(row) - row.count(None) > 1:
+                for merge, value in active:
+                    for column in range(merge.left, min(merge.right + 1, len(row))):
+                        row[column] = value if column in named else row[column]
+        yield row
