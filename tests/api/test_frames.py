@@ -58,6 +58,6 @@ def test_labels_and_weights_follow_the_rows_that_there_was_time_for(one_fold, mo
     X = shop(1000)[["paid", "note", "day"]][::-1]
     model = AutoClassifier(600, time_order="day", **QUICK)
     weights = np.arange(1000) % 3
-    with pytest.warns(UserWarning, match="250 of 1,000 rows are used"):
+    with pytest.warns(UserWarning, match="333 of 666 rows are used"):
         model.fit(X, X["paid"].where(weights > 0, "no"), sample_weight=weights)
     assert model.score(X, X["paid"]) == 1

@@ -22,7 +22,7 @@ from timeboxml.api.inputs import checked_table, encode_rows, misalignments, sche
 from timeboxml.api.insights import Insights
 from timeboxml.api.migration import with_result
 from timeboxml.api.progress import ShownJournal
-from timeboxml.api.saved_state import SavedEstimator, as_data, require_whole
+from timeboxml.api.saved_state import SavedEstimator, as_data, forget_imports, require_whole
 from timeboxml.arrays import Array, Matrix
 from timeboxml.engine.settings import Settings
 from timeboxml.ensemble.fitted_model import FEW_ROWS
@@ -228,6 +228,8 @@ class AutoEstimator(Insights, BaseEstimator):
         estimator
         """
         saved = load_model(Path(path), allow_pickle)
+        if not allow_pickle:
+            forget_imports(saved)
         if isinstance(saved, cls):
             return saved
         if isinstance(saved, SavedEstimator):

@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from timeboxml.api.inputs import schema_of
+from timeboxml.arrays import Array
 from timeboxml.data.tables.files import open_table
 from timeboxml.data.tables.names import find_columns, listed, unnamed
 from timeboxml.data.tables.rows import read_rows
@@ -41,7 +42,7 @@ def read_labelled(
     """`request` has what the command alone decides. It has `seconds` and `memory` left in all."""
     deadline = now() + max(seconds * READING_SHARE, 2 * LEAST_SECONDS)
     reading = Reading(given.table, given.decimal, given.dates)
-    frame = _samples(given, max(seconds * PARSING_SHARE, LEAST_SECONDS), memory, reading)
+    frame, weights = _samples(given, max(seconds * PARSING_SHARE, LEAST_SECONDS), memory, reading)
     names = list(frame.columns)
 
     def own(name: str) -> str:
@@ -68,6 +69,7 @@ def read_labelled(
         column_types=types,
         time_order=timed,
         groups=frame[group] if group else None,
+        sample_weight=weights,
         deadline=deadline,
         path=given.table,
     )
@@ -86,14 +88,21 @@ def warn(messages: Iterable[str]) -> None:
         print(f"warning: {message}", file=sys.stderr)
 
 
-def _samples(given: Namespace, seconds: float, memory: float, reading: Reading) -> pd.DataFrame:
+def _samples(
+    given: Namespace, seconds: float, memory: float, reading: Reading
+) -> tuple[pd.DataFrame, Array | None]:
+    """The rows, and their weights if the file gives any."""
     with open_table(given.table, [given.target], given.encoding, given.sheet) as reader:
         named = [given.target, *given.categorical, *(name for name, _ in given.type)]
         spelt = {find_columns([name], reader.names, given.table)[0] for name in named}
         if given.decimal != ",":
             reader.may_be_numbers = list(set(reader.names) - spelt - set(reader.nominal))
+        reader.unused = [
+            find_columns([name], reader.names, given.table)[0] for name in given.ignore
+        ]
         frame = read_rows(reader, seconds, memory * MEMORY_SHARE)
     reading.notes += reader.warnings
+    weights = frame.pop(reader.weights).to_numpy(float) if reader.weights else None
     for number, name in enumerate(reader.names, 1):
         if name == unnamed(number) and not frame[name].count():
             del frame[name]
@@ -103,7 +112,8 @@ def _samples(given: Namespace, seconds: float, memory: float, reading: Reading) 
         lines = listed(int(line) for line in frame.index[totals] if line) or "at the end"
         reading.note(f"totals are no samples, and are left out (line {lines})")
         frame = frame.iloc[np.delete(np.arange(len(frame)), totals)]
-    return frame
+        weights = None if weights is None else np.delete(weights, totals)
+    return frame, weights
 
 
 def _check_classes(prepared: Prepared, reading: Reading) -> None:

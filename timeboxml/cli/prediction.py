@@ -12,8 +12,9 @@ import pandas as pd
 from timeboxml.api.base_estimator import AutoEstimator
 from timeboxml.api.estimators import AutoClassifier, AutoRegressor
 from timeboxml.api.inputs import EncodedRows
+from timeboxml.cli.labelled import warn
 from timeboxml.cli.new_rows import NewRows, load_for_tables
-from timeboxml.data.atomic import check_writable
+from timeboxml.data.atomic import check_writable, is_stdout
 from timeboxml.data.tables.names import listed
 from timeboxml.data.tables.output import check_format, write_table
 from timeboxml.errors import error_at
@@ -35,8 +36,9 @@ def predict_command(given: Namespace) -> int:
         return batch
 
     parts = new.batches(given.keep, every_row)
-    write_table(given.output, (_answer(model, rows, kept, given) for rows, kept in parts))
-    print(f"Wrote {new.count:,} predictions to {given.output}")
+    warn(write_table(given.output, (_answer(model, rows, kept, given) for rows, kept in parts)))
+    if not is_stdout(given.output):
+        print(f"Wrote {new.count:,} predictions to {given.output}")
     return 0
 
 
