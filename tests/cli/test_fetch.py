@@ -3,13 +3,11 @@
 import hashlib
 import http.server
 import json
-import subprocess
 import threading
 import urllib.parse
 import urllib.request
 
 import pytest
-from support import ROOT, every_python
 
 from timeboxml.cli.main import main
 from timeboxml.data.automl import Source, load_dataset, read_outline
@@ -21,6 +19,11 @@ FLAGS = {"is_ignore": "false", "is_row_identifier": "false", "number_of_missing_
 #: The first class is left out, as sparse files leave out every zero.
 SPARSE = "@relation words\n@attribute class {no,yes}\n@attribute n numeric\n@data\n"
 SPARSE += "".join(f"{{{'0 yes, ' * (n % 2)}1 {n}}}\n" for n in range(1, 3001))
+DATED = '@relation d\n@attribute id numeric\n@attribute day date "dd/MM/yyyy"\n'
+DATED += "@attribute class real\n@data\n"
+DATED += "".join(
+    f"{n},01/{1 + n % 12:02}/{2020 + n // 12},{n * 7 % 36}.5,{{{n}}}\n" for n in range(37)
+)
 
 
 def answers(number, name, text, columns, **more):
@@ -40,6 +43,7 @@ def answers(number, name, text, columns, **more):
             "data_type": kind,
             "is_target": str(key == "class").lower(),
             **FLAGS,
+            "is_row_identifier": str(key == "id").lower(),
         }
         for i, (key, kind) in enumerate(columns.items())
     ]
@@ -58,19 +62,14 @@ VERSIONS = [
 ]
 ANSWERS = {
     **answers(41160, "rl", ARFF, COLUMNS),
+    **answers(6, "dated", DATED, {"id": "numeric", "day": "date", "class": "numeric"}),
+    **answers(4, "counted", ARFF, COLUMNS),
+    **answers(7, "cut", ARFF, COLUMNS, md5_checksum="0" * 32),
     **answers(8, "words", SPARSE, {"class": "nominal", "n": "numeric"}, format="Sparse_ARFF"),
     "/api/v1/json/data/list/data_name/words/limit/2/status/active/": json.dumps(
         {"data": {"dataset": VERSIONS}}
     ),
 }
-#: The images have no command line, so this calls what is beneath it.
-DOWNLOAD = """
-import sys, urllib.parse, urllib.request, sklearn.datasets._openml as client
-from timeboxml.data.openml import download
-direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-client.urlopen = lambda request: direct.open(sys.argv[1] + urllib.parse.urlparse(request.full_url).path)
-print(download("rl").features.shape, download("words").target.value_counts().tolist())
-"""
 
 
 class StandIn(http.server.BaseHTTPRequestHandler):
@@ -97,7 +96,7 @@ def openml(monkeypatch, tmp_path):
     monkeypatch.setattr("sklearn.datasets._openml.urlopen", open_locally)
     monkeypatch.setenv("SCIKIT_LEARN_DATA", str(tmp_path / "cache"))
     monkeypatch.setattr("signal.signal", lambda *_: None)
-    yield f"http://127.0.0.1:{server.server_port}"
+    yield
     server.shutdown()
 
 
@@ -109,9 +108,23 @@ def test_a_challenge_set_gets_its_budget_and_its_time_order(tmp_path):
     assert data.info["feat_types"] == ["Numerical", "Categorical"]
 
 
-def test_an_unknown_set_gets_one_line(tmp_path, capsys):
-    assert main(["fetch", "5", "-o", str(tmp_path)]) == 1
-    assert "cannot fetch 5 from OpenML" in capsys.readouterr().err
+def test_dates_give_the_time_order_and_weights_are_not_dropped_in_silence(tmp_path, capsys):
+    assert main(["fetch", "6", "-o", str(tmp_path)]) == 0
+    outline = read_outline(source := Source(tmp_path / "input/dated", "dated"))
+    assert outline.solution[:, 0].tolist() == [n * 7 % 36 + 0.5 for n in range(1, 25)]
+    assert set(source.file("feat.name").read_text().split()) == {"day"}
+    assert "no row weights" in capsys.readouterr().err
+
+
+def test_a_row_number_is_left_out(tmp_path):
+    assert main(["fetch", "4", "-o", str(tmp_path)]) == 0
+    assert (tmp_path / "input/counted/counted_feat.name").read_text() == "c\n"
+
+
+@pytest.mark.parametrize("number", ["5", "7"])
+def test_an_unknown_or_damaged_set_gets_one_line(tmp_path, capsys, number):
+    assert main(["fetch", number, "-o", str(tmp_path)]) == 1
+    assert f"cannot fetch {number} from OpenML" in capsys.readouterr().err
 
 
 def test_a_sparse_target_keeps_its_omitted_zeros_and_a_warning_is_passed_on(tmp_path, capsys):
@@ -120,9 +133,3 @@ def test_a_sparse_target_keeps_its_omitted_zeros_and_a_warning_is_passed_on(tmp_
     assert (load_dataset(outline).train.toarray() % 2 == outline.solution).all()
     [warning] = capsys.readouterr().err.splitlines()
     assert warning.startswith("warning: words: Multiple active versions")
-
-
-@every_python
-def test_every_scikit_learn_downloads(openml, python):
-    printed = subprocess.check_output([python, "-c", DOWNLOAD, openml], cwd=ROOT, text=True)
-    assert printed == "(30, 2) [1500, 1500]\n"

@@ -38,7 +38,8 @@ def fetch_command(given: Namespace) -> int:
         request = replace(
             _PUBLISHED,
             task=Task.REGRESSION if regression else CLASSIFICATION,
-            time_order=listing.chronological,
+            time_order=listing.chronological or None,
+            sample_weight=fetched.weights,
             keep_all=True,
         )
         prepared = prepare(checked_table(fetched.features), np.asarray(target), request)

@@ -32,9 +32,16 @@ _FORMATS = "a CSV, TSV, Parquet, Excel (.xlsx) or ARFF file"
 
 @contextmanager
 def open_table(
-    path: Path, expected: Sequence[str], encoding: str = "utf-8-sig", sheet: str | None = None
+    path: Path,
+    expected: Sequence[str],
+    encoding: str = "utf-8-sig",
+    sheet: str | None = None,
+    suffix: str | None = None,
 ) -> Iterator[Reader]:
-    """`expected` names help to find the sheet, the separator and the header."""
+    """`expected` names help to find the sheet, the separator and the header.
+
+    `suffix` gives the format, where the name does not.
+    """
     if sheet and path.is_dir():
         raise error_at(path, None, "is no workbook; leave out --sheet")
     if path.is_dir():
@@ -50,7 +57,8 @@ def open_table(
         raise InputError(f"unknown encoding {encoding!r}; try cp1252 or utf-16") from None
     try:
         with path.open("rb") as raw, ExitStack() as stack:
-            file, suffix = _unpacked(path, raw, stack)
+            file, named = _unpacked(path, raw, stack)
+            suffix = suffix or named
             size = max(path.stat().st_size, 1)
             if suffix in FOREIGN:
                 raise error_at(path, None, f"{suffix} files are not read; save it as {_FORMATS}")
