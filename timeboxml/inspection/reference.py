@@ -42,7 +42,8 @@ def _mean(rows: Array) -> Array:
 
 
 def _sparse_mean(rows: Matrix) -> Matrix:
-    used = np.unique(rows.indices)
-    means = np.nan_to_num(_mean(rows[:, used].toarray())).astype(rows.dtype)
-    kept = means != 0
+    known = np.isfinite(rows.data) & (rows.data != 0)
+    used, which, counts = np.unique(rows.indices[known], return_inverse=True, return_counts=True)
+    means = np.bincount(which, rows.data[known] / rows.shape[0]).astype(rows.dtype)
+    kept = counts >= FEWEST_SHARING
     return sparse.csr_matrix((means[kept], used[kept], [0, kept.sum()]), (1, rows.shape[1]))
