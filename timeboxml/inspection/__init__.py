@@ -1,1 +1,1 @@
-"""What is known of a fitted model: its score on new rows, its intervals and its reasons."""
+"""What is known of a fitted model: its score on new rows, intervals and explanations."""

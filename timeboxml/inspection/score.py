@@ -9,7 +9,7 @@ from timeboxml.tags import tagged
 
 #: How often the stated range holds the score, and the normal quantile for that.
 CONFIDENCE, _QUANTILE = 0.9, 1.645
-#: The standard error counts the luck of the rows alone. The folds' models also share their training
+#: The standard error counts sampling noise alone. The folds' models also share their training
 #: rows, and differ from the final one. The factor is measured, by benchmarks/after_fit.py.
 WIDENING = 1.4
 
@@ -25,7 +25,7 @@ class ExpectedScore:
     ceiling: float
 
     def interval(self, new_rows: int | None = None) -> tuple[float, float]:
-        """For the score on so many new rows, which have luck of their own."""
+        """The range of the score on so many new rows, which add sampling noise of their own."""
         error = self.error * math.sqrt(1 + self.rows / (new_rows or self.rows))
         reach = _QUANTILE * WIDENING * error
         return self.value - reach, min(self.value + reach, self.ceiling)

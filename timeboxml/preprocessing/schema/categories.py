@@ -16,7 +16,14 @@ import numpy as np
 import pandas as pd
 
 from timeboxml.arrays import Array
-from timeboxml.preprocessing.schema.cells import MISSING, Cells, is_gap, is_missing, spread, text_of
+from timeboxml.preprocessing.schema.cells import (
+    MISSING,
+    Cells,
+    is_missing,
+    is_placeholder,
+    spread,
+    text_of,
+)
 from timeboxml.preprocessing.schema.column import Column
 from timeboxml.preprocessing.schema.evidence import SIGNIFICANT, p_value
 from timeboxml.preprocessing.schema.reading import Reading
@@ -82,7 +89,9 @@ def is_boolean(cells: Cells) -> bool:
     words = keys - letters - {"0", "1"}
     paired = letters in _LETTER_PAIRS or (bool(words) and len(letters) <= 1)
     # "Unknown" and "none" beside yes and no are a third answer.
-    answers = all(is_missing(value) or not is_gap(value) for value in cells.distinct[1][:100])
+    answers = all(
+        is_missing(value) or not is_placeholder(value) for value in cells.distinct[1][:100]
+    )
     return keys <= set(_TRUTH) and paired and answers
 
 

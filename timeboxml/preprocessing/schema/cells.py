@@ -20,7 +20,7 @@ PLACEHOLDERS = frozenset(
         *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
     )
 )
-_GAPS = MISSING | PLACEHOLDERS
+_ALL_PLACEHOLDERS = MISSING | PLACEHOLDERS
 SAMPLE_VALUES = 1000
 #: If a sample of the rows shows fewer values, it is cheap to look at all, and rare ones matter.
 _FEW_VALUES = 50
@@ -34,8 +34,10 @@ def is_missing(value: object) -> bool:
     return isinstance(value, (str, bytes)) and text_of(value).lower() in MISSING
 
 
-def is_gap(value: object) -> bool:
-    return value.strip().lower() in _GAPS if isinstance(value, str) else is_missing(value)
+def is_placeholder(value: object) -> bool:
+    return (
+        value.strip().lower() in _ALL_PLACEHOLDERS if isinstance(value, str) else is_missing(value)
+    )
 
 
 def spread(count: int, most: int) -> Array:
@@ -82,7 +84,9 @@ class Cells:
         if len(values) < _FEW_VALUES and len(self) > SAMPLE_VALUES:
             values = self.distinct[1]
             values = [values[at] for at in spread(len(values), SAMPLE_VALUES)]
-        return values if self.is_numeric else [value for value in values if not is_gap(value)]
+        return (
+            values if self.is_numeric else [value for value in values if not is_placeholder(value)]
+        )
 
     @cached_property
     def texts(self) -> list[str]:
@@ -99,5 +103,7 @@ class Cells:
         """Each row's number, and whether it is unread: not missing, yet `function` gave None."""
         codes, values = self.distinct
         numbers = [function(value) for value in values]
-        unread = [number is None and not is_gap(value) for number, value in zip(numbers, values)]
+        unread = [
+            number is None and not is_placeholder(value) for number, value in zip(numbers, values)
+        ]
         return np.array([*numbers, None], dtype=float)[codes], np.array([*unread, False])[codes]

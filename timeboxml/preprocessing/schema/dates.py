@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from timeboxml.arrays import Array
-from timeboxml.preprocessing.schema.cells import Cells, is_gap, text_of
+from timeboxml.preprocessing.schema.cells import Cells, is_placeholder, text_of
 from timeboxml.preprocessing.schema.column import Column, strays_of
 from timeboxml.preprocessing.schema.reading import DATE_ORDER, Reading
 from timeboxml.tags import tagged
@@ -167,7 +167,7 @@ class Date(Column):
                 None if order else parse_date(values[at], "mdy")
             )
             if moment is None:
-                unread[at] = not is_gap(values[at])
+                unread[at] = not is_placeholder(values[at])
                 continue
             if moment.tzinfo and (self._is_named() or (self.zone and not moment.utcoffset())):
                 moment = moment.tz_convert(self._tzinfo())

@@ -84,8 +84,8 @@ def _from_arrow(column: pd.Series) -> pd.Series:
         values = values.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
     # A float would merge long whole numbers that are codes.
     whole = {kind: pd.UInt64Dtype() if kind == pa.uint64() else pd.Int64Dtype()}
-    gappy = pa.types.is_integer(kind) and values.null_count
-    converted = values.to_pandas(types_mapper=whole.get if gappy else None)
+    has_missing = pa.types.is_integer(kind) and values.null_count
+    converted = values.to_pandas(types_mapper=whole.get if has_missing else None)
     return converted.set_axis(column.index).rename(column.name)
 
 

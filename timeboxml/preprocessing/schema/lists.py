@@ -40,8 +40,8 @@ def _items(text: str, separator: str) -> Any:
     with suppress(ValueError, SyntaxError, TypeError, RecursionError), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         # NumPy prints no commas.
-        gaps = r"(?<=')\s+(?=')" if "'" in text else r"(?<=[\d.])\s+(?=[\d-])"
-        return ast.literal_eval(re.sub(gaps, ", ", text))
+        spaces = r"(?<=')\s+(?=')" if "'" in text else r"(?<=[\d.])\s+(?=[\d-])"
+        return ast.literal_eval(re.sub(spaces, ", ", text))
     return [item.strip("'\" ") for item in text[1:-1].split(",")]
 
 
