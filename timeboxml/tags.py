@@ -7,6 +7,7 @@ are the file format. A field may be added if it has a default.
 
 from __future__ import annotations
 
+from dataclasses import fields, is_dataclass
 from typing import Any, Callable, TypeVar
 
 Class = TypeVar("Class", bound=type)
@@ -37,6 +38,10 @@ def tagged(tag: str) -> Callable[[Class], Class]:
         if CLASS_OF_TAG.setdefault(tag, cls).__qualname__ != cls.__qualname__:
             raise ValueError(f"the tag {tag!r} is taken by {CLASS_OF_TAG[tag]}")
         CLASS_OF_TAG[tag], TAG_OF_CLASS[cls] = cls, tag
+        # Format 1 is unpickled without a constructor, so later fields need defaults on the class.
+        for field in fields(cls) if is_dataclass(cls) else ():
+            if callable(field.default_factory):
+                setattr(cls, field.name, field.default_factory())
         return cls
 
     return register

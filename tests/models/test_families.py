@@ -151,7 +151,7 @@ def test_trees_as_data_equal_the_libraries_own_also_with_gaps():
         15,
     )
     for trees, expected in (
-        (from_hist_boosting(hist, 15), hist.decision_function(new)),
+        (from_hist_boosting(hist), hist.decision_function(new)),
         (from_lightgbm(booster, 15), booster.predict(new, raw_score=True)),
     ):
         np.testing.assert_allclose(trees.predict(new), expected, atol=1e-5)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import ast
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -72,3 +75,22 @@ def _stored_answers(regression: bool) -> Any:
             return scores[:, 1] if scores.shape[1] == 2 and not self.multilabel else scores
 
     return Values if regression else Probabilities
+
+
+def scorer_name(scorer: Any) -> str:
+    """The name of its function, with `neg_` if lower is better. `repr` is all that shows them."""
+    made = re.match(r"make_scorer\(<?(\w+)", repr(scorer))
+    if not made:
+        return str(getattr(scorer, "__name__", type(scorer).__name__)).strip("<>")
+    return "neg_" * (", greater_is_better=False" in repr(scorer)) + made[1]
+
+
+def scorer_pos_label(scorer: Any) -> Any:
+    """The `pos_label` that was given to `make_scorer`, or None."""
+    found = re.fullmatch(r"make_scorer\(.*, pos_label=(.*?)(, \w+=.*)?\)", repr(scorer), re.S)
+    if not found:
+        return None
+    with suppress(ValueError, SyntaxError):
+        if isinstance(value := ast.literal_eval(found[1]), (int, float, type(None))):
+            return value
+    return found[1]

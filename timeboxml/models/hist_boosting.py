@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any
 
+import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
+from timeboxml.arrays import Array
 from timeboxml.metrics.losses import Deviance, Pinball
 from timeboxml.models import boosting
+from timeboxml.models.estimators import EstimatorModel
 from timeboxml.models.family import FitArguments, Fitted, ModelFamily
 from timeboxml.models.links import with_link
+from timeboxml.models.predictors import Predictor
 from timeboxml.models.tree_import import from_hist_boosting
 from timeboxml.runtime.clock import Stopwatch
+
+#: The rows on which trees that were read from private attributes must predict as the booster does.
+_CHECKED_ROWS = 64
 
 
 def _fit(given: FitArguments) -> Fitted:
@@ -35,10 +45,12 @@ def _fit(given: FitArguments) -> Fitted:
         booster.set_params(loss="poisson")
     most, best_loss = boosting.most_rounds(given), math.inf
     rounds, fitted, binning = min(most, 4), 0, 0.0
+    features, readable = _with_empty_columns_filled(train.features), True
     while rounds > fitted:
         booster.set_params(max_iter=rounds)
-        booster.fit(train.features, train.target.values, sample_weight=train.weights)
-        model = with_link(from_hist_boosting(booster, rounds), train.target, given.loss)
+        booster.fit(features, train.target.values, sample_weight=train.weights)
+        readable = readable and (fitted > 0 or _trees_are_readable(booster, given))
+        model = (_as_trees if readable else _as_estimator)(booster, given)
         loss = given.validation_loss(model) if given.validation else -rounds
         if fitted and loss >= best_loss - boosting.least_gain(given):
             break
@@ -48,6 +60,33 @@ def _fit(given: FitArguments) -> Fitted:
         affordable = (stop.remaining - binning) * fitted / max(watch.seconds - binning, 1e-9)
         rounds += int(min(most - fitted, max(2 / settings["rate"], fitted / 2), affordable))
     return best
+
+
+def _with_empty_columns_filled(features: Array) -> Array:
+    """Some releases cannot bin a column without a value. No tree splits on a constant one."""
+    empty = [at for at in np.flatnonzero(np.isnan(features[0])) if np.isnan(features[:, at]).all()]
+    if empty:
+        features = features.copy()
+        features[:, empty] = 0
+    return features
+
+
+def _as_trees(booster: Any, given: FitArguments) -> Predictor:
+    return with_link(from_hist_boosting(booster), given.train.target, given.loss)
+
+
+def _as_estimator(booster: Any, given: FitArguments) -> Predictor:
+    """Through the public interface alone, at the price of a pickle in the saved model."""
+    return EstimatorModel(deepcopy(booster), given.train.target.task, given.train.target.width)
+
+
+def _trees_are_readable(booster: Any, given: FitArguments) -> bool:
+    rows = given.train.features[:_CHECKED_ROWS]
+    expected = _as_estimator(booster, given).predict(rows)
+    with suppress(Exception):  # A private interface may change in any way.
+        error = np.abs(_as_trees(booster, given).predict(rows) - expected).max()
+        return bool(error <= 1e-4 * np.abs(expected).max())
+    return False
 
 
 HIST_BOOSTING = ModelFamily(

@@ -42,9 +42,10 @@ def from_sklearn(trees: Iterable[Any], leaf_values: Callable[[Array], Array], ba
     return _joined(splits, values, base)
 
 
-def from_hist_boosting(booster: Any, rounds: int) -> Trees:
+def from_hist_boosting(booster: Any) -> Trees:
+    """Reads private attributes, so the caller must check the result."""
     splits, values = [], []
-    for nodes in (tree.nodes for trees in booster._predictors[:rounds] for tree in trees):
+    for nodes in (tree.nodes for trees in booster._predictors for tree in trees):
         leaf = nodes["is_leaf"] == 1
         names = ("feature_idx", "num_threshold", "missing_go_to_left", "left", "right")
         splits.append(_splits_of(leaf, *(nodes[name] for name in names)))

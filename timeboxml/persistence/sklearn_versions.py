@@ -8,7 +8,6 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import fields, is_dataclass
 from functools import cache, partial
 from types import FunctionType, ModuleType
 from typing import IO, Any, Callable
@@ -105,7 +104,7 @@ def _any_layout_tree() -> type:
 
 
 def migrated(root: Any) -> Any:
-    """Give scikit-learn's estimators and our dataclasses within `root` what they now need."""
+    """Give each of scikit-learn's estimators within `root` the attributes that it now needs."""
     waiting, seen = [root], set()
     while waiting:
         value = waiting.pop()
@@ -119,9 +118,5 @@ def migrated(root: Any) -> Any:
         elif hasattr(value, "__dict__"):
             if isinstance(value, BaseEstimator) and type(value).__module__.startswith("sklearn."):
                 migrate(value)
-            # Pickle calls no constructor, and a default from a factory is no class attribute.
-            for field in fields(value) if is_dataclass(value) else ():
-                if field.name not in vars(value) and callable(field.default_factory):
-                    vars(value)[field.name] = field.default_factory()
             waiting += vars(value).values()
     return root

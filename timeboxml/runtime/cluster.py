@@ -23,6 +23,8 @@ from timeboxml.runtime.process_state import quiet_libraries, single_threaded
 POLL_SECONDS, CONNECT_SECONDS = 0.005, 15
 #: How often the scheduler is asked which workers are left, and how long it may take to answer.
 CENSUS_SECONDS, ANSWER_SECONDS = 0.5, 1.0
+#: How long a cluster may have no worker, as an adaptive one has before it scales up.
+SCALE_UP_SECONDS = 120
 
 #: On a worker: each fit's shared value, by the fit's name.
 _SHARED: dict[str, object] = {}
@@ -45,24 +47,32 @@ class ClusterExecutor(Executor):
 
     def __init__(self, client: Any, preload: str) -> None:
         self._client, self._preload, self._name = client, preload, uuid.uuid4().hex
-        self._threads = self._census() or {}
-        if not self._threads:
-            raise InputError("the Dask scheduler has no workers or does not answer; start some")
-        self.workers = sum(self._threads.values())
+        threads = self._census()
+        if threads is None:
+            raise InputError("the Dask scheduler does not answer; start it again")
+        self._first_threads, self.workers = threads, max(1, sum(threads.values()))
         self._slots: list[_Slot] = []
+        #: The workers that were sent the data, also those lost since.
+        self._joined: set[str] = set()
+        self._value: object = None
+        self._data: Any = None
+        #: While there is no worker: a task that waits for one, and until when we do.
+        self._demand: tuple[Any, Deadline] | None = None
         self._queue: deque[tuple[int, Job]] = deque()
         self._finished: dict[int, Outcome] = {}
         self._tickets = itertools.count()
         self._next_census = Deadline.after(CENSUS_SECONDS)
 
     def share(self, value: object) -> None:
-        [data] = self._client.scatter([pickle.dumps(value, 5)], hash=False)
-        for address, threads in self._threads.items():
-            receipt = self._call(address, _receive, self._name, data, self._preload)
-            self._slots += [_Slot(address, receipt) for _ in range(threads)]
+        self._value = value
+        self._update_slots(self._first_threads)
 
     def await_workers(self, deadline: Deadline) -> None:
         """The first will do: the others join as they get the data."""
+        while not self._slots and self._expects_workers() and not deadline.passed:
+            self._rest(deadline)
+        if not self._joined:
+            raise InputError("the Dask scheduler got no worker in time; start some")
         while (
             self._slots
             and not deadline.passed
@@ -107,7 +117,7 @@ class ClusterExecutor(Executor):
         if self._client.status == "running":
             for address in {slot.address for slot in self._slots}:
                 fire_and_forget(self._call(address, _forget, self._name))
-        self._slots = []
+        self._slots, self._data, self._demand = [], None, None
 
     def _call(self, address: str, function: Any, *arguments: object) -> Any:
         return self._client.submit(function, *arguments, workers=[address], pure=False)
@@ -126,9 +136,30 @@ class ClusterExecutor(Executor):
         if self._next_census.passed and deadline.remaining > ANSWER_SECONDS:
             # A busy scheduler's silence is no proof that the workers are gone.
             alive = self._census() if self._client.status == "running" else {}
-            for slot in [s for s in self._slots if alive is not None and s.address not in alive]:
-                self._lose(slot)
+            if alive is not None:
+                self._update_slots(alive)
             self._next_census = Deadline.after(CENSUS_SECONDS)
+
+    def _update_slots(self, alive: dict[str, int]) -> None:
+        for slot in [slot for slot in self._slots if slot.address not in alive]:
+            self._lose(slot)
+        for address in [address for address in alive if address not in self._joined]:
+            if self._data is None or self._data.status != "finished":  # It went with its worker.
+                [self._data] = self._client.scatter([pickle.dumps(self._value, 5)], hash=False)
+            receipt = self._call(address, _receive, self._name, self._data, self._preload)
+            self._slots += [_Slot(address, receipt) for _ in range(alive[address])]
+            self._joined.add(address)
+            self._demand, self.workers = None, len(self._slots)
+        if alive and not self._slots:  # Each has failed us, and none will be added beside them.
+            self._demand = None, Deadline.after(0)
+
+    def _expects_workers(self) -> bool:
+        """An adaptive cluster starts a worker only for a task that any worker may run."""
+        if self._client.status != "running":
+            return False
+        if self._demand is None:
+            self._demand = self._client.submit(int, pure=False), Deadline.after(SCALE_UP_SECONDS)
+        return not self._demand[1].passed
 
     def _step(self) -> None:
         for slot in list(self._slots):
@@ -143,7 +174,7 @@ class ClusterExecutor(Executor):
                 slot.future = self._call(
                     slot.address, _run, self._name, pickle.dumps(job, 5), now()
                 )
-        while not self._slots and self._queue:
+        while not self._slots and self._queue and not self._expects_workers():
             self._finished[self._queue.pop()[0]] = Outcome(Status.ERROR, detail="no worker is left")
 
     def _hear(self, slot: _Slot) -> None:

@@ -6,6 +6,7 @@ restored what it had found, the last one would restore another's change.
 
 from __future__ import annotations
 
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
@@ -16,6 +17,13 @@ from threadpoolctl import threadpool_limits
 
 #: Warnings to the user name the user's line, so they pass this filter.
 _LIBRARY_MODULES = r"(timeboxml|sklearn|scipy|numpy|pandas|lightgbm)(\.|$)"
+#: scikit-learn's settings that change what its estimators take or return, as workers have them.
+_SKLEARN_DEFAULTS = {
+    "transform_output": "default",
+    "enable_metadata_routing": False,
+    "array_api_dispatch": False,
+    "sparse_interface": "spmatrix",
+}
 
 
 class _Counted:
@@ -42,9 +50,32 @@ def _ignoring_libraries() -> Iterator[None]:
         yield
 
 
+class _QuietLibraries(threading.local):
+    """The libraries without their warnings, and without the caller's `sklearn.set_config`."""
+
+    _warnings = _Counted(_ignoring_libraries)
+
+    def __init__(self) -> None:
+        self._entered: list[ExitStack] = []  # scikit-learn's settings belong to the thread.
+
+    def __enter__(self) -> None:
+        with ExitStack() as stack:
+            stack.enter_context(self._warnings)
+            if "sklearn" in sys.modules:  # If not, the caller has set nothing.
+                import sklearn  # Another thread may still be importing it, and this waits.
+
+                known = _SKLEARN_DEFAULTS.keys() & sklearn.get_config().keys()
+                defaults = {name: _SKLEARN_DEFAULTS[name] for name in known}
+                stack.enter_context(sklearn.config_context(**defaults))
+            self._entered.append(stack.pop_all())
+
+    def __exit__(self, *_: object) -> None:
+        self._entered.pop().close()
+
+
 #: Mends the filters after scikit-learn, whose own changes to them are not safe in threads.
 kept_warning_filters = _Counted(warnings.catch_warnings)
-quiet_libraries = _Counted(_ignoring_libraries)
+quiet_libraries = _QuietLibraries()
 _one_blas_thread = _Counted(lambda: threadpool_limits(1, "blas"))
 
 
