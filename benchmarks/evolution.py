@@ -27,7 +27,7 @@ from timeboxml.runtime.jobs import Job, Status, run_job
 from timeboxml.search.dsge.evolution import Evolution, Parameters
 from timeboxml.search.dsge.genotype import express
 from timeboxml.search.dsge.pipeline_grammar import OWN_GRAMMAR, load_grammar
-from timeboxml.search.proposer import Result
+from timeboxml.search.proposer import Candidate, Result
 from timeboxml.validation.problem import Problem
 from timeboxml.validation.splits import Split, all_rows, folds
 from timeboxml.validation.traits import Traits
@@ -50,7 +50,9 @@ def compare(split: PaperSplit, evaluations: int, tree_share: float) -> list[tupl
 
     def request(phenotype: str, fold: Split) -> FoldRequest:
         fewer = TREE_COUNT.sub(lambda m: f"{m[1]}{math.ceil(int(m[2]) * tree_share)}", phenotype)
-        return FoldRequest(pipeline_family(assembler), {"phenotype": fewer}, fold)
+        return FoldRequest(
+            pipeline_family(assembler), Candidate.of("pipeline", {"phenotype": fewer}), fold
+        )
 
     def fitness(phenotype: str) -> float:
         outcomes = [run_job(Job(fit_fold, (request(phenotype, s),)), problem) for s in splits]
@@ -67,7 +69,7 @@ def compare(split: PaperSplit, evaluations: int, tree_share: float) -> list[tupl
     evolved: dict[str, float] = {}
     evolution = Evolution(grammar, Parameters.for_trials(evaluations), problem.seed)
     while len(evolved) < evaluations and (candidate := evolution.ask()):
-        phenotype = candidate.values["phenotype"]
+        phenotype = candidate.settings["phenotype"]
         evolved[phenotype] = fitness(phenotype)
         evolution.tell(Result(candidate, Status.OK, evolved[phenotype]))
     # The same seed gives both searches the same first population, which sharpens the pairing.

@@ -52,7 +52,7 @@ def gp_ucb_best(
     proposer = GpUcb("f", {f"x{i}": Range(0, 1) for i in range(dimensions)}, seed, kappa=kappa)
     found: list[float] = []
     while len(found) < evaluations and (candidate := proposer.ask()):
-        found.append(regret(np.array(list(candidate.values.values()))))
+        found.append(regret(np.array(list(candidate.settings.values()))))
         proposer.tell(Result(candidate, Status.OK, -found[-1]))
     return min(found)
 

@@ -1,4 +1,4 @@
-"""Learns the general portfolio from the laboratory's store, as TabRepo does, and replays searches.
+"""Learns the general portfolio from `replay_store`'s trials, as TabRepo does, and replays searches.
 
 Models join in the order of their gain per second. `--write` puts that order into portfolios.json.
 With `--without-lightgbm` all this is done for the platforms that lack it.
@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.arena_tables import read_tables, suite_tables
-from benchmarks.laboratory import POOL, Bench, arguments
+from benchmarks.replay_store import POOL, Bench, arguments
 from timeboxml.arrays import Array
 from timeboxml.ensemble.blending import on_simplex
 from timeboxml.options import CHALLENGE_CORES

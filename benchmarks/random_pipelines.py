@@ -19,6 +19,7 @@ from timeboxml.runtime.cache import ByteCache
 from timeboxml.runtime.jobs import Job, run_job
 from timeboxml.search.dsge.genotype import express
 from timeboxml.search.dsge.pipeline_grammar import OWN_GRAMMAR, load_grammar
+from timeboxml.search.proposer import Candidate
 from timeboxml.validation.problem import Problem
 from timeboxml.validation.splits import folds
 from timeboxml.validation.traits import Traits
@@ -36,7 +37,16 @@ def failures(data: Labelled) -> list[str]:
     phenotypes = [express(grammar, {}, random).phenotype for _ in range(PIPELINES_PER_SET)]
     outcomes = [
         run_job(
-            Job(fit_fold, (FoldRequest(pipeline_family(assembler), {"phenotype": p}, split),)),
+            Job(
+                fit_fold,
+                (
+                    FoldRequest(
+                        pipeline_family(assembler),
+                        Candidate.of("pipeline", {"phenotype": p}),
+                        split,
+                    ),
+                ),
+            ),
             problem,
         )
         for p in phenotypes

@@ -35,7 +35,11 @@ def test_every_strategy_learns_every_task(samples, tmp_path, few_trees, one_fold
     entry, account = fit_logged(tmp_path, info, data.train[:300], training_labels(outline)[:300])
     truth = read_dense(samples / "reference" / f"{name}_test.solution")
     answer = entry.predict(data.unlabelled["test"]).reshape(truth.shape)
-    assert [t for t in account.trials if t["status"] != "ok" and t["family"] != "pipeline"] == []
+    assert [
+        t
+        for t in account.trials
+        if t["status"] not in ("ok", "pruned") and t["family"] != "pipeline"
+    ] == []
     assert account.facts["answer"] == "model"
     assert (
         score("r2_metric" if name == "diabetes" else "auc_metric", truth, answer, multiclass=False)
@@ -46,11 +50,11 @@ def test_every_strategy_learns_every_task(samples, tmp_path, few_trees, one_fold
 @pytest.mark.parametrize(
     ("name", "core_seconds", "expected"),
     [
-        ("cancer", 120, ("otherwise", "5 folds, 3 times", 15)),
-        ("digits", 120, ("otherwise", "5 folds", 5)),
-        ("digits", 3600, ("otherwise", "5 folds, 3 times", 15)),
-        ("digits", 1, ("otherwise", "1 fold of 5", 1)),
-        ("topics", 120, ("sparse", "5 folds", 5)),
+        ("cancer", 120, ("otherwise", "5-fold cross-validation, repeated 3 times", 15)),
+        ("digits", 120, ("otherwise", "5-fold cross-validation", 5)),
+        ("digits", 3600, ("otherwise", "5-fold cross-validation, repeated 3 times", 15)),
+        ("digits", 1, ("otherwise", "validation on 1 fold of 5", 1)),
+        ("topics", 120, ("sparse", "5-fold cross-validation", 5)),
     ],
 )
 def test_the_rules_follow_the_data_and_the_budget(samples, name, core_seconds, expected):

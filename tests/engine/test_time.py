@@ -50,7 +50,7 @@ def test_after_a_failed_refit_the_fold_models_answer_on_time(one_fold, strategy)
 
 
 @every_strategy
-def test_when_no_job_ends_the_first_look_answers_on_time(strategy):
+def test_when_no_job_ends_the_fallback_model_answers_on_time(strategy):
     assert "small forest" in simulated(strategy, lambda job: math.inf)[0].facts["fallback"]
 
 
@@ -83,10 +83,10 @@ def test_without_a_clock_any_workers_in_any_order_give_the_same_trials(one_fold)
 
 
 @pytest.mark.parametrize("chronological", [False, True])
-def test_a_table_too_long_for_the_time_is_climbed_from_a_sample(monkeypatch, chronological):
+def test_a_table_too_long_for_the_time_is_promoted_from_a_sample(monkeypatch, chronological):
     for name, value in {
-        "LADDER_ROWS": 1000,
-        "LADDER_LOAD": 10,
+        "HALVING_ROWS": 1000,
+        "HALVING_LOAD": 10,
         "SAMPLE_LOAD": 5,
         "FEWEST_SAMPLE_ROWS": 150,
         "RARE_ROWS": 5,
@@ -97,7 +97,7 @@ def test_a_table_too_long_for_the_time_is_climbed_from_a_sample(monkeypatch, chr
     fitted = [
         simulated(
             "auto",
-            lambda job: job.arguments[0].settings["rows"] / 200,
+            lambda job: job.arguments[0].candidate.fidelity.rows / 200,
             budget,
             1,
             problem,

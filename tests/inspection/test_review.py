@@ -23,6 +23,8 @@ from timeboxml.preparation.duplicates import with_duplicates_grouped
 from timeboxml.preparation.grouping import group_warnings
 from timeboxml.runtime.clock import Deadline
 from timeboxml.search.proposer import Candidate
+from timeboxml.search.rules import Plan
+from timeboxml.strategies.auto_blend import AutoBlend
 from timeboxml.validation.splits import folds
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -52,8 +54,8 @@ def test_the_score_and_its_range_hold_on_new_rows(model):
     assert "extra trees" in set(model.leaderboard_["model"])
 
 
-def test_the_luck_of_choosing_among_guesses_is_taken_out():
-    claimed, lucky = [], []
+def test_the_selection_bias_of_choosing_among_guesses_is_taken_out():
+    claimed, biased = [], []
     for seed in range(6):
         random = np.random.default_rng(seed)
         problem = toy_problem(np.zeros((200, 1)), random.integers(2, size=200), "auc", seed=seed)
@@ -64,10 +66,11 @@ def test_the_luck_of_choosing_among_guesses_is_taken_out():
             session.store.add(evaluator.scored(Candidate.of("linear", {"l2": number}), guess, 0))
         best = Member(max(session.store.trials(), key=lambda t: t.merit), 1, False, 0, 0, 0)
         prior = FittedModel.of(Prior.fit(problem.target))
-        answer = _suited_to_metric(session, evaluator, prior, (best,), best.trial.validated)
-        lucky.append(answer.validation.score)
+        blend = AutoBlend(evaluator, Plan("", "", evaluator.splits, drifts=False))
+        answer = _suited_to_metric(evaluator, blend, prior, (best,), best.trial.validated)
+        biased.append(answer.validation.score)
         claimed.append(expected_score(answer, answer.validation, Deadline(np.inf)).value)
-    assert np.mean(claimed) < 0.53 < 0.57 < np.mean(lucky)
+    assert np.mean(claimed) < 0.53 < 0.57 < np.mean(biased)
 
 
 def test_early_stopping_earns_no_score_on_noise(monkeypatch):

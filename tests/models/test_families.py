@@ -23,6 +23,7 @@ from timeboxml.models.tree_import import from_hist_boosting, from_lightgbm
 from timeboxml.persistence.archive import read_archive, write_archive
 from timeboxml.preprocessing.codes import Codes
 from timeboxml.search.portfolio import portfolio_candidates
+from timeboxml.search.proposer import Candidate
 from timeboxml.strategies import voting
 from timeboxml.validation.splits import Split, all_rows, folds
 from timeboxml.validation.traits import Traits
@@ -67,7 +68,12 @@ def fitted(name, problem, split=None, allowance=Allowance(), **changes):  # noqa
         settings = {key: span.value(0.5) for key, span in family.space.items()}
         settings.update(trees=15, layers=1, rounds=40, epochs=40, frequency=0.5)
         settings.update(steps=40, batch=50, neighbours=settings.get("neighbours", 20))
-    request = FoldRequest(family, {**settings, **changes}, split or folds(problem, 3)[0], allowance)
+    request = FoldRequest(
+        family,
+        Candidate.of(family.name, {**settings, **changes}),
+        split or folds(problem, 3)[0],
+        allowance,
+    )
     return fit_fold(problem, request), request.split.score
 
 
@@ -173,7 +179,7 @@ def test_every_model_of_every_portfolio_learns_and_replays_its_view(samples, nam
     candidates = {
         (
             candidate.family,
-            *map(candidate.values.get, ("view", "keep", "components", "derived", "pieces")),
+            *map(candidate.settings.get, ("view", "keep", "components", "derived", "pieces")),
         ): candidate
         for portfolio in (["sparse"] if problem.is_sparse else DENSE)
         for has_lightgbm in (True, False)
@@ -181,9 +187,15 @@ def test_every_model_of_every_portfolio_learns_and_replays_its_view(samples, nam
     }
     truth, ranking = problem.target.take(split.score).matrix(), None
     for candidate in candidates.values():
-        settings, file = {**candidate.values, "rounds": 12}, io.BytesIO()
+        settings, file = {**candidate.settings, "rounds": 12}, io.BytesIO()
         fold = fit_fold(
-            problem, FoldRequest(FAMILIES[candidate.family], settings, split, ranking=ranking)
+            problem,
+            FoldRequest(
+                FAMILIES[candidate.family],
+                Candidate.of(candidate.family, settings),
+                split,
+                ranking=ranking,
+            ),
         )
         ranking = fold.ranking if ranking is None else ranking
         write_archive(file, "model", pickle.loads(fold.model))

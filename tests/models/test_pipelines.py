@@ -20,6 +20,7 @@ from timeboxml.runtime.cache import ByteCache
 from timeboxml.runtime.jobs import Job, run_job
 from timeboxml.search.dsge.genotype import express
 from timeboxml.search.dsge.pipeline_grammar import OWN_GRAMMAR, load_grammar
+from timeboxml.search.proposer import Candidate
 from timeboxml.validation.splits import all_rows, folds
 from timeboxml.validation.traits import Traits
 
@@ -44,7 +45,9 @@ SETTINGS = {
 
 def request(problem, phenotype, split=None):
     family = pipeline_family(Assembler(Traits.of(problem), 0, {}))
-    return FoldRequest(family, {"phenotype": phenotype}, split or folds(problem, 3)[0])
+    return FoldRequest(
+        family, Candidate.of(family.name, {"phenotype": phenotype}), split or folds(problem, 3)[0]
+    )
 
 
 def first_fold_score(problem, phenotype):

@@ -12,6 +12,7 @@ from timeboxml.models.backpropagation import Backpropagation
 from timeboxml.models.gaussian_process import GAUSSIAN_PROCESS
 from timeboxml.models.kernel_learning import LeftOutError, _slopes, deviance
 from timeboxml.models.network import NETWORK, _network
+from timeboxml.search.proposer import Candidate
 from timeboxml.validation.splits import folds
 
 PROCESS = {"steps": 60, "batch": 100, "stiffness": 1, "noise": 1, "neighbours": 30}
@@ -20,7 +21,9 @@ PROCESS = {"steps": 60, "batch": 100, "stiffness": 1, "noise": 1, "neighbours": 
 def error_of(family, settings, X, y):
     problem = toy_problem(X.astype(np.float32), y)
     split = folds(problem, 3)[0]
-    prediction = fit_fold(problem, FoldRequest(family, settings, split)).prediction
+    prediction = fit_fold(
+        problem, FoldRequest(family, Candidate.of(family.name, settings), split)
+    ).prediction
     return (prediction[:, 0] - y[split.score]).std() / y.std()
 
 

@@ -33,11 +33,17 @@ def portfolio():
     return Portfolio(LISTED)
 
 
-def tuning(evidence=1000, refined=()):
+def tuning(minority_count=1000, refined=()):
     spaces = {name: one.space for name, one in FAMILIES.items()}
     refinement = Refinement(FAMILIES, lambda: dict.fromkeys(refined, 0.5), bool)
     return Tuning(
-        portfolio(), spaces, refinement, columns=4, evidence=evidence, seed=0, by_seconds=True
+        portfolio(),
+        spaces,
+        refinement,
+        columns=4,
+        minority_count=minority_count,
+        seed=0,
+        by_seconds=True,
     )
 
 
@@ -97,9 +103,9 @@ def test_the_logarithm_is_kept_only_if_it_validates_better(logarithm_wins):
     proposer = PROPOSERS["forms"]()
     for candidate in [proposer.ask() for _ in range(3)]:
         proposer.tell(
-            Result(candidate, Status.OK, ("log_target" in candidate.values) == logarithm_wins)
+            Result(candidate, Status.OK, ("log_target" in candidate.settings) == logarithm_wins)
         )
-    assert {"log_target" in candidate.values for candidate in drive(proposer)} == {logarithm_wins}
+    assert {"log_target" in candidate.settings for candidate in drive(proposer)} == {logarithm_wins}
 
 
 def test_after_the_portfolio_the_three_leading_families_are_tuned_the_best_one_most():
@@ -122,7 +128,9 @@ def test_gp_ucb_closes_in_on_a_peak():
     proposer, scores = GpUcb("f", {"x": Range(0, 1), "y": Range(0, 1)}, 0), []
     for _ in range(20):
         candidate = proposer.ask()
-        scores.append(-((candidate.values["x"] - 0.3) ** 2) - (candidate.values["y"] - 0.8) ** 2)
+        scores.append(
+            -((candidate.settings["x"] - 0.3) ** 2) - (candidate.settings["y"] - 0.8) ** 2
+        )
         proposer.tell(Result(candidate, Status.OK, scores[-1]))
     assert max(scores) > -1e-3
 
@@ -161,16 +169,20 @@ def test_the_published_conditions(rows, columns, chronological, name, trees):
 def test_a_screened_twin_runs_only_if_it_has_columns_to_screen_out(columns, kept):
     traits = Traits.of(toy_problem(*toy(columns=columns)))
     assert kept == [
-        candidate.values.get("keep")
+        candidate.settings.get("keep")
         for candidate in portfolio_candidates("otherwise", traits, has_lightgbm=True)
-        if candidate.family == "extra_trees" and candidate.values["leaf_rows"] == 1
+        if candidate.family == "extra_trees" and candidate.settings["leaf_rows"] == 1
     ]
 
 
 def test_few_rows_are_not_tuned_on_but_the_blend_is_still_refined():
     forest = LISTED[0]
-    [refined] = set(drive(tuning(evidence=40, refined=[forest]), most=200)) - set(LISTED)
-    assert refined.values == {**forest.values, "trees": 2.5 * forest.values["trees"], "effort": 1}
+    [refined] = set(drive(tuning(minority_count=40, refined=[forest]), most=200)) - set(LISTED)
+    assert refined.settings == {
+        **forest.settings,
+        "trees": 2.5 * forest.settings["trees"],
+        "effort": 1,
+    }
 
 
 @pytest.mark.parametrize(
@@ -181,11 +193,11 @@ def test_few_rows_are_not_tuned_on_but_the_blend_is_still_refined():
 def test_refinement_follows_the_blend_with_more_effort_then_new_seeds(least_rate, expected):
     blend = {Candidate.of("lightgbm", {"rate": 0.1}): 0.9, Candidate.of("extra_trees", {}): 0.01}
     proposer, rates = (
-        Refinement(FAMILIES, lambda: blend, lambda one: one.values["rate"] > least_rate),
+        Refinement(FAMILIES, lambda: blend, lambda one: one.settings["rate"] > least_rate),
         [],
     )
     while candidate := proposer.ask():
-        rates.append(candidate.values["rate"])
+        rates.append(candidate.settings["rate"])
         blend[candidate] = 0.5
     assert rates == pytest.approx(expected, rel=0.01)
 
@@ -194,7 +206,7 @@ def test_the_end_of_a_long_portfolio_takes_turns_with_refining():
     listed = [Candidate.of("lightgbm", {"rate": 0.1, "leaves": n}) for n in range(2, 22)]
     refinement = Refinement(FAMILIES, lambda: dict.fromkeys(listed, 0.5), bool)
     proposer = Tuning(
-        Portfolio(listed), {}, refinement, columns=4, evidence=1000, seed=0, by_seconds=True
+        Portfolio(listed), {}, refinement, columns=4, minority_count=1000, seed=0, by_seconds=True
     )
-    refined = ["effort" in candidate.values for candidate in drive(proposer)]
+    refined = ["effort" in candidate.settings for candidate in drive(proposer)]
     assert refined == [False] * 14 + [False, True] * 6

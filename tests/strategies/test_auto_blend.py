@@ -18,7 +18,7 @@ def blend_of(trials, splits=3, drifts=False):
         Plan("otherwise", "three", folds(problem, 3)[:splits], drifts),
     )
     evaluator = Evaluator(problem, session, FAMILIES, plan.splits, calibrates=True)
-    blend = AutoBlend(evaluator, session, plan)
+    blend = AutoBlend(evaluator, plan)
     for candidate, costs in trials.items():
         perfect = evaluator.scored(candidate, evaluator.truth.matrix(), 0)
         blend.add(replace(perfect, models=(b"model",) * splits, rounds=1, **costs))

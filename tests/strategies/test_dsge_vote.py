@@ -15,7 +15,7 @@ def vote_among(y, predictions, metric=None, defaults=()):
     evaluator = Evaluator(
         problem, session, {}, [Split.from_mask("all", np.ones(len(y), bool))], False
     )
-    vote = PipelineVote(evaluator, session, True, defaults)
+    vote = PipelineVote(evaluator, True, defaults)
     for name, prediction in predictions.items():
         candidate = Candidate.of("pipeline", {"phenotype": f"classifier:{name}"})
         vote.add(
@@ -31,12 +31,12 @@ def votes(y, predictions, metric=None, seconds=100, defaults=()):
     return [phenotype_of(m.trial).partition(":")[2] for m in members for _ in range(m.weight)]
 
 
-def test_a_hopeless_pipeline_is_given_up_in_any_unit():
+def test_a_hopeless_pipeline_is_pruned_in_any_unit():
     for unit in (1e-9, 1, 1e12):
         y = unit * np.linspace(1, 2, 100)
         vote = vote_among(y, {f"kind{n}": y + unit * n / 100 for n in range(5)}, "mae")
-        assert vote.give_up(y[:, None] + unit / 22) is None
-        assert vote.give_up(y[:, None] + unit / 10) < -0.09 * unit
+        assert vote.prune(y[:, None] + unit / 22) is None
+        assert vote.prune(y[:, None] + unit / 10) < -0.09 * unit
 
 
 def test_few_rows_are_answered_by_the_least_errors_and_the_first_extra_trees():
@@ -57,7 +57,7 @@ def test_the_fittest_defaults_vote_even_when_evolution_has_outscored_them():
     assert votes(y, predictions, defaults=defaults) == expected
 
 
-def test_a_default_that_is_behind_by_more_than_luck_has_no_vote():
+def test_a_default_that_is_behind_by_more_than_selection_bias_has_no_vote():
     y = np.arange(100) % 2
     predictions = {"svc a:0": y ^ (np.arange(100) < 20), "svc evolved:1": y}
     assert votes(y, predictions, defaults=["classifier:svc a:0"]) == ["svc evolved:1"]
@@ -65,5 +65,5 @@ def test_a_default_that_is_behind_by_more_than_luck_has_no_vote():
 
 def test_fitness_decides_where_squared_error_would_ignore_a_rare_class():
     y = (np.arange(1000) % 20 == 0).astype(int)
-    predictions = {"extra_trees": y * 0.2, "svc": 0.45 + y * 0.1}
+    predictions = {"extra_trees": 0.9 * (np.arange(1000) % 40 == 0), "svc": 0.499 + y * 0.002}
     assert votes(y, predictions, "bac_metric") == ["svc"]

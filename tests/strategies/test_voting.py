@@ -18,9 +18,7 @@ def test_reused_fits_equal_a_fresh_voting_classifier(samples, name):
     problem = replace(problem, features=problem.features.astype(np.float32))
     session, split = inline_session(problem), holdout(problem, 0.4)
     condition = Condition("test", Range(5, 20, integer=True), Range(2, 3, integer=True))
-    vote = Vote(
-        Evaluator(problem, session, FAMILIES, [split], calibrates=False), condition, session
-    )
+    vote = Vote(Evaluator(problem, session, FAMILIES, [split], calibrates=False), condition)
     vote.fit_members()
     point = {
         "extra_trees_weight": 0.4,

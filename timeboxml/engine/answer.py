@@ -15,9 +15,8 @@ from timeboxml.ensemble.fitted_model import FittedModel
 from timeboxml.validation.problem import Problem
 
 if TYPE_CHECKING:
-    from timeboxml.engine.ensembler import Member
+    from timeboxml.engine.ensembler import Ensembler, Member
     from timeboxml.engine.evaluator import Evaluator
-    from timeboxml.engine.trials import TrialStore
 
 
 @dataclass(frozen=True)
@@ -25,10 +24,10 @@ class Validation:
     """What the answer was chosen on, for a caller who wants to look into it."""
 
     evaluator: Evaluator
-    store: TrialStore
+    ensembler: Ensembler
     #: Out-of-fold, for the evaluator's rows, as the model would give it.
     prediction: Array
-    #: Its score, which still holds the luck of every choice.
+    #: Its score, which still holds the selection bias of every choice.
     score: float
 
     @property

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from timeboxml.engine.evaluator import Evaluator
 from timeboxml.engine.session import parallel_seconds
 from timeboxml.engine.trials import Trial
+from timeboxml.search.proposer import Candidate
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,12 @@ class Ensembler(Protocol):
 
     def choose(self, seconds: float) -> list[Member]:
         """The blend that can be finished, and can predict, within `seconds`."""
+
+    def contenders(self) -> Iterable[Trial]:
+        """What it has chosen among, the rejected too, each with its out-of-fold prediction."""
+
+    def replay(self, evaluator: Evaluator, trials: Sequence[Trial]) -> Mapping[Candidate, float]:
+        """The weights that it would give these contenders, on an `Evaluator.restricted`."""
 
 
 def ending_seconds(members: Iterable[Member], cores: int) -> float:

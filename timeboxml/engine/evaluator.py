@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Callable
@@ -13,12 +13,11 @@ import numpy as np
 from timeboxml.arrays import Array, Transform, spread_rows, weights_at
 from timeboxml.data.task import Task
 from timeboxml.engine.fold_job import FoldRequest, FoldResult, fit_fold
-from timeboxml.engine.loop import Evaluation
 from timeboxml.engine.session import Session
 from timeboxml.engine.trials import Trial
 from timeboxml.ensemble.adjustment import Adjustment
 from timeboxml.ensemble.calibration import MANY_CLASSES, OddsShift, Platt
-from timeboxml.ensemble.decisions import MOST_SCORINGS, decision_scores, thresholds_for
+from timeboxml.ensemble.decisions import MOST_SCORINGS, as_scored, thresholds_for, tuned_thresholds
 from timeboxml.metrics.losses import Logarithmic, Squared
 from timeboxml.metrics.metric import Wants
 from timeboxml.models.allowance import Allowance
@@ -29,7 +28,11 @@ from timeboxml.search.proposer import Candidate, Result
 from timeboxml.validation.problem import Problem
 from timeboxml.validation.splits import Split, disorder_warning, scored_rows
 
-_ADJUSTED_VALUES = 20_000
+#: An evaluation yields batches of jobs, is sent their outcomes, and returns its trial.
+Evaluation = Generator[list[Job], list[Outcome], Trial]
+PRUNED_DETAIL = "stopped after one fold"
+#: A trial's adjustment or thresholds are fitted to no more values than this.
+_TUNED_VALUES = 20_000
 
 
 @dataclass(frozen=True)
@@ -54,66 +57,80 @@ class Evaluator:
 
         Otherwise predictions stay as the models give them, and the score is the folds' mean.
         """
-        self.problem, self.families, self.splits, self.calibrates = (
-            problem,
-            families,
-            splits,
-            calibrates,
-        )
+        self.problem, self.session, self.families = problem, session, families
+        self.splits, self.calibrates = splits, calibrates
         self.rows = np.unique(scored_rows(splits))
         self.truth, self.weights = problem.target.take(self.rows), problem.weights_at(self.rows)
-        #: Those by which trials are scored.
+        #: Those that theory gives. Tuned ones must beat them by more than noise.
         self.thresholds = np.empty(0)
         if not problem.target.is_regression:
             balance = problem.metric.balance if calibrates else 0.0
             self.thresholds = thresholds_for(balance, problem.target, problem.weights)
-        self._session = session
         self._places = [np.searchsorted(self.rows, split.score) for split in splits]
         self._rankings: dict[str, Array] = {}
         session.warn(disorder_warning(problem, splits[0]))
 
-    def earlier_trials(self) -> list[Trial]:
-        trials = [t for t in self._session.store.trials() if t.candidate.family in self.families]
-        for trial in trials:
-            self._rankings.update(trial.rankings)
+    def restricted(self, rows: Array) -> Evaluator:
+        """One that knows only these of its rows, for choosing among finished trials again.
+
+        It scores by the blend's loss, in microseconds where a scorer takes milliseconds.
+        """
+        metric, session = self.problem.metric.by_loss(), self.session
+        settings = replace(session.settings, blend_bytes=math.inf, blend_row_seconds=math.inf)
+        problem, session = replace(self.problem, metric=metric), replace(session, settings=settings)
+        split = replace(self.splits[0], score=rows)
+        return Evaluator(problem, session, self.families, [split], calibrates=True)
+
+    def stored_trials(self, with_models: bool = True) -> list[Trial]:
+        """Those of the store that hold for these rows and these families."""
+        shape, trials = self.problem.features.shape, []
+        for trial in self.session.store.trials(with_models):
+            family = self.families.get(trial.candidate.family)
+            # Only sparse columns vary between fits, and not every checkpoint has recorded them.
+            rows, columns = trial.shape or (shape[0], None if self.problem.is_sparse else shape[1])
+            if not family or (rows, trial.foreign) != (shape[0], family.foreign):
+                continue
+            if trial.prediction is None or len(trial.prediction) == len(self.rows):
+                # On other columns its predictions still hold, but it must be fitted again.
+                stale = replace(trial, models=(), model_splits=(), rankings={})
+                trials.append(trial if columns == shape[1] else stale)
+                self._rankings.update(trials[-1].rankings)
         return trials
 
     def evaluate(
         self,
         candidate: Candidate,
         limits: Callable[[Split], FoldLimits],
-        give_up: Callable[[Array], float | None] = lambda prediction: None,
+        prune: Callable[[Array], float | None] = lambda prediction: None,
     ) -> Evaluation:
-        """`give_up` sees the first fold's prediction, and may end the trial with an estimate."""
+        """`prune` sees the first fold's prediction, and may end the trial with an estimate."""
         first, *others = self.splits
         outcomes = yield [self.job(candidate, first, limits(first))]
-        if outcomes[0].ok and others:
-            self._note_ranking(first, outcomes[0].value)
-            prediction = self._calibrated(candidate, outcomes[0].value.prediction, first.score)[0]
-            if (estimate := give_up(prediction)) is not None:
+        if (head := outcomes[0]).ok and others:
+            found = self._note_rankings(outcomes)
+            prediction = self._calibrated(candidate, head.value.prediction, first.score)[0]
+            if (estimate := prune(prediction)) is not None:
                 result = Result(
-                    candidate,
-                    Status.OK,
-                    _known(estimate),
-                    outcomes[0].seconds,
-                    "stopped after one fold",
+                    candidate, Status.PRUNED, None, head.seconds, PRUNED_DETAIL, _known(estimate)
                 )
-                return Trial(result, rankings=self._found([outcomes[0].value]))
+                return self._stamped(Trial(result, rankings=found))
             outcomes += yield [self.job(candidate, split, limits(split)) for split in others]
-        seconds = sum(outcome.seconds for outcome in outcomes)
-        for split, outcome in zip(self.splits, outcomes):
-            if not outcome.ok:
-                return Trial(Result(candidate, outcome.status, None, seconds, outcome.detail))
-            self._note_ranking(split, outcome.value)
-        return self._pooled(candidate, outcomes)
+        seconds, found = sum(outcome.seconds for outcome in outcomes), self._note_rankings(outcomes)
+        if failed := [outcome for outcome in outcomes if not outcome.ok]:
+            worst = max(failed, key=lambda outcome: bool(outcome.traceback))
+            self.session.report_failure(f"a trial of {candidate.family}", worst)
+            result = Result(candidate, worst.status, None, seconds, worst.detail)
+            return Trial(result, traceback=worst.traceback)
+        trial = self._pooled(candidate, [outcome.value for outcome in outcomes], seconds)
+        return self._stamped(replace(trial, rankings=found))
 
     def job(self, candidate: Candidate, split: Split, limits: FoldLimits) -> Job:
         # Pooled fold models differ in their seeds too, so that their mean gains more.
         seed = self.problem.seed + int(split.score[:1].sum()) * self.calibrates
-        seed += candidate.values.get("effort", 0)
+        seed += candidate.fidelity.effort
         family, ranking = self.families[candidate.family], self._ranking(split)
         request = FoldRequest(
-            family, candidate.values, split, limits.allowance, limits.send_bytes, ranking, seed
+            family, candidate, split, limits.allowance, limits.send_bytes, ranking, seed
         )
         return Job(fit_fold, (request,), limits.seconds)
 
@@ -123,32 +140,53 @@ class Evaluator:
     def first_fold(self, prediction: Array) -> Array:
         return np.asarray(prediction[self._places[0]])
 
-    def score_on(self, rows: Array, prediction: Array) -> float:
-        if self.problem.metric.wants is Wants.LABELS and self.calibrates:
-            prediction = decision_scores(self.thresholds, self.truth.task).transform(prediction)
-        return self.problem.score(rows, prediction)
+    def tuned_thresholds(self, rows: Array, probabilities: Array, incumbent: Array) -> Array:
+        problem, metric = self.problem, self.problem.metric
 
-    def score(self, prediction: Array) -> float:
-        if self.calibrates:
-            return self.score_on(self.rows, prediction)
-        scores = [
-            self.score_on(s.score, prediction[at]) for s, at in zip(self.splits, self._places)
-        ]
-        return float(np.nanmean(scores))
+        def score(thresholds: Array) -> float:
+            return problem.score(
+                rows, as_scored(probabilities, thresholds, metric, problem.target.task)
+            )
+
+        return tuned_thresholds(
+            metric, problem.target, problem.weights, incumbent, score, len(rows)
+        )
+
+    def score_on(self, rows: Array, prediction: Array) -> float:
+        return self.problem.score(rows, self._decided(rows, prediction))
 
     def scored(self, candidate: Candidate, prediction: Array, seconds: float) -> Trial:
+        decided, metric = self._decided(self.rows, prediction), self.problem.metric
         watch = Stopwatch()
-        score, metric = self.score(prediction), self.problem.metric
+        if self.calibrates:
+            score = self.problem.score(self.rows, decided)
+        else:
+            folds = zip(self.splits, self._places)
+            score = float(np.nanmean([self.problem.score(s.score, decided[at]) for s, at in folds]))
         scorings = MOST_SCORINGS if metric.wants is Wants.LABELS or metric.is_own else 2
-        known = self._session.finishing_seconds or math.inf
-        self._session.finishing_seconds = min(known, scorings * watch.seconds)
+        known = self.session.finishing_seconds or math.inf
+        self.session.finishing_seconds = min(known, scorings * watch.seconds)
         if math.isnan(score):
-            self._session.warn(
+            self.session.warn(
                 f"{metric.name} is undefined on the validation rows, so models were chosen by "
                 "their loss; give more rows of each class"
             )
         merit = -self.problem.loss(self.rows, prediction) if math.isnan(score) else score
         return Trial(Result(candidate, Status.OK, _known(score), seconds), prediction, merit)
+
+    def _decided(self, rows: Array, prediction: Array) -> Array:
+        """The prediction as a metric of labels takes it: at the thresholds that it would use."""
+        metric = self.problem.metric
+        # The paper's fitness counts a pipeline's own labels.
+        if metric.wants is not Wants.LABELS or self.session.settings.plain_evolution:
+            return prediction
+        some = spread_rows(prediction, _TUNED_VALUES)
+        thresholds = self.tuned_thresholds(rows[some], prediction[some], self.thresholds)
+        return as_scored(prediction, thresholds, metric, self.truth.task)
+
+    def _stamped(self, trial: Trial) -> Trial:
+        shape = self.problem.rows, self.problem.columns
+        return replace(trial, shape=shape, foreign=self.families[trial.candidate.family].foreign)
 
     def _ranking(self, split: Split) -> Array | None:
         """For the refit, the folds' rankings averaged, which is steadier than any one."""
@@ -157,14 +195,14 @@ class Evaluator:
         places = sum(np.log1p(np.argsort(self._rankings[name])) for name in sorted(self._rankings))
         return np.argsort(places, kind="stable")
 
-    def _note_ranking(self, split: Split, fold: FoldResult) -> None:
-        if fold.ranking is not None:
-            self._rankings[split.name] = fold.ranking
-
-    def _found(self, folds: list[FoldResult]) -> dict[str, Array]:
-        return {
-            s.name: fold.ranking for s, fold in zip(self.splits, folds) if fold.ranking is not None
+    def _note_rankings(self, outcomes: list[Outcome]) -> dict[str, Array]:
+        found = {
+            split.name: outcome.value.ranking
+            for split, outcome in zip(self.splits, outcomes)
+            if outcome.ok and outcome.value.ranking is not None
         }
+        self._rankings.update(found)
+        return found
 
     def _calibrated(
         self, candidate: Candidate, raw: Array, rows: Array
@@ -183,26 +221,25 @@ class Evaluator:
             link = OddsShift.fit(raw, truth, weights, calibrated=False)
         elif not truth.is_regression:
             link = Platt.fit(raw, truth, family.gives_probabilities, weights)
-        elif isinstance(loss, (Squared, Logarithmic)) and not candidate.values.get("log_target"):
+        elif isinstance(loss, (Squared, Logarithmic)) and not candidate.get("log_target"):
             return raw, None
         else:
             # A model of the mean, or of the logarithm, aims beside what the metric wants.
-            some = spread_rows(raw, _ADJUSTED_VALUES)
+            some = spread_rows(raw, _TUNED_VALUES)
             values, weights = truth.matrix()[some], weights_at(weights, some)
             link = Adjustment.fit(
                 raw[some], values, lambda moved: loss.mean(values, moved, weights)
             )
         return link.transform(raw), link
 
-    def _pooled(self, candidate: Candidate, outcomes: list[Outcome]) -> Trial:
-        folds: list[FoldResult] = [outcome.value for outcome in outcomes]
+    def _pooled(self, candidate: Candidate, folds: list[FoldResult], seconds: float) -> Trial:
         total, times = np.zeros((len(self.rows), self.truth.width)), np.zeros((len(self.rows), 1))
         for places, fold in zip(self._places, folds):
             total[places] += fold.prediction
             times[places] += 1
         prediction, link = self._calibrated(candidate, total / times, self.rows)
         return replace(
-            self.scored(candidate, prediction, sum(outcome.seconds for outcome in outcomes)),
+            self.scored(candidate, prediction, seconds),
             link=link,
             models=tuple(fold.model for fold in folds if fold.model),
             model_splits=tuple(at for at, fold in enumerate(folds) if fold.model),
@@ -211,7 +248,6 @@ class Evaluator:
             row_seconds=fmean(fold.row_seconds for fold in folds),
             handling_seconds=fmean(fold.handling_seconds for fold in folds),
             stages=folds[0].stages,
-            rankings=self._found(folds),
         )
 
 

@@ -14,14 +14,13 @@ from timeboxml.engine.ensembler import Ensembler, Member
 from timeboxml.engine.evaluator import Evaluator, FoldLimits
 from timeboxml.engine.finishing import Finish
 from timeboxml.engine.footprint import Footprint, Ready
-from timeboxml.engine.session import Session, parallel_seconds
+from timeboxml.engine.session import parallel_seconds
 from timeboxml.engine.stacking import Stacking
 from timeboxml.ensemble.decisions import as_scored
 from timeboxml.ensemble.diagnostics import diagnostics
 from timeboxml.ensemble.fitted_model import FittedModel
 from timeboxml.models.allowance import Allowance
 from timeboxml.models.predictors import Blend, Linked, Predictor
-from timeboxml.search.proposer import Candidate
 from timeboxml.validation.splits import all_rows
 
 #: Of the time for the refits: room for the last round and for sending the models back.
@@ -29,7 +28,6 @@ REFIT_SLACK = 0.1
 
 
 def finalize(
-    session: Session,
     evaluator: Evaluator,
     ensembler: Ensembler,
     encoder: Transform | None = None,
@@ -37,6 +35,7 @@ def finalize(
     stacking: Stacking | None = None,
 ) -> Answer | None:
     """`row_seconds` is the most that a refitted member may take to predict a row."""
+    session = evaluator.session
     with session.journal.phase("refit"):
         members = ensembler.choose(session.deadline.earlier(session.after_refit_seconds).remaining)
         spares: list[Ready] = [
@@ -44,8 +43,8 @@ def finalize(
             for trial in ensembler.kept
             if trial.models
         ]
-        ready = _refit(session, evaluator, members, row_seconds) or spares[:1]
-        ready = Footprint(evaluator, session.settings).enforced(ready, spares)
+        ready = _refit(evaluator, members, row_seconds) or spares[:1]
+        ready = Footprint(evaluator).enforced(ready, spares)
         if not ready:
             return None
         if any(member.refit for member in members) and not any(member.refit for member, _ in ready):
@@ -57,7 +56,7 @@ def finalize(
         chosen = tuple(member for member, _ in ready)
         session.journal.note(blend=[_described(member) for member in chosen])
         session.journal.note(rows_fitted=max(_rows_fitted(member, evaluator) for member in chosen))
-        model = FittedModel(_blend(ready), encoder)
+        model = FittedModel(blend_of(ready), encoder)
         if any(member.trial.prediction is None for member in chosen):
             return replace(Answer.unvalidated(model, evaluator.problem), members=chosen)
         blended: Array = np.sum([m.weight * m.trial.validated for m in chosen], axis=0)
@@ -68,12 +67,11 @@ def finalize(
         ):
             model, blended = replace(model, second_layer=found[0]), found[1]
             session.journal.note(second_layer=True)
-        return _suited_to_metric(session, evaluator, model, chosen, blended)
+        return _suited_to_metric(evaluator, ensembler, model, chosen, blended)
 
 
-def _refit(
-    session: Session, evaluator: Evaluator, members: list[Member], row_seconds: float
-) -> list[Ready]:
+def _refit(evaluator: Evaluator, members: list[Member], row_seconds: float) -> list[Ready]:
+    session, split = evaluator.session, all_rows(evaluator.problem)
     refits = sorted((m for m in members if m.refit), key=lambda member: -member.refit_seconds)
     predicting = sum(member.predict_seconds for member in members) + session.after_refit_seconds
     end = session.deadline.earlier(min(predicting, session.deadline.remaining))
@@ -86,13 +84,9 @@ def _refit(
             seconds, until, row_seconds, 2 * session.model_bytes / max(2, len(refits))
         )
         candidate = member.trial.candidate
-        candidate = Candidate.of(candidate.family, {**candidate.values, "rounds": member.rounds})
-        jobs.append(
-            evaluator.job(
-                candidate, all_rows(evaluator.problem), FoldLimits(allowance, send_bytes=math.inf)
-            )
-        )
-    outcomes = dict(zip(map(id, refits), session.refit(jobs, end)))
+        candidate = replace(candidate, fidelity=replace(candidate.fidelity, rounds=member.rounds))
+        jobs.append(evaluator.job(candidate, split, FoldLimits(allowance, send_bytes=math.inf)))
+    outcomes = dict(zip(map(id, refits), session.run("a refit", jobs, end)))
     ready: list[Ready] = []
     for member in sorted(members, key=lambda member: -member.weight):
         outcome, models = outcomes.get(id(member)), member.trial.models
@@ -105,7 +99,7 @@ def _refit(
     return ready
 
 
-def _blend(ready: list[Ready]) -> Blend:
+def blend_of(ready: list[Ready]) -> Blend:
     predictors: list[Predictor] = []
     weights: list[float] = []
     for member, models in ready:
@@ -117,7 +111,7 @@ def _blend(ready: list[Ready]) -> Blend:
 
 def _rows_fitted(member: Member, evaluator: Evaluator) -> int:
     splits = evaluator.splits[: len(member.trial.models)]
-    if rows := member.trial.candidate.values.get("rows"):
+    if rows := member.trial.candidate.fidelity.rows:
         return int(rows + member.refit * len(evaluator.rows))
     return evaluator.problem.rows if member.refit or len(splits) > 1 else len(splits[0].fit)
 
@@ -126,7 +120,7 @@ def _described(member: Member) -> dict[str, object]:
     candidate, rounds = member.trial.candidate, {"rounds": member.rounds} if member.rounds else {}
     return {
         "name": candidate.family,
-        "settings": {**candidate.values, **rounds},
+        "settings": {**candidate.settings, **rounds},
         "weight": member.weight,
         "score": member.trial.result.score,
         "refitted": member.refit,
@@ -134,8 +128,8 @@ def _described(member: Member) -> dict[str, object]:
 
 
 def _suited_to_metric(
-    session: Session,
     evaluator: Evaluator,
+    ensembler: Ensembler,
     model: FittedModel,
     members: tuple[Member, ...],
     blended: Array,
@@ -146,9 +140,9 @@ def _suited_to_metric(
     score = problem.score(
         rows, as_scored(prediction, finish.thresholds, problem.metric, problem.target.task)
     )
-    session.journal.note(
+    evaluator.session.journal.note(
         blend_score=score if math.isfinite(score) else None,
         diagnostics=diagnostics(evaluator.truth, prediction),
     )
-    validation = Validation(evaluator, session.store, prediction, score)
+    validation = Validation(evaluator, ensembler, prediction, score)
     return Answer(model.followed_by(finish.step), finish.thresholds, members, validation)

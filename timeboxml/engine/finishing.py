@@ -11,7 +11,7 @@ from timeboxml.arrays import Array, Transform
 from timeboxml.engine.evaluator import Evaluator
 from timeboxml.ensemble.adjustment import Adjustment
 from timeboxml.ensemble.calibration import OddsShift
-from timeboxml.ensemble.decisions import as_scored, thresholds_for, tuned_thresholds
+from timeboxml.ensemble.decisions import thresholds_for
 from timeboxml.metrics.losses import Logarithmic, Squared
 from timeboxml.metrics.metric import Wants
 from timeboxml.validation.problem import Problem
@@ -51,12 +51,4 @@ def _thresholds(evaluator: Evaluator, rows: Array, calibration: OddsShift, blend
     if not evaluator.calibrates:
         # The trials were chosen by their raw votes. These thresholds decide as those did.
         incumbent = calibration.transform(incumbent[None])[0]
-
-    def score(thresholds: Array) -> float:
-        return problem.score(
-            rows, as_scored(probabilities, thresholds, problem.metric, problem.target.task)
-        )
-
-    return tuned_thresholds(
-        problem.metric, problem.target, problem.weights, incumbent, score, len(rows)
-    )
+    return evaluator.tuned_thresholds(rows, probabilities, incumbent)

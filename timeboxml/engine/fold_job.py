@@ -1,16 +1,17 @@
-"""The one job of a worker: one family, on one view, on one split."""
+"""The one job of a worker: one candidate on one split."""
 
 from __future__ import annotations
 
 import math
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from timeboxml.arrays import Array, Matrix
+from timeboxml.arrays import Array, Matrix, weights_at
+from timeboxml.engine.failures import foreign_errors_as_input
+from timeboxml.errors import InputError
 from timeboxml.models.allowance import Allowance
 from timeboxml.models.family import FitArguments, ModelFamily, Rows
 from timeboxml.models.predictors import Linked, PerLabel, Predictor, Viewed
@@ -18,9 +19,10 @@ from timeboxml.models.stages import Stages
 from timeboxml.models.targets import fit_family
 from timeboxml.models.trees import Trees
 from timeboxml.preprocessing.screening import rank_columns
-from timeboxml.preprocessing.view_fitting import ViewSpec, filled, fit_view
+from timeboxml.preprocessing.view_fitting import filled, fit_view
 from timeboxml.runtime.clock import Stopwatch
 from timeboxml.runtime.portable import portable_pickle
+from timeboxml.search.proposer import Candidate, non_defaults
 from timeboxml.validation.problem import Problem
 from timeboxml.validation.splits import Split, rung
 
@@ -28,7 +30,7 @@ from timeboxml.validation.splits import Split, rung
 @dataclass(frozen=True)
 class FoldRequest:
     family: ModelFamily
-    settings: dict[str, Any]
+    candidate: Candidate
     split: Split
     allowance: Allowance = Allowance()  # noqa: RUF009
     #: A larger model is not sent back.
@@ -53,20 +55,35 @@ class FoldResult:
 
 
 def fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
-    settings = {**request.settings, "table_rows": problem.rows}
-    split = rung(problem, request.split, settings["rows"]) if "rows" in settings else request.split
-    ranking, found = request.ranking, None
-    if not ViewSpec.screens(settings, problem.columns):
+    with foreign_errors_as_input() if request.family.foreign else nullcontext():
+        fold = _fit_fold(problem, request)
+    if not np.isfinite(fold.prediction).all():
+        error = InputError if request.family.foreign else ValueError
+        raise error("the model predicts NaN or infinity")
+    return fold
+
+
+def _fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
+    candidate, ranking, found = request.candidate, request.ranking, None
+    spec, fidelity = candidate.features, candidate.fidelity
+    settings = dict(candidate.hyperparameters, table_rows=problem.rows)
+    settings.update(non_defaults(fidelity), **non_defaults(candidate.resources))
+    split = rung(problem, request.split, fidelity.rows) if fidelity.rows else request.split
+    if not 0 < spec.keep < problem.columns:
         ranking = None
     elif ranking is None:
         ranking = found = problem.cache.get(
             (split.name, "ranking"), lambda: _screen(problem, split)
         )
-    spec = ViewSpec.take_from(settings)
     view = fit_view(problem, spec, split, ranking)
     view = view if request.family.takes_missing else filled(view)
     train, validation = (
-        Rows(features, problem.target.take(rows), problem.weights_at(rows))
+        Rows(
+            features,
+            problem.target.take(rows),
+            problem.weights_at(rows),
+            weights_at(problem.groups, rows),
+        )
         for features, rows in ((view.fit, split.fit), (view.score, split.score))
     )
     if half_life := settings.get("half_life"):
@@ -117,7 +134,7 @@ def _screen(problem: Problem, split: Split) -> Array:
 
 
 def _timed_prediction(model: Predictor, features: Matrix, width: int) -> tuple[Array, float, float]:
-    """Also the seconds to make the model ready, and those that these rows then cost."""
+    """The prediction, the seconds to make the model ready, and those for these rows."""
     if not features.shape[0]:
         return np.empty((0, width)), 0.0, 0.0
     watch = Stopwatch()
@@ -125,18 +142,12 @@ def _timed_prediction(model: Predictor, features: Matrix, width: int) -> tuple[A
         trees.compile()
     preparing = watch.seconds
     prediction = model.predict(features)
-    if not np.isfinite(prediction).all():
-        raise ValueError("the model predicts NaN or infinity")
     return prediction, preparing, watch.seconds - preparing
 
 
 def _trees_in(model: object) -> list[Trees]:
     if isinstance(model, PerLabel):
         return [trees for label in model.labels for trees in _trees_in(label)]
-    return (
-        _trees_in(model.model)
-        if isinstance(model, Linked)
-        else [model]
-        if isinstance(model, Trees)
-        else []
-    )
+    if isinstance(model, Linked):
+        return _trees_in(model.model)
+    return [model] if isinstance(model, Trees) else []

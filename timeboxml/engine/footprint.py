@@ -12,7 +12,6 @@ import numpy as np
 from timeboxml.arrays import Array
 from timeboxml.engine.ensembler import Member
 from timeboxml.engine.evaluator import Evaluator
-from timeboxml.engine.settings import Settings
 from timeboxml.runtime.clock import Stopwatch
 from timeboxml.search.proposer import Candidate
 
@@ -27,16 +26,17 @@ Ready = tuple[Member, tuple[bytes, ...]]
 
 
 class Footprint:
-    """A load is a pair of shares: of the bytes allowed, and of the seconds."""
+    """Measures members' loads: pairs of shares of the bytes allowed, and of the seconds."""
 
-    def __init__(self, evaluator: Evaluator, settings: Settings) -> None:
+    def __init__(self, evaluator: Evaluator) -> None:
+        settings = evaluator.session.settings
         self._limits = np.array([settings.blend_bytes, settings.blend_row_seconds])
         self.is_limited = settings.limits_blend
         self._evaluator = evaluator
         self._fold_loads: dict[Candidate, Array] = {}
 
     def share(self, members: list[Member]) -> float:
-        """Of the tighter limit, as the fold models foretell it."""
+        """The share of the tighter limit that they take, as the fold models foretell it."""
         return float(np.max(sum(map(self._expected, members)))) if self.is_limited else 0.0
 
     def trimmed(self, members: list[Member]) -> list[Member]:
@@ -45,7 +45,7 @@ class Footprint:
         return [members[at] for at in _kept(members, list(map(self._expected, members)))]
 
     def enforced(self, ready: list[Ready], spares: list[Ready]) -> list[Ready]:
-        """By the finished models' own measure. If not even one is within it, a spare answers."""
+        """Trim by the finished models' own measure. If none is within it, a spare answers."""
         if not self.is_limited or not ready:
             return ready
         loads = [len(models) * self._load(max(models, key=len)) for _, models in ready]
@@ -70,7 +70,7 @@ class Footprint:
         rounds = member.rounds / trial.rounds if member.rounds and trial.rounds else 1.0
         # A boosted tree has a set number of leaves. Forests and neighbours grow with the rows.
         grows = family.averages_rounds or not trial.rounds
-        fitted = trial.candidate.values.get("rows") or len(evaluator.splits[0].fit)
+        fitted = trial.candidate.fidelity.rows or len(evaluator.splits[0].fit)
         rows = 1 + len(evaluator.splits[0].score) / max(fitted, 1) if grows else 1.0
         return np.asarray(load * [rounds * rows, max(1.0, rounds)])
 

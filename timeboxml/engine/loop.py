@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Callable
 
 from timeboxml.engine.ensembler import Ensembler
+from timeboxml.engine.evaluator import Evaluation
 from timeboxml.engine.session import Session
 from timeboxml.engine.trials import Trial
 from timeboxml.runtime.clock import Deadline, Stopwatch
-from timeboxml.runtime.jobs import NEVER_STARTED, Job, Outcome, Status
+from timeboxml.runtime.jobs import NEVER_STARTED, Outcome, Status
 from timeboxml.search.proposer import Candidate, Proposer
 
-#: An evaluation yields batches of jobs, is sent their outcomes, and returns its trial.
-Evaluation = Generator[list[Job], list[Outcome], Trial]
 #: Without a clock, this many trials run at once and are heard in turn, on any number of cores.
 UNTIMED_TRIALS = 4
 EARLIER = "from an earlier fit"
@@ -35,10 +34,11 @@ class Search:
         evaluate: Callable[[Candidate], Evaluation],
         ensembler: Ensembler,
         listed: bool = True,
+        after_trial: Callable[[Deadline], None] = lambda stop: None,
     ) -> None:
         """Trials that are not `listed` only prepare others. They are neither shown nor counted."""
         self._session, self._proposer, self._evaluate = session, proposer, evaluate
-        self._ensembler, self._listed = ensembler, listed
+        self._ensembler, self._listed, self._after_trial = ensembler, listed, after_trial
         self._waiting: deque[_Waiting] = deque()
         self._outcomes: dict[int, Outcome] = {}
         self._closing = False
@@ -71,6 +71,7 @@ class Search:
                 return
             elif ready := self._next_ready():
                 self._resume(ready)
+                self._after_trial(deadline)
             else:
                 self._outcomes.update(self._session.executor.collect(deadline))
 
@@ -105,7 +106,7 @@ class Search:
     def _record(self, trial: Trial) -> None:
         store = self._session.store
         # A failure may be this run's own, such as too little time, so a later run tries again.
-        if trial.result.status is Status.OK:
+        if trial.result.status in (Status.OK, Status.PRUNED):
             store.add(trial)
         self._tell(trial, trial.result.detail)
         store.keep_models_of({kept.candidate for kept in self._ensembler.kept})
@@ -117,9 +118,10 @@ class Search:
         if self._listed:
             self._session.journal.trial(
                 family=result.candidate.family,
-                settings=result.candidate.values,
+                settings=result.candidate.settings,
                 status=result.status.value,
                 score=result.score,
                 seconds=round(result.seconds, 3),
                 detail=detail,
+                **({"traceback": trial.traceback} if trial.traceback else {}),
             )

@@ -36,6 +36,7 @@ class Session:
     finishing_seconds: float = 0.0
     stacking_seconds: float = 0.0
     warnings: list[str] = field(default_factory=list)
+    failures: list[dict[str, str]] = field(default_factory=list)
 
     @property
     def cores(self) -> int:
@@ -43,7 +44,7 @@ class Session:
 
     @property
     def timed(self) -> bool:
-        """Without a deadline no measured time may steer anything, so a seed fixes the result."""
+        """Whether there is a deadline. If not, no measured time may steer anything."""
         return math.isfinite(self.deadline.at)
 
     @property
@@ -69,6 +70,13 @@ class Session:
             self.warnings.append(message)
             self.journal.note(warnings=list(self.warnings))
 
+    def report_failure(self, what: str, outcome: Outcome) -> None:
+        """Record an exception in our own code, once for each cause. No other has a traceback."""
+        if outcome.traceback and all(outcome.detail != known["detail"] for known in self.failures):
+            failure = {"what": what, "detail": outcome.detail, "traceback": outcome.traceback}
+            self.failures.append(failure)
+            self.journal.note(failures=list(self.failures))
+
     def survive_interrupt(self, interrupt: KeyboardInterrupt) -> None:
         """Drop the work in hand and leave a moment to finish, if the best so far is wanted."""
         if not self.settings.keep_on_interrupt:
@@ -77,12 +85,16 @@ class Session:
         self.journal.note(interrupted=True)
         self.executor.reset()
 
-    def refit(self, jobs: list[Job], until: Deadline) -> list[Outcome]:
+    def run(self, what: str, jobs: list[Job], until: Deadline) -> list[Outcome]:
+        """Run jobs outside the search loop. `what` names them if one fails."""
         try:
-            return self.executor.run(jobs, until)
+            outcomes = self.executor.run(jobs, until)
         except KeyboardInterrupt as interrupt:
             self.survive_interrupt(interrupt)
             return [Outcome(Status.TIMEOUT, detail="interrupted")] * len(jobs)
+        for outcome in outcomes:
+            self.report_failure(what, outcome)
+        return outcomes
 
     def predict_seconds(self, row_seconds: float) -> float:
         return PREDICT_SAFETY * row_seconds * self.settings.predict_rows

@@ -5,11 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, Callable
 
 from timeboxml.errors import InputError
 from timeboxml.options import DEFAULT_STRATEGY, STRATEGIES
 from timeboxml.runtime.limits import Limits
+
+if TYPE_CHECKING:
+    from timeboxml.engine.answer import Answer
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,8 @@ class Settings:
     blend_row_seconds: float = math.inf
     #: Whether the caller will look into the members' fold models.
     wants_fold_models: bool = False
-    #: Parts of `auto` to leave out, for the ablation benchmark.
-    without: frozenset[str] = frozenset()
+    #: Is given each interim answer, for anytime scoring.
+    on_answer: Callable[[Answer], None] | None = None
 
     @property
     def limits_blend(self) -> bool:

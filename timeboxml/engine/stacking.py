@@ -12,9 +12,8 @@ from timeboxml.arrays import Array
 from timeboxml.data.target import Target
 from timeboxml.data.task import Task
 from timeboxml.engine.evaluator import Evaluator
-from timeboxml.engine.session import Session
 from timeboxml.engine.trials import Trial
-from timeboxml.ensemble.blending import evidence
+from timeboxml.ensemble.blending import minority_count
 from timeboxml.ensemble.second_layer import SecondLayer, layer_inputs, moved, wanted_steps
 from timeboxml.metrics.losses import LogLoss, Squared
 from timeboxml.models.allowance import Allowance
@@ -26,13 +25,17 @@ from timeboxml.runtime.jobs import Job
 from timeboxml.search.rules import FOLDS
 from timeboxml.validation.problem import Problem
 
-#: Rows of the rarer kind. With fewer, a correction would mostly fit their noise.
-LEAST_EVIDENCE = 1000
+#: With fewer rows of the minority class, a correction would mostly fit their noise.
+LEAST_MINORITY_COUNT = 1000
 MOST_MEMBERS, MOST_OUTPUTS, MOST_COLUMNS, MOST_VALUES = 8, 10, 50, 300_000
 #: Its time is so many seconds of one core for each value to predict, within a share of the budget.
 VALUE_SECONDS, BUDGET_SHARE = 2e-4, 0.03
 #: Of that time: for fitting, and for predicting the rows that the caller still has.
 FITTING_SHARE, PREDICTING_SHARE = 0.6, 0.15
+#: Rows are dealt, by group, into so many blocks. Some of them stop the training early.
+BLOCKS, STOPPING_BLOCKS = 40, 5
+#: Its gain over the blocks must be this many standard errors.
+LEAST_STANDARD_ERRORS = 1.0
 SETTINGS = {
     **{"rate": 0.06, "rounds": 400, "leaves": 16, "leaf_rows": 40},
     **{"columns": 0.7, "l2": 10, "random_splits": True},
@@ -41,20 +44,19 @@ SETTINGS = {
 
 @dataclass(frozen=True)
 class Stacking:
-    session: Session
     evaluator: Evaluator
     booster: ModelFamily
 
     @classmethod
-    def planned(
-        cls, session: Session, evaluator: Evaluator, booster: ModelFamily
-    ) -> Stacking | None:
-        """It books its time, if the rows can bear it. The folds must cover all rows."""
-        truth, metric = evaluator.truth, evaluator.problem.metric
+    def planned(cls, evaluator: Evaluator, booster: ModelFamily) -> Stacking | None:
+        """Book its time, if the data and the user's limits allow a second layer."""
+        truth, metric, session = evaluator.truth, evaluator.problem.metric, evaluator.session
         values = len(truth) * truth.width
         if (
-            evidence(truth) < LEAST_EVIDENCE * truth.width
+            minority_count(truth) < LEAST_MINORITY_COUNT * truth.width
             or truth.width > MOST_OUTPUTS
+            or len(evaluator.splits) < FOLDS
+            or session.settings.limits_blend
             or values > MOST_VALUES
             or not isinstance(metric.blend_loss, (Squared, LogLoss))
         ):
@@ -62,20 +64,18 @@ class Stacking:
         session.stacking_seconds = min(
             VALUE_SECONDS * values / session.cores + 0.2, BUDGET_SHARE * session.deadline.remaining
         )
-        return cls(session, evaluator, booster)
+        return cls(evaluator, booster)
 
     def fit(
         self, members: Sequence[tuple[Trial, int]], blended: Array, latest: Deadline
     ) -> tuple[SecondLayer, Array] | None:
-        """With its out-of-fold prediction, if that beats `blended`.
+        """The layer and its out-of-fold prediction, if that clearly beats `blended`.
 
         `members` come as in the blend, the heaviest first, each with the number of its models.
         """
-        problem, rows = self.evaluator.problem, self.evaluator.rows
-        task, narrow = (
-            problem.target.task,
-            not problem.is_sparse and problem.columns <= MOST_COLUMNS,
-        )
+        problem, rows, session = self.evaluator.problem, self.evaluator.rows, self.evaluator.session
+        task = problem.target.task
+        narrow = not problem.is_sparse and problem.columns <= MOST_COLUMNS
         columns = np.arange(problem.columns * narrow)
         trials, counts = zip(*members[:MOST_MEMBERS])
         inputs = layer_inputs(
@@ -84,15 +84,17 @@ class Stacking:
         steps, weights = wanted_steps(task, self.evaluator.truth.matrix(), blended)
         weights *= 1 if problem.weights is None else problem.weights[rows, None]
         folds = [np.isin(rows, split.score) for split in self.evaluator.splits[:FOLDS]]
+        units = rows if problem.groups is None else problem.groups[rows]
+        units = np.unique(units, return_inverse=True)[1]
+        block = np.random.default_rng(problem.seed).permutation(units.max() + 1)[units] % BLOCKS
         seconds = latest.remaining
         allowance = Allowance(
-            FITTING_SHARE * seconds / math.ceil(len(folds) / self.session.cores),
-            row_seconds=self.session.row_seconds_within(PREDICTING_SHARE * seconds) / len(folds),
+            FITTING_SHARE * seconds / math.ceil(len(folds) / session.cores),
+            row_seconds=session.row_seconds_within(PREDICTING_SHARE * seconds) / len(folds),
         )
-        outcomes = self.session.refit(
-            [Job(_fit_fold, (self.booster, inputs, steps, weights, f, allowance)) for f in folds],
-            Deadline.after((1 - PREDICTING_SHARE) * seconds),
-        )
+        given = self.booster, inputs, steps, weights, block < STOPPING_BLOCKS, allowance
+        jobs = [Job(_fit_fold, (*given, scored)) for scored in folds]
+        outcomes = session.run("the second layer", jobs, latest.share(1 - PREDICTING_SHARE))
         if not all(outcome.ok for outcome in outcomes):
             return None
         models, held_out = zip(*(outcome.value for outcome in outcomes))
@@ -100,7 +102,11 @@ class Stacking:
         for scored, part in zip(folds, held_out):
             found[scored] = part
         prediction = moved(task, blended, found)
-        if problem.loss(rows, prediction) >= problem.loss(rows, blended):
+        gains = [
+            problem.loss(rows[at], blended[at]) - problem.loss(rows[at], prediction[at])
+            for at in (block == number for number in np.unique(block))
+        ]
+        if not np.mean(gains) > LEAST_STANDARD_ERRORS * np.std(gains) / math.sqrt(len(gains) - 1):
             return None
         ends = np.cumsum(counts)
         places = tuple(np.split(np.arange(ends[-1]), ends[:-1]))
@@ -114,14 +120,16 @@ def _fit_fold(
     inputs: Array,
     steps: Array,
     weights: Array,
-    scored: Array,
+    stopping: Array,
     allowance: Allowance,
+    scored: Array,
 ) -> tuple[Predictor, Array]:
+    """The `scored` rows judge the layer, so they have no say in when its training stops."""
     models, share = [], allowance.divided(steps.shape[1])
     for step, weight in zip(steps.T, weights.T):
         train, validation = (
             Rows(inputs[rows], Target(Task.REGRESSION, step[rows], 1), weight[rows])
-            for rows in (~scored, scored)
+            for rows in (~scored & ~stopping, ~scored & stopping)
         )
         given = FitArguments(train, validation, Squared(), SETTINGS, share, problem.seed)
         models.append(fit_family(booster, given).model)

@@ -23,7 +23,7 @@ class TimePlan:
         self._seconds = 0.0
 
     def stop(self) -> Deadline:
-        """It moves as the cost of the ending becomes known."""
+        """When the search must stop. It moves as the cost of the ending becomes known."""
         session, kept = self._session, self._ensembler.kept
         if session.timed and kept != self._planned_for and self._next_plan.passed:
             watch = Stopwatch()

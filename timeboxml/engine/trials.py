@@ -36,6 +36,12 @@ class Trial:
     stages: Any = None
     #: By split: the screenings that this trial was the first to need.
     rankings: Mapping[str, Array] = field(default_factory=dict)
+    #: The rows and columns of the matrix that it was fitted on, if that was recorded.
+    shape: tuple[int, int] | None = None
+    #: Its family's `foreign` digest at that time.
+    foreign: str = ""
+    #: Of a trial that failed in our own code.
+    traceback: str = ""
 
     @property
     def candidate(self) -> Candidate:
@@ -50,10 +56,10 @@ class Trial:
 
 class TrialStore(Protocol):
     def add(self, trial: Trial) -> None:
-        """It replaces an earlier trial of the same candidate."""
+        """Store the trial, in place of an earlier trial of the same candidate."""
 
     def trials(self, with_models: bool = True) -> list[Trial]:
-        """In the order in which they were added. Unless wanted, fold models may be left out."""
+        """All trials, in the order of adding. Unless wanted, fold models may be left out."""
 
     def keep_models_of(self, candidates: Collection[Candidate]) -> None:
         """Drop all other fold models, which are most of the bytes."""

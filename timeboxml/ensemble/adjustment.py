@@ -1,4 +1,4 @@
-"""The factor or the shift that makes predicted quantities suit a metric, inside its domain."""
+"""The factor or the shift that makes predicted values suit a metric, inside its domain."""
 
 from __future__ import annotations
 

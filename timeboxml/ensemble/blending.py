@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,12 +15,12 @@ from timeboxml.metrics.losses import LogLoss, Loss, Squared
 
 #: Weights are averaged over this many resamples of so many blocks of rows.
 RESAMPLES, BLOCKS = 12, 24
-#: With this many rows of the rarer kind, fitted weights and equal weights count alike.
+#: With this many rows of the minority class, fitted weights and equal weights count alike.
 SHRINKAGE_ROWS = 120
 #: Models that share the equal weights.
 LEADERS = 6
 #: A leader may be behind by this share of the least loss, over the root of those rows. It is
-#: wide, since the least of many losses is also the luckiest.
+#: wide, since the least of many losses also has the most selection bias.
 LEADERS_MARGIN = 4
 #: Against drift: what every kind gets whatever its rank, as a share of what the first rank adds.
 DECLINE_FLOOR = 0.25
@@ -28,8 +29,8 @@ _STEP_LENGTHS = (1, 3, 9)
 _MOST_VALUES, _MOST_REWEIGHTED_VALUES = 150_000, 40_000
 
 
-def evidence(truth: Target) -> float:
-    """Rows of the rarer kind, which are what tells one model from another."""
+def minority_count(truth: Target) -> float:
+    """The minority-class count, which is what tells one model from another."""
     share = 0.5 if truth.is_regression else float(truth.mean().mean())
     return max(1.0, len(truth) * truth.width * min(share, 1 - share))
 
@@ -43,7 +44,7 @@ def shrunk_weights(
     kinds: Sequence[str],
 ) -> Array:
     """Fitted weights, pulled towards equal ones for the leaders as far as the rows are few."""
-    fitted, rows = fitted_weights(predictions, truth.matrix(), weights, loss), evidence(truth)
+    fitted, rows = fitted_weights(predictions, truth.matrix(), weights, loss), minority_count(truth)
     trust, noise = rows / (rows + SHRINKAGE_ROWS), LEADERS_MARGIN * min(losses) / math.sqrt(rows)
     prior = equal_weights(np.negative(losses).tolist(), kinds, LEADERS, noise)
     return trust * fitted + (1 - trust) * prior
@@ -101,23 +102,27 @@ def on_simplex(gram: Array) -> Array:
 def equal_weights(
     scores: Sequence[float], kinds: Sequence[str], leaders: int, noise: float
 ) -> Array:
-    """Shared by the best model of each leading kind that is within `noise` of the very best."""
-    close = [at for at in _best_of_kinds(scores, kinds) if scores[at] >= max(scores) - noise]
+    """Equal weights for the best of each leading kind that is within `noise` of the very best."""
+    close = [at for at in best_of_kinds(scores, kinds) if scores[at] >= max(scores) - noise]
     weights = np.zeros(len(scores))
     weights[close[:leaders]] = 1
     return np.asarray(weights / weights.sum())
 
 
 def declining_weights(scores: Sequence[float], kinds: Sequence[str]) -> Array:
-    """For the best model of every kind, falling evenly with its rank. -inf gets none."""
-    ranked = [at for at in _best_of_kinds(scores, kinds) if scores[at] > -math.inf]
+    """Weights for the best model of every kind, falling evenly with its rank. -inf gets none."""
+    ranked = [at for at in best_of_kinds(scores, kinds) if scores[at] > -math.inf]
     weights = np.zeros(len(scores))
     weights[ranked] = np.arange(len(ranked), 0, -1) + DECLINE_FLOOR * len(ranked)
     return np.asarray(weights / weights.sum())
 
 
-def _best_of_kinds(scores: Sequence[float], kinds: Sequence[str]) -> list[int]:
-    best: dict[str, int] = {}
-    for index in np.argsort(np.negative(scores), kind="stable"):
-        best.setdefault(kinds[index], int(index))
-    return list(best.values())
+def best_of_kinds(scores: Sequence[float], kinds: Sequence[str], each: int = 1) -> list[int]:
+    """The places of the best few of every kind, the highest score first."""
+    seen: Counter[str] = Counter()
+    best = []
+    for at in np.argsort(np.negative(scores), kind="stable").tolist():
+        seen[kinds[at]] += 1
+        if seen[kinds[at]] <= each:
+            best.append(at)
+    return best

@@ -14,7 +14,7 @@ from timeboxml.tags import tagged
 
 #: A forest's unanimous vote is not certainty.
 FLOOR = 0.002
-#: A blend of calibrated models is a little timid. More than that is the luck of its selection.
+#: A blend of calibrated models is a little timid. More than that is selection bias.
 SHARPNESS_OF_CALIBRATED, SHARPNESS_OF_RAW = (0.8, 1.5), (0.02, 8.0)
 #: In rows: how hard the last calibration is pulled towards changing nothing.
 _PULL = 1.0
@@ -36,7 +36,7 @@ def _sample(scores: Array, truth: Target, weights: Array | None) -> tuple[Array,
 
 
 def _newton_step(x: Array, error: Array, curve: Array) -> tuple[float, Array]:
-    """For one slope and an intercept per column."""
+    """A Newton step for one slope and an intercept per column."""
     cross, own, residual = (curve * x).sum(axis=0), curve.sum(axis=0), error.sum(axis=0)
     gradient = (error * x).sum() - (cross * residual / own).sum()
     change = float(
@@ -101,7 +101,7 @@ class OddsShift:
     def fit(
         cls, probabilities: Array, truth: Target, weights: Array | None, calibrated: bool
     ) -> OddsShift:
-        """The one of least log loss. `calibrated` says whether the blend's members were."""
+        """Fit by least log loss. `calibrated` says whether the blend's members were."""
         from scipy.optimize import minimize
 
         probabilities, labels, weight = _sample(probabilities, truth, weights)
@@ -109,7 +109,7 @@ class OddsShift:
         floor = 1e-12 if calibrated else FLOOR / (truth.width if multiclass else 1)
         x = cls(1.0, np.zeros(truth.width), multiclass, floor)._logs(probabilities)
 
-        def loss_and_slope(change: Array) -> tuple[float, Array]:
+        def loss_and_gradient(change: Array) -> tuple[float, Array]:
             fitted = cls(1 + change[0], change[1:], multiclass, floor)._from_logs(x)
             likelihood = (
                 (labels * fitted).sum(axis=1, keepdims=True)
@@ -118,14 +118,14 @@ class OddsShift:
             )
             error = weight * (fitted - labels)
             loss = _PULL * change @ change / 2 - (weight * np.log(likelihood + 1e-300)).sum()
-            slope = np.append((error * x).sum(), error.sum(axis=0)) + _PULL * change
-            return loss / len(x), slope / len(x)
+            gradient = np.append((error * x).sum(), error.sum(axis=0)) + _PULL * change
+            return loss / len(x), gradient / len(x)
 
         low, high = SHARPNESS_OF_CALIBRATED if calibrated else SHARPNESS_OF_RAW
         shift = (0, 0) if multiclass and truth.width > MANY_CLASSES else (None, None)
         bounds = [(low - 1, high - 1), *[shift] * truth.width]
         best = minimize(
-            loss_and_slope,
+            loss_and_gradient,
             np.zeros(truth.width + 1),
             jac=True,
             bounds=bounds,

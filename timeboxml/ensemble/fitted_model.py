@@ -12,7 +12,7 @@ import numpy as np
 import threadpoolctl
 
 from timeboxml.arrays import Array, Matrix, Transform
-from timeboxml.ensemble.recall import Recall
+from timeboxml.ensemble.duplicates import DuplicateLookup
 from timeboxml.ensemble.second_layer import SecondLayer
 from timeboxml.models.predictors import Blend, Predictor
 from timeboxml.preprocessing.views import Chain
@@ -34,14 +34,18 @@ class FittedModel:
     blend: Blend
     encoder: Transform | None = None
     finish: Transform | None = None
-    recall: Recall | None = None
+    recall: DuplicateLookup | None = None
     second_layer: SecondLayer | None = None
+    #: What follows the lookup, which needs probabilities.
+    last: Transform | None = None
 
     @classmethod
     def of(cls, model: Predictor) -> FittedModel:
         return cls(Blend((model,), (1.0,)))
 
     def followed_by(self, step: Transform) -> FittedModel:
+        if self.recall:
+            return replace(self, last=Chain((self.last, step)) if self.last else step)
         return replace(self, finish=Chain((self.finish, step)) if self.finish else step)
 
     def predict(self, features: Matrix, threads: int = 1) -> Array:
@@ -55,7 +59,7 @@ class FittedModel:
         if self.recall:
             dense = features if isinstance(features, np.ndarray) else features.toarray()
             prediction = self.recall.informed(dense, prediction)
-        return prediction
+        return np.asarray(self.last.transform(prediction)) if self.last else prediction
 
     def _in_blocks(self, features: Matrix, threads: int) -> Array:
         rows = features.shape[0]

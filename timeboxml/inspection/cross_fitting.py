@@ -1,14 +1,14 @@
-"""Taking out of a validation score the luck of having chosen everything on the same rows.
+"""Correcting a validation score for the selection bias of choosing everything on the same rows.
 
-The models, their weights, the calibration and the thresholds are chosen again on four fifths of the
-validation rows, from the stored predictions of all trials, and judged on the other fifth.
+The strategy's ensembler, the calibration and the thresholds choose again on four fifths of the
+validation rows, from the stored predictions of all trials, and are judged on the other fifth.
 """
 
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -18,21 +18,17 @@ from timeboxml.engine.answer import Answer, Validation
 from timeboxml.engine.evaluator import Evaluator
 from timeboxml.engine.finishing import Finish
 from timeboxml.engine.trials import Trial
-from timeboxml.ensemble.blending import shrunk_weights
 from timeboxml.ensemble.calibration import Platt
 from timeboxml.ensemble.decisions import as_scored
 from timeboxml.inspection.score import ExpectedScore
-from timeboxml.models.names import model_name
 from timeboxml.runtime.clock import Deadline
 from timeboxml.validation.problem import Problem
 
 PARTS, MOST_REPEATS = 5, 3
 #: Further repeats steady the estimate only where the rows are fewer than this.
 STEADY_ROWS = 2000
-#: On more values than this, choosing has little luck to find.
+#: On more values than this, choosing brings little bias.
 MOST_VALUES = 8000
-#: The blend is chosen again among so many of each kind of model, and so many in all.
-PER_KIND, CANDIDATES = 3, 24
 HALVES, FEWEST_HALVES, MOST_HALVED_VALUES = 40, 6, 20_000
 FEWEST_ROWS = 10
 #: With less time, the rows are parted in halves.
@@ -61,25 +57,24 @@ def _corrected(answer: Answer, validation: Validation, deadline: Deadline) -> fl
     count = max(MOST_VALUES // problem.target.width, STEADY_ROWS // 2)
     places = np.sort(random.permutation(len(evaluator.rows))[:count])
     rows, scores = evaluator.rows[places], []
-    trials = {member.trial.candidate: member.trial for member in answer.members}
-    for trial in validation.store.trials(with_models=False):
-        trials.setdefault(trial.candidate, trial)
-    chooser = _Chooser(evaluator, [t for t in trials.values() if t.prediction is not None], places)
-    for _ in range(min(MOST_REPEATS, math.ceil(STEADY_ROWS / len(rows)), len(chooser.kinds))):
-        if (prediction := chooser.cross_fitted(random, deadline)) is not None:
+    replay = _Replay(validation, places)
+    if not replay.trials:
+        return validation.score
+    for _ in range(min(MOST_REPEATS, math.ceil(STEADY_ROWS / len(rows)), len(replay.trials))):
+        if (prediction := replay.cross_fitted(random, deadline)) is not None:
             scores.append(problem.score(rows, prediction))
     honest = fmean(scores) if scores else math.nan
     if len(evaluator.splits) > 1 and not problem.chronological and not deadline.passed:
         # The rows that choose were predicted by models that learned from the rows that judge. Of
         # two rows that are alike by chance each flatters the other, and only one was held out.
-        removed = problem.score(rows, chooser.fitted()) - honest
+        removed = problem.score(rows, replay.fitted()) - honest
         honest -= max(0.0, removed) * len(evaluator.rows) / problem.rows
     chosen = as_scored(
         validation.prediction[places], answer.thresholds, problem.metric, problem.target.task
     )
-    luck = problem.score(rows, chosen) - honest
+    bias = problem.score(rows, chosen) - honest
     # A blend that was cut to a limit is poorer than the one chosen here, and gets no credit for it.
-    return validation.score - luck if luck > 0 else validation.score
+    return validation.score - bias if bias > 0 else validation.score
 
 
 def _unstopped(evaluator: Evaluator, trial: Trial, places: Array) -> Array:
@@ -88,8 +83,8 @@ def _unstopped(evaluator: Evaluator, trial: Trial, places: Array) -> Array:
     Stopping fits one number to each fold: how far to go from the mean. So the leverages of a fold's
     rows add up to 1, and each row has drawn its own prediction by its leverage times its error.
     """
-    family, prediction = evaluator.families[trial.candidate.family], trial.validated[places]
-    if not evaluator.calibrates or not family.keeps_time or family.averages_rounds:
+    family, prediction = evaluator.families.get(trial.candidate.family), trial.validated[places]
+    if not evaluator.calibrates or not family or not family.keeps_time or family.averages_rounds:
         return np.asarray(prediction)
     truth, reach = evaluator.truth.take(places), np.abs(prediction - prediction.mean(axis=0))
     leverage = reach / (reach.sum(axis=1).mean() * len(evaluator.splits[0].score) or 1)
@@ -100,11 +95,15 @@ def _unstopped(evaluator: Evaluator, trial: Trial, places: Array) -> Array:
     return np.asarray(np.clip(moved, *bounds))
 
 
-class _Chooser:
-    def __init__(self, evaluator: Evaluator, trials: Sequence[Trial], places: Array) -> None:
-        self._evaluator, self._rows = evaluator, evaluator.rows[places]
-        self._predictions = [_unstopped(evaluator, trial, places) for trial in trials]
-        self.kinds = [model_name(t.candidate.family, t.candidate.values) for t in trials]
+class _Replay:
+    def __init__(self, validation: Validation, places: Array) -> None:
+        self._evaluator, self._ensembler = validation.evaluator, validation.ensembler
+        self._rows = self._evaluator.rows[places]
+        self.trials = {
+            trial.candidate: replace(trial, prediction=_unstopped(self._evaluator, trial, places))
+            for trial in self._ensembler.contenders()
+            if trial.prediction is not None
+        }
 
     def fitted(self) -> Array:
         every = np.ones(len(self._rows), dtype=bool)
@@ -123,26 +122,16 @@ class _Chooser:
         return prediction
 
     def _predict(self, seen: Array, wanted: Array) -> Array:
-        """As the metric takes it, for the `wanted` rows, by choices made on the `seen` ones."""
+        """What the metric gets for the `wanted` rows, by choices made on the `seen` ones."""
         problem, rows = self._evaluator.problem, self._rows[seen]
-        truth, weights = problem.target.take(rows), problem.weights_at(rows)
-        loss, matrix = problem.metric.blend_loss, truth.matrix()
-        losses = [loss.mean(matrix, one[seen], weights) for one in self._predictions]
-        counts: Counter[str] = Counter()
-        kept: list[int] = []
-        for at in np.argsort(losses, kind="stable"):
-            counts[self.kinds[at]] += 1
-            if counts[self.kinds[at]] <= PER_KIND and len(kept) < CANDIDATES:
-                kept.append(at)
-        shares = shrunk_weights(
-            [self._predictions[at][seen] for at in kept],
-            truth,
-            weights,
-            loss,
-            [losses[at] for at in kept],
-            [self.kinds[at] for at in kept],
-        )
-        blended = np.sum([s * self._predictions[at] for s, at in zip(shares, kept)], axis=0)
+        judge, trials = self._evaluator.restricted(rows), []
+        loss = partial(problem.metric.blend_loss.mean, judge.truth.matrix())
+        for trial in self.trials.values():
+            known = trial.validated[seen]
+            trials.append(replace(trial, prediction=known, merit=-loss(known, judge.weights)))
+        weights = self._ensembler.replay(judge, trials)
+        parts = [self.trials[candidate].validated for candidate in weights]
+        blended = np.average(parts, axis=0, weights=list(weights.values()))
         finish = Finish.fit(self._evaluator, rows, blended[seen])
         prediction = finish.step.transform(blended[wanted])
         return as_scored(prediction, finish.thresholds, problem.metric, problem.target.task)
@@ -166,7 +155,7 @@ def _dealt(problem: Problem, rows: Array, parts: int, random: np.random.Generato
 
 
 def _standard_error(problem: Problem, rows: Array, scored: Array, deadline: Deadline) -> float:
-    """Random halves of a sample scatter about it as much as samples do about the truth."""
+    """The scatter of random halves about the sample, which is that of samples about the truth."""
     unit, random = _units(problem, rows), np.random.default_rng(problem.seed)
     scores: list[float] = []
     for _ in range(min(HALVES, unit.max())):

@@ -48,7 +48,7 @@ class Review:
     problem: Problem
     answer: Answer
     layout: Layout
-    #: The used columns, in the order in which a first look ranked them.
+    #: The used columns, as the fallback model ranked them.
     ranking: Array
     #: For each row of the problem, its position among so many that were given.
     positions: Array
@@ -89,7 +89,9 @@ class Review:
         )
 
     def _by_need(self, found: Findings, deadline: Deadline) -> Iterator[Findings]:
-        problem, answer = self.problem, self.answer
+        # The duplicate-row lookup would give the held-out rows their own labels.
+        model = replace(self.answer.model, recall=None)
+        problem, answer = self.problem, replace(self.answer, model=model)
         if not (validation := answer.validation):
             yield replace(found, profiles=self._profiles(deadline))
             return

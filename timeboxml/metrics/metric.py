@@ -31,7 +31,7 @@ class Metric:
     function: ScoreFunction
     #: For fitting and early stopping. In regression it also picks the target's transform.
     training_loss: Loss
-    #: For the weights of a blend, and for giving up a trial.
+    #: For the weights of a blend, and for pruning a trial.
     blend_loss: Loss
     #: The decision rule: how far a threshold undoes the classes' imbalance, from 0 to 1.
     balance: float = 0.0
@@ -41,9 +41,17 @@ class Metric:
     is_own: bool = False
 
     def score(self, truth: Target, prediction: Array, weights: Array | None = None) -> float:
-        """NaN where it is undefined, as AUC is on rows of a single class."""
+        """The score, or NaN where it is undefined, as AUC is on rows of a single class."""
         try:
             value = float(self.function(truth, np.maximum(prediction, self.lowest), weights))
         except ValueError:
             return math.nan
         return value if math.isfinite(value) else math.nan
+
+    def by_loss(self) -> Metric:
+        """The negated loss of the blend, as a metric."""
+
+        def negated(truth: Target, prediction: Array, weights: Array | None) -> float:
+            return -self.blend_loss.mean(truth.matrix(), prediction, weights)
+
+        return Metric(self.name, Wants.VALUES, negated, self.training_loss, self.blend_loss)

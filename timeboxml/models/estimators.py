@@ -10,15 +10,27 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import (
+    StackingClassifier,
+    StackingRegressor,
+    VotingClassifier,
+    VotingRegressor,
+)
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from timeboxml.arrays import Array, Matrix
 from timeboxml.data.task import Task
+from timeboxml.models.digests import digest
 from timeboxml.models.family import FitArguments, Fitted, ModelFamily, Rows
-from timeboxml.models.pipelines.parts import MarginProbabilities
+from timeboxml.models.pipelines.parts import LabelColumns, MarginProbabilities
 from timeboxml.runtime.portable import portable_pickle
 from timeboxml.tags import tagged
+
+_COMMITTEES = (VotingClassifier, VotingRegressor, StackingClassifier, StackingRegressor)
+_WEIGHT, _WHOLE = ["sample_weight"], "wrapped member"
 
 
 @tagged("estimator")
@@ -45,29 +57,55 @@ class EstimatorModel:
 
 
 def fit_estimator(estimator: Any, rows: Rows) -> EstimatorModel:
-    """One that takes no sample weights is fitted without them."""
-    options = (
-        {} if rows.weights is None else dict.fromkeys(_weight_parameter(estimator), rows.weights)
-    )
+    """Every part that takes sample weights gets them, and any other is fitted without."""
+    options = {} if rows.weights is None else dict.fromkeys(_routed(estimator), rows.weights)
     estimator.fit(rows.features, rows.target.values, **options)
     return EstimatorModel(estimator, rows.target.task, rows.target.width)
 
 
-def _weight_parameter(estimator: Any) -> list[str]:
+class WeightedPipeline(Pipeline):
+    """Takes `sample_weight`, which a vote or a stack gives to all of its members or to none."""
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Array | None = None) -> Any:
+        names = [] if sample_weight is None else _routed(Pipeline(self.steps))
+        return super().fit(X, y, **dict.fromkeys(names, sample_weight))
+
+    def set_params(self, **params: Any) -> Any:
+        """A search still finds the parameters of a member that was wrapped whole."""
+        prefix = f"{_WHOLE}__" * (self.steps[0][0] == _WHOLE)
+        return super().set_params(**{prefix + name: value for name, value in params.items()})
+
+
+def _routed(estimator: Any) -> list[str]:
+    """The arguments of `fit` that take weights, once the members of votes are made to take them."""
+    if isinstance(estimator, WeightedPipeline):
+        return _WEIGHT
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
-        return [f"{name}__{inner}" for inner in _weight_parameter(last)]
-    if has_fit_parameter(estimator, "options"):  # Our adapters pass them on.
-        return _weight_parameter(estimator.estimator)
-    # A vote has the parameter, but fails if a member lacks it.
-    takes = has_fit_parameter(estimator, "sample_weight") and not hasattr(estimator, "estimators")
-    return ["sample_weight"] * takes
+        return [f"{name}__{inner}" for inner in _routed(last)]
+    if isinstance(estimator, (MarginProbabilities, LabelColumns, GridSearchCV, RandomizedSearchCV)):
+        return _routed(estimator.estimator)
+    if isinstance(estimator, TransformedTargetRegressor):
+        return _routed(estimator.regressor) if estimator.regressor is not None else _WEIGHT
+    if not isinstance(estimator, _COMMITTEES):
+        return _WEIGHT if has_fit_parameter(estimator, "sample_weight") else []
+
+    def weighted(member: Any) -> Any:
+        if member is None or member == "drop" or _routed(member) == _WEIGHT:
+            return member
+        if isinstance(member, Pipeline):
+            return WeightedPipeline(member.steps)
+        return WeightedPipeline([(_WHOLE, member)])
+
+    estimator.estimators = [(name, weighted(member)) for name, member in estimator.estimators]
+    if hasattr(estimator, "final_estimator"):
+        estimator.final_estimator = weighted(estimator.final_estimator)
+    return _WEIGHT
 
 
 def own_family(name: str, estimator: Any) -> ModelFamily:
-    return ModelFamily(
-        name, partial(_fit_own, portable_pickle(estimator)), cost_power=2, is_own=True
-    )
+    fit = partial(_fit_own, portable_pickle(estimator))
+    return ModelFamily(name, fit, cost_power=2, is_own=True, foreign=digest(estimator))
 
 
 def _fit_own(pickled: bytes, given: FitArguments) -> Fitted:
@@ -84,5 +122,5 @@ def _fit_own(pickled: bytes, given: FitArguments) -> Fitted:
 
 
 def describe(estimator: Any) -> str:
-    """One line that differs when the settings do, and is the same in every run."""
+    """One line for the leaderboard, which is the same in every run."""
     return re.sub(r" at 0x[0-9a-f]+", "", " ".join(repr(estimator).split()))

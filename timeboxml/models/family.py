@@ -22,13 +22,14 @@ class Rows:
     features: Matrix
     target: Target
     weights: Array | None = None
+    groups: Array | None = None
 
     def __len__(self) -> int:
         return len(self.target)
 
     @property
     def relative_weights(self) -> Array:
-        """Their mean is 1."""
+        """The weights, scaled to a mean of 1."""
         return np.ones(len(self)) if self.weights is None else self.weights / self.weights.mean()
 
 
@@ -38,8 +39,9 @@ class FitArguments:
     train: Rows
     #: They tell an iterative learner when to stop. A refit has none, and is told `rounds`.
     validation: Rows
-    #: Log loss for classes. For a quantity, squared error or one of the family's `losses`.
+    #: Log loss for classes. For regression, squared error or one of the family's `losses`.
     loss: Loss
+    #: The hyperparameters, with `rounds` and `threads` where the trial sets them.
     settings: Mapping[str, Any]
     allowance: Allowance = Allowance()  # noqa: RUF009
     seed: int = 0
@@ -88,6 +90,8 @@ class ModelFamily:
     cost_power: float = 1.2
     #: A user's estimator gets the target as it was given, in the user's unit.
     is_own: bool = False
+    #: Of a family that fits estimators which are not ours: a digest of them, for checkpoints.
+    foreign: str = ""
 
     def seconds_for(self, measured_seconds: float, row_factor: float) -> float:
         """The cost of a fit on so many times the rows of one that was measured."""

@@ -1,4 +1,4 @@
-"""Fitting any family to any target: several labels, absent classes, a quantity in any unit."""
+"""Fitting any family to any target: several labels, absent classes, values in any unit."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class AllClasses:
 
 
 def fit_family(family: ModelFamily, given: FitArguments) -> Fitted:
-    """The settings `log_target` and `squared_loss` are for a quantity, and are read here."""
+    """The settings `log_target` and `squared_loss` are for regression, and are read here."""
     target = given.train.target
     if target.is_constant:
         return Fitted(Prior.fit(target), given.settings.get("rounds", 0))
@@ -63,13 +63,12 @@ def _fit_scaled(family: ModelFamily, given: FitArguments) -> Fitted:
         if relative and len(rows):
             weights = (1 if weights is None else weights) / magnitudes(values, values)
             weights /= weights.mean()
-        return Rows(rows.features, replace(rows.target, values=scale.scaled(values)), weights)
+        return replace(
+            rows, target=replace(rows.target, values=scale.scaled(values)), weights=weights
+        )
 
-    train, validation, key = (
-        scaled(given.train),
-        scaled(given.validation),
-        (*given.cache_key, scale),
-    )
+    train, validation = scaled(given.train), scaled(given.validation)
+    key = (*given.cache_key, scale)
     fitted = family.fit(
         replace(given, train=train, validation=validation, loss=loss, cache_key=key)
     )
@@ -105,7 +104,7 @@ def _fit_seen_classes(family: ModelFamily, given: FitArguments, seen: Array) -> 
         kept = np.flatnonzero(np.isin(rows.target.values, seen))
         features = rows.features if len(kept) == len(rows) else rows.features[kept]
         target = Target(task, np.searchsorted(seen, rows.target.values[kept]), width)
-        return Rows(features, target, weights_at(rows.weights, kept))
+        return Rows(features, target, weights_at(rows.weights, kept), weights_at(rows.groups, kept))
 
     train, validation = renumbered(given.train), renumbered(given.validation)
     fitted = family.fit(replace(given, train=train, validation=validation, loss=LogLoss(width > 1)))

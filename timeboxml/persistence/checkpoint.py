@@ -5,24 +5,54 @@ from __future__ import annotations
 import hashlib
 import pickle
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from timeboxml.data.atomic import replacing
+from timeboxml.data.atomic import check_writable, replacing
+from timeboxml.engine.evaluator import PRUNED_DETAIL
 from timeboxml.engine.trials import Trial, Value
-from timeboxml.errors import error_at
+from timeboxml.errors import InputError, error_at
+from timeboxml.models.pipelines.phenotype import PIPELINE
 from timeboxml.persistence.archive import read_archive, write_archive
+from timeboxml.persistence.restricted import RefusedPickle
+from timeboxml.runtime.jobs import Status
 from timeboxml.runtime.portable import portable_pickle
 from timeboxml.search.proposer import Candidate
+from timeboxml.tags import tagged
 from timeboxml.validation.problem import Problem
 
 _KIND, _CHOICES = "checkpoint", "checkpoint.zip"
+_REMEDY = "give another folder, or delete this one"
 _HASHED_ROWS = 8192
 #: Of a user's scorer: the rows on which it is tried, to tell it from another of the same name.
 _PROBED_ROWS = 500
+
+
+@tagged("candidate")
+@dataclass(frozen=True)
+class _StoredCandidate:
+    family: str
+    settings: tuple[tuple[str, Any], ...] = ()
+
+
+def _to_stored(trial: Trial) -> Trial:
+    candidate = trial.candidate
+    stored: Any = _StoredCandidate(candidate.family, tuple(candidate.settings.items()))
+    return replace(trial, result=replace(trial.result, candidate=stored), models=())
+
+
+def _from_stored(trial: Any) -> Trial:
+    result, stored = trial.result, trial.result.candidate
+    result = replace(result, candidate=Candidate.of(stored.family, dict(stored.settings)))
+    # The first checkpoints gave a pruned trial its estimate as a score, and pipelines no digest.
+    if result.status is Status.OK and result.detail == PRUNED_DETAIL:
+        result = replace(result, status=Status.PRUNED, score=None, estimate=result.score)
+    foreign = trial.foreign or (PIPELINE if stored.family == PIPELINE else "")
+    restored: Trial = replace(trial, result=result, foreign=foreign)
+    return restored
 
 
 class DiskStore:
@@ -34,7 +64,8 @@ class DiskStore:
             int(path.stem.partition("-")[2]) for path in folder.glob("trial-*[0-9].zip")
         )
         self._next = max(numbers, default=0) + 1
-        self._earlier = {number: self._read(f"trial-{number}.zip") for number in numbers}
+        found = {number: self._read(f"trial-{number}.zip", spare=True) for number in numbers}
+        self._earlier = {number: _from_stored(trial) for number, trial in found.items() if trial}
         latest = {trial.candidate: number for number, trial in self._earlier.items()}
         self._numbers = dict(sorted(latest.items(), key=lambda item: item[1]))
         self._with_models = {
@@ -48,16 +79,18 @@ class DiskStore:
         if trial.models:
             self._write(f"models-{number}.zip", [pickle.loads(model) for model in trial.models])
             self._with_models.add(trial.candidate)
-        self._write(f"trial-{number}.zip", replace(trial, models=()))
+        self._write(f"trial-{number}.zip", _to_stored(trial))
         self._numbers[trial.candidate] = number
 
     def trials(self, with_models: bool = True) -> list[Trial]:
         trials = []
         for candidate, number in self._numbers.items():
-            wanted = with_models and candidate in self._with_models
-            models = self._read(f"models-{number}.zip") if wanted else []
-            trial = self._earlier.get(number) or self._read(f"trial-{number}.zip")
-            trials.append(replace(trial, models=tuple(map(portable_pickle, models))))
+            trial = self._earlier.get(number) or _from_stored(self._read(f"trial-{number}.zip"))
+            if with_models and candidate in self._with_models:
+                foreign = bool(trial.foreign or candidate.get("estimator"))
+                models = self._read(f"models-{number}.zip", spare=True, foreign=foreign) or ()
+                trial = replace(trial, models=tuple(map(portable_pickle, models)))
+            trials.append(trial)
         return trials
 
     def keep_models_of(self, candidates: Collection[Candidate]) -> None:
@@ -76,9 +109,23 @@ class DiskStore:
             self._with_models.remove(candidate)
             (self._folder / f"models-{self._numbers[candidate]}.zip").unlink(missing_ok=True)
 
-    def _read(self, name: str) -> Any:
-        with (self._folder / name).open("rb") as file:
-            return read_archive(file, _KIND, self._folder / name, allow_pickle=True)
+    def _read(self, name: str, spare: bool = False, foreign: bool = False) -> Any:
+        """A `spare` file can be fitted again, so it counts as absent if it is damaged.
+
+        So does one of `foreign` models, if they are of classes that loading does not build.
+        """
+        path = self._folder / name
+        try:
+            with path.open("rb") as file:
+                return read_archive(file, _KIND, path, allow_pickle=None)
+        except RefusedPickle as refusal:
+            if not foreign:
+                cause = f"{refusal.cause}, and loading that could run code"
+                raise error_at(path, None, f"{cause}; {_REMEDY}") from None
+        except InputError:
+            if not spare:
+                raise error_at(path, None, f"cannot be read; {_REMEDY}") from None
+        return None
 
     def _write(self, name: str, content: object) -> None:
         with replacing(self._folder / name) as file:
@@ -89,12 +136,13 @@ def open_checkpoint(folder: Path, problem: Problem, strategy: str) -> DiskStore:
     """Trials hold only for the data, the metric and the strategy that they were run with."""
     if folder.exists() and not folder.is_dir():
         raise error_at(folder, None, "is a file; give a folder for the checkpoint")
-    store, remedy = DiskStore(folder), "give another folder, or delete this one"
+    check_writable(folder / _CHOICES)
+    store = DiskStore(folder)
     if store.settled("data", data := _fingerprint(problem)) != data:
-        raise error_at(folder, None, f"is a checkpoint of other data; {remedy}")
+        raise error_at(folder, None, f"is a checkpoint of other data; {_REMEDY}")
     for name, value in (("metric", _metric_identity(problem)), ("strategy", strategy)):
         if (earlier := store.settled(name, value)) != value:
-            raise error_at(folder, None, f"is a checkpoint of another {name}, {earlier}; {remedy}")
+            raise error_at(folder, None, f"is a checkpoint of another {name}, {earlier}; {_REMEDY}")
     return store
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+import traceback
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Callable
 
-from timeboxml.errors import one_line
+from timeboxml.errors import InputError, one_line
 from timeboxml.runtime.clock import Stopwatch
 from timeboxml.tags import tagged
 
@@ -18,6 +19,8 @@ class Status(str, Enum):
     TIMEOUT = "timeout"
     MEMORY = "memory"
     ERROR = "error"
+    #: Of a trial, never of a job: its first fold showed that the others would not pay.
+    PRUNED = "pruned"
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Outcome:
     value: Any = None
     seconds: float = 0.0
     detail: str = ""
+    #: Of an exception that neither the input nor the memory explains.
+    traceback: str = ""
 
     @property
     def ok(self) -> bool:
@@ -55,4 +60,6 @@ def run_job(job: Job, shared: object) -> Outcome:
 
 def failure(error: Exception, seconds: float) -> Outcome:
     status = Status.MEMORY if isinstance(error, MemoryError) else Status.ERROR
-    return Outcome(status, None, seconds, one_line(error))
+    explained = isinstance(error, (InputError, MemoryError))
+    lines = [] if explained else traceback.format_exception(type(error), error, error.__traceback__)
+    return Outcome(status, None, seconds, one_line(error), "".join(lines))

@@ -69,14 +69,14 @@ class GpUcb:
 
     def tell(self, result: Result) -> None:
         self._asked[result.candidate] = None
-        self._scores[result.candidate] = result.score
+        self._scores[result.candidate] = result.objective
 
     def _candidate(self, point: Array) -> Candidate:
         values = {name: span.value(x) for (name, span), x in zip(self._space.items(), point)}
         return Candidate.of(self._family, {**self._fixed, **values})
 
     def _point(self, candidate: Candidate) -> list[float]:
-        values = candidate.values
+        values = candidate.settings
         return [span.unit(values[name]) for name, span in self._space.items()]
 
     def _next_point(self) -> Array:
@@ -103,13 +103,13 @@ class GpUcb:
             mean, deviation = process.predict(points, return_std=True)
             return np.asarray(mean + self._kappa * deviation)
 
-        def loss_and_slope(point: Array) -> tuple[float, Array]:
+        def loss_and_gradient(point: Array) -> tuple[float, Array]:
             values = -bound(np.vstack([point, point + _STEP * np.eye(len(point))]))
             return float(values[0]), (values[1:] - values[0]) / _STEP
 
         starts = self._random.random((RANDOM_STARTS, len(self._space)))
         best = minimize(
-            loss_and_slope,
+            loss_and_gradient,
             starts[bound(starts).argmax()],
             jac=True,
             method="L-BFGS-B",

@@ -3,26 +3,64 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from typing import Any, Protocol
 
+from timeboxml.preprocessing.view_fitting import ViewSpec
 from timeboxml.runtime.jobs import Status
 from timeboxml.tags import tagged
 
 
-@tagged("candidate")
+@dataclass(frozen=True)
+class Fidelity:
+    """How much of the data and of the training a trial gets."""
+
+    #: The size of its sample. With 0 it gets all training rows of each split.
+    rows: int = 0
+    #: Trees, boosting rounds or epochs. With None the family decides, as by early stopping.
+    rounds: int | None = None
+    #: How many times it has been refined. Each level has a seed of its own.
+    effort: int = 0
+
+
+@dataclass(frozen=True)
+class Resources:
+    threads: int = 1
+
+
 @dataclass(frozen=True)
 class Candidate:
+    """What a trial fits. Resources change only its speed, so they are no part of its identity."""
+
     family: str
-    settings: tuple[tuple[str, Any], ...] = ()
+    #: Pairs of name and value, sorted by name.
+    hyperparameters: tuple[tuple[str, Any], ...] = ()
+    features: ViewSpec = field(default_factory=ViewSpec)
+    fidelity: Fidelity = field(default_factory=Fidelity)
+    resources: Resources = field(default_factory=Resources, compare=False)
 
     @classmethod
     def of(cls, family: str, settings: Mapping[str, Any]) -> Candidate:
-        return cls(family, tuple(sorted(settings.items())))
+        """Read the flat form that portfolios, checkpoints and run records hold."""
+        rest = dict(settings)
+        parts: list[Any] = [
+            part(**{f.name: rest.pop(f.name) for f in fields(part) if f.name in rest})
+            for part in (ViewSpec, Fidelity, Resources)
+        ]
+        return cls(family, tuple(sorted(rest.items())), *parts)
 
     @property
-    def values(self) -> dict[str, Any]:
-        return dict(self.settings)
+    def settings(self) -> dict[str, Any]:
+        """The flat form, in which defaults are left out."""
+        parts = map(non_defaults, (self.features, self.fidelity, self.resources))
+        return dict(sorted([*self.hyperparameters, *(i for part in parts for i in part.items())]))
+
+    def get(self, hyperparameter: str, default: Any = None) -> Any:
+        return dict(self.hyperparameters).get(hyperparameter, default)
+
+
+def non_defaults(part: object) -> dict[str, Any]:
+    return {name: value for name, value in vars(part).items() if value != getattr(type(part), name)}
 
 
 @tagged("result")
@@ -30,10 +68,17 @@ class Candidate:
 class Result:
     candidate: Candidate
     status: Status
-    #: Higher is better. A failure has none.
+    #: Higher is better. Only a trial that ran every fold has one.
     score: float | None = None
     seconds: float = 0.0
     detail: str = ""
+    #: Of a pruned trial: a guess at its score, which steers proposers and is never shown.
+    estimate: float | None = None
+
+    @property
+    def objective(self) -> float | None:
+        """What a proposer maximises. A failure has none."""
+        return self.estimate if self.score is None else self.score
 
 
 class Proposer(Protocol):

@@ -14,8 +14,8 @@ MOST_LEVELS = 3
 MOST_SEEDS = 2
 #: A lighter member could not move the blend, however good it became.
 LEAST_WEIGHT = 0.05
-#: Settings of a view that grow with the effort, as a family's own do.
-_VIEW_EFFORT = {"derived": 1.5}
+#: Settings of a feature set that grow with the effort, as a family's own do.
+_FEATURE_EFFORT = {"derived": 1.5}
 
 
 class Refinement:
@@ -31,7 +31,7 @@ class Refinement:
 
     def ask(self) -> Candidate | None:
         weights = self._weights()
-        for member in sorted(weights, key=lambda one: -weights[one] / 2 ** _level(one)):
+        for member in sorted(weights, key=lambda one: -weights[one] / 2**one.fidelity.effort):
             refined = self._refined(member) if weights[member] >= LEAST_WEIGHT else None
             if refined and refined not in self._known:
                 self._known.add(refined)
@@ -42,17 +42,13 @@ class Refinement:
         self._known.add(result.candidate)
 
     def _refined(self, member: Candidate) -> Candidate | None:
-        values, effort = member.values, self._families[member.family].effort
-        if not effort or _level(member) >= MOST_LEVELS + MOST_SEEDS:
+        values, effort = member.settings, self._families[member.family].effort
+        if not effort or member.fidelity.effort >= MOST_LEVELS + MOST_SEEDS:
             return None
         # A low learning rate that is cut short is worse than the higher one was.
-        grows = _level(member) < MOST_LEVELS and self._can_double(member)
-        for name, factor in {**effort, **_VIEW_EFFORT}.items():
+        grows = member.fidelity.effort < MOST_LEVELS and self._can_double(member)
+        for name, factor in {**effort, **_FEATURE_EFFORT}.items():
             if grows and name in values:
                 grown = values[name] * factor
                 values[name] = round(grown) if factor > 1 else float(f"{grown:.3g}")
-        return Candidate.of(member.family, {**values, "effort": _level(member) + 1})
-
-
-def _level(candidate: Candidate) -> int:
-    return int(candidate.values.get("effort", 0))
+        return Candidate.of(member.family, {**values, "effort": member.fidelity.effort + 1})

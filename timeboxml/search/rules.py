@@ -17,7 +17,7 @@ ORIGIN_SHARE = 0.25
 #: Every row costs as much as this many cells, whatever the width.
 ROW_CELLS = 20
 #: Past both of these, models are tried on a sample, whose load is the third.
-LADDER_ROWS, LADDER_LOAD, SAMPLE_LOAD = 50_000, 60_000, 15_000
+HALVING_ROWS, HALVING_LOAD, SAMPLE_LOAD = 50_000, 60_000, 15_000
 #: Bounds on the sample and the holdout. Each grows until it has so many rows of a rare class.
 FEWEST_SAMPLE_ROWS, HOLDOUT_ROWS, RARE_ROWS = 3000, (10_000, 100_000), 300
 #: With more classes or labels, only models that fit all of them at once are worth their time.
@@ -45,8 +45,16 @@ class Shape:
         )
 
     @property
-    def needs_ladder(self) -> bool:
-        return self.timed and self.traits.rows > LADDER_ROWS and self.load > LADDER_LOAD
+    def affords_repeats(self) -> bool:
+        return self.load < (12_000 if self.traits.rows < 400 else 250 * self.timed)
+
+    @property
+    def has_rare_class(self) -> bool:
+        return self.rarest < 200 and self.outputs <= MANY_OUTPUTS
+
+    @property
+    def needs_halving(self) -> bool:
+        return self.timed and self.traits.rows > HALVING_ROWS and self.load > HALVING_LOAD
 
 
 #: The first row whose test holds names the portfolio, a list in portfolios.json.
@@ -55,7 +63,7 @@ _PORTFOLIO_RULES: tuple[tuple[str, Callable[[Shape], bool]], ...] = (
     ("many outputs", lambda s: s.outputs > MANY_OUTPUTS),
     ("small and wide", lambda s: s.traits.rows < 1000 and s.traits.columns > s.traits.rows),
     ("large and wide", lambda s: s.traits.columns > 500),
-    ("many rows", lambda s: s.needs_ladder and not s.chronological),
+    ("many rows", lambda s: s.needs_halving and not s.chronological),
     ("chronological", lambda s: s.chronological),
     ("many levels", lambda s: s.traits.has("many_levels")),
     ("wide", lambda s: s.traits.has("wide")),
@@ -63,17 +71,13 @@ _PORTFOLIO_RULES: tuple[tuple[str, Callable[[Shape], bool]], ...] = (
 )
 #: Likewise: the name, how many folds of five or origins in time are run, and the test.
 _VALIDATION_RULES: tuple[tuple[str, int, Callable[[Shape], bool]], ...] = (
-    ("2 rolling origins", 2, lambda s: s.chronological and s.load < 15_000),
-    ("latest quarter", 1, lambda s: s.chronological),
-    ("5 folds, 3 times", 15, lambda s: s.load < (12_000 if s.traits.rows < 400 else 250 * s.timed)),
-    ("5 folds", 5, lambda s: s.load < 12_000),
-    (
-        "5 folds, for few rows of a class",
-        5,
-        lambda s: s.rarest < 200 and s.outputs <= MANY_OUTPUTS and s.load < 200_000,
-    ),
-    ("2 folds of 5", 2, lambda s: s.traits.rows < 10_000 and s.load < 60_000),
-    ("1 fold of 5", 1, lambda s: True),
+    ("validation on the last two quarters", 2, lambda s: s.chronological and s.load < 15_000),
+    ("validation on the last quarter", 1, lambda s: s.chronological),
+    ("5-fold cross-validation, repeated 3 times", 15, lambda s: s.affords_repeats),
+    ("5-fold cross-validation", 5, lambda s: s.load < 12_000),
+    ("5-fold cross-validation", 5, lambda s: s.has_rare_class and s.load < 200_000),
+    ("validation on 2 folds of 5", 2, lambda s: s.traits.rows < 10_000 and s.load < 60_000),
+    ("validation on 1 fold of 5", 1, lambda s: True),
 )
 
 
@@ -86,7 +90,12 @@ class Plan:
     drifts: bool
     #: If models are first tried on a sample: its size, and the rows in the order that they join.
     sample_rows: int = 0
-    ladder: Array | None = None
+    sample_order: Array | None = None
+
+    @property
+    def condition(self) -> str:
+        general = self.portfolio == _PORTFOLIO_RULES[-1][0]
+        return self.validation if general else f"{self.portfolio}; {self.validation}"
 
     @property
     def model_splits(self) -> list[Split]:
@@ -104,7 +113,7 @@ def rules_for(shape: Shape) -> tuple[str, str, int, tuple[int, int] | None]:
     validation, count = next(
         (name, count) for name, count, holds in _VALIDATION_RULES if holds(shape)
     )
-    return portfolio, validation, count, _sample_and_holdout(shape) if shape.needs_ladder else None
+    return portfolio, validation, count, _sample_and_holdout(shape) if shape.needs_halving else None
 
 
 def _sample_and_holdout(shape: Shape) -> tuple[int, int]:
@@ -121,15 +130,9 @@ def plan_for(
     problem: Problem, portfolio: str, validation: str, count: int, sizes: tuple[int, int] | None
 ) -> Plan:
     if sizes:
-        split, ladder = bounded_holdout(problem, sizes[1])
-        return Plan(
-            portfolio,
-            split.name,
-            [split],
-            problem.chronological,
-            min(sizes[0], len(ladder)),
-            ladder,
-        )
+        split, sample_order = bounded_holdout(problem, sizes[1])
+        rows = min(sizes[0], len(sample_order))
+        return Plan(portfolio, split.name, [split], problem.chronological, rows, sample_order)
     if problem.chronological:
         return Plan(
             portfolio, validation, rolling_origins(problem, count, ORIGIN_SHARE), drifts=True

@@ -1,4 +1,4 @@
-"""Finds out how a quantity is best learned, and has another proposer's candidates learn it so."""
+"""Finds out which transform and loss suit a regression target, and gives them to later trials."""
 
 from __future__ import annotations
 
@@ -58,13 +58,11 @@ class FormFinder:
 
     def tell(self, result: Result) -> None:
         self._first.tell(result)
-        self._scores[result.candidate] = result.score
+        self._scores[result.candidate] = result.objective
 
 
 def _in_form(candidate: Candidate, form: Form) -> Candidate:
     # A user's own estimator gets the target as it is.
-    return (
-        candidate
-        if "estimator" in candidate.values
-        else Candidate.of(candidate.family, {**candidate.values, **form})
-    )
+    if candidate.get("estimator"):
+        return candidate
+    return Candidate.of(candidate.family, {**candidate.settings, **form})

@@ -14,7 +14,7 @@ from timeboxml.search.proposer import Candidate, Proposer, Result
 HALF_LIFE = Range(0.08, 2, log=True)
 TUNED_FAMILIES = 3
 #: Choosing among many trials fits the noise of few rows. So a family gets one trial for so many
-#: rows of the rarer kind, beyond the first so many.
+#: rows of the minority class, beyond the first so many.
 TRIALS_PER_FAMILY, ROWS_PER_TRIAL, UNTUNED_ROWS = 60, 2, 50
 #: Claims on the time before any gain, as against 1 for the best family; and for each gain.
 RUNNER_UP_CLAIM, CLAIM_PER_GAIN = 0.7, 0.5
@@ -45,14 +45,14 @@ class Tuning:
         refinement: Proposer,
         *,
         columns: int,
-        evidence: float,
+        minority_count: float,
         seed: int,
         by_seconds: bool,
     ) -> None:
         self._portfolio, self._spaces = portfolio, spaces
         self._refining = _Arm(refinement, REFINEMENT_CLAIM, math.inf, 0.0)
         self._refined: set[Candidate] = set()
-        self._limit = int(min(TRIALS_PER_FAMILY, (evidence - UNTUNED_ROWS) / ROWS_PER_TRIAL))
+        self._limit = int(min(TRIALS_PER_FAMILY, (minority_count - UNTUNED_ROWS) / ROWS_PER_TRIAL))
         self._columns, self._seed, self._by_seconds = columns, seed, by_seconds
         self._results: list[Result] = []
         self._arms: list[_Arm] | None = None
@@ -94,20 +94,21 @@ class Tuning:
         arm.proposer.tell(result)
         arm.spent += self._cost(result) - charge
         arm.typical = (arm.typical + self._cost(result)) / 2
-        if result.score is not None and result.score > arm.best:
+        if result.objective is not None and result.objective > arm.best:
             # Scores are bounded by 1, or by 0 if they are negated losses.
             gap = min(abs(1 - arm.best), abs(arm.best)) or 1.0
-            arm.claim += CLAIM_PER_GAIN * min(1.0, (result.score - arm.best) / (GAIN_UNIT * gap))
-            arm.best = result.score
+            arm.claim += CLAIM_PER_GAIN * min(
+                1.0, (result.objective - arm.best) / (GAIN_UNIT * gap)
+            )
+            arm.best = result.objective
 
     def _cost(self, result: Result) -> float:
         return result.seconds if self._by_seconds else 1.0
 
     def _open_arms(self) -> list[_Arm]:
-        scored = [(result.score, result) for result in self._results if result.score is not None]
-        scored.sort(key=lambda entry: -entry[0])
         leaders: dict[str, tuple[float, Result]] = {}
-        for score, result in scored:
+        scored = [(r.objective, r) for r in self._results if r.objective is not None]
+        for score, result in sorted(scored, key=lambda entry: -entry[0]):
             if self._spaces.get(result.candidate.family):
                 leaders.setdefault(result.candidate.family, (score, result))
         tuned = [
@@ -121,7 +122,7 @@ class Tuning:
         return [self._refining, *tuned]
 
     def _tuner(self, leader: Result) -> GpUcb:
-        family, values = leader.candidate.family, leader.candidate.values
+        family, values = leader.candidate.family, leader.candidate.settings
         space = dict(self._spaces[family])
         if keep := values.get("keep"):
             space["keep"] = Range(
@@ -134,10 +135,8 @@ class Tuning:
             family, space, self._seed, fixed=fixed, near=leader.candidate, limit=self._limit
         )
         for result in self._results:
-            others = {k: v for k, v in result.candidate.values.items() if k not in space}
-            if (result.candidate.family, others) == (
-                family,
-                fixed,
-            ) and space.keys() <= result.candidate.values.keys():
+            candidate = result.candidate
+            point = {name: value for name, value in candidate.settings.items() if name in space}
+            if len(point) == len(space) and candidate == Candidate.of(family, {**fixed, **point}):
                 tuner.tell(result)
         return tuner

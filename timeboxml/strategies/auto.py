@@ -15,18 +15,16 @@ from timeboxml.engine.evaluator import Evaluator
 from timeboxml.engine.finalizer import finalize
 from timeboxml.engine.loop import Search
 from timeboxml.engine.session import Session
-from timeboxml.engine.settings import Settings
 from timeboxml.engine.stacking import Stacking
-from timeboxml.ensemble.blending import evidence
+from timeboxml.ensemble.blending import minority_count
 from timeboxml.errors import InputError
 from timeboxml.models.estimators import describe, own_family
 from timeboxml.models.family import ModelFamily
 from timeboxml.models.registry import FAMILIES
 from timeboxml.options import CHALLENGE_CORES, DEFAULT_FIT_BUDGET
 from timeboxml.preprocessing.codes import Codes
-from timeboxml.preprocessing.view_fitting import VIEW_STEPS
 from timeboxml.preprocessing.views import Chain, Columns
-from timeboxml.search.ladder import Ladder
+from timeboxml.search.halving import SuccessiveHalving
 from timeboxml.search.portfolio import Portfolio, portfolio_candidates
 from timeboxml.search.proposer import Candidate, Proposer
 from timeboxml.search.refinement import Refinement
@@ -34,6 +32,7 @@ from timeboxml.search.rules import Plan, Shape, plan_for, rules_for
 from timeboxml.search.target_forms import FormFinder, target_forms
 from timeboxml.search.tuning import Tuning
 from timeboxml.strategies.auto_blend import AutoBlend
+from timeboxml.strategies.auto_interim import InterimAnswers
 from timeboxml.strategies.auto_pacing import Pacing
 from timeboxml.validation.problem import Problem
 from timeboxml.validation.traits import Traits
@@ -54,55 +53,41 @@ def run(problem: Problem, session: Session) -> Answer | None:
         core_seconds if session.timed else CHALLENGE_CORES * DEFAULT_FIT_BUDGET,
         session.timed,
     )
-    plan = plan_for(problem, *session.store.settled("rules", rules_for(shape)))
-    session.journal.note(
-        condition=f"{plan.portfolio}; {plan.validation}", validation=plan.validation
-    )
-    problem = replace(problem, ladder=plan.ladder)
+    choice = "rules" if problem.taken is None else f"rules for {problem.rows} rows"
+    plan = plan_for(problem, *session.store.settled(choice, rules_for(shape)))
+    session.journal.note(condition=plan.condition, validation=plan.validation)
+    problem = replace(problem, ladder=plan.sample_order)
     own = _own_candidates(extra_models)
     session.start(problem)
     evaluator = Evaluator(problem, session, families, plan.splits, calibrates=True)
-    blend = AutoBlend(evaluator, session, plan)
-    stacking = stacking_for(session, evaluator, plan)
-    pacing = Pacing(evaluator, session, blend)
-    # On a ladder more time buys more rows instead.
+    blend = AutoBlend(evaluator, plan)
+    stacking = Stacking.planned(
+        evaluator, FAMILIES["lightgbm" if _HAS_LIGHTGBM else "hist_boosting"]
+    )
+    pacing = Pacing(evaluator, blend)
+    # Under successive halving, more time buys more rows instead.
     refinement = (
         Refinement(families, blend.weights, pacing.can_double)
-        if plan.ladder is None
+        if plan.sample_order is None
         else Portfolio(())
     )
     proposer = _proposer(problem, session, traits, plan, own, refinement)
-    if plan.ladder is not None:
-        rows = plan.sample_rows, max(plan.sample_rows, min(len(plan.ladder), pacing.rows_in_memory))
-        proposer = Ladder(
+    if plan.sample_order is not None:
+        rows = (
+            plan.sample_rows,
+            max(plan.sample_rows, min(len(plan.sample_order), pacing.rows_in_memory)),
+        )
+        proposer = SuccessiveHalving(
             proposer, families, rows, session.cores, session.executor.most_threads, pacing.outlook
         )
-    known = {candidate.values["estimator"] for candidate in own} | {None}
-    earlier = [
-        t for t in evaluator.earlier_trials() if t.candidate.values.get("estimator") in known
-    ]
-    Search(session, proposer, pacing.evaluate, blend).run(pacing.plan.stop, earlier)
+    interim = InterimAnswers(evaluator, blend, encoder)
+    search = Search(session, proposer, pacing.evaluate, blend, after_trial=interim.publish)
+    search.run(pacing.plan.stop, evaluator.stored_trials())
     for name in extra_models:
         if name not in blend.heard_of:
             cause = pacing.failures.get(name, "the search ended first")
             session.warn(f"your model {name!r} was left out ({cause}); mend it, or allow more time")
-    return finalize(session, evaluator, blend, encoder, stacking=stacking)
-
-
-def _has_lightgbm(settings: Settings) -> bool:
-    return _HAS_LIGHTGBM and "lightgbm" not in settings.without
-
-
-def stacking_for(session: Session, evaluator: Evaluator, plan: Plan) -> Stacking | None:
-    settings = session.settings
-    if (
-        not plan.covers_all_rows
-        or settings.limits_blend
-        or {"blend", "stacking"} & settings.without
-    ):
-        return None
-    booster = FAMILIES["lightgbm" if _has_lightgbm(settings) else "hist_boosting"]
-    return Stacking.planned(session, evaluator, booster)
+    return finalize(evaluator, blend, encoder, stacking=stacking)
 
 
 def _families(extra_models: Mapping[str, Any]) -> dict[str, ModelFamily]:
@@ -125,7 +110,7 @@ def encoded(problem: Problem, drop_rare: bool) -> tuple[Transform, Problem]:
 
 
 def _own_candidates(extra_models: Mapping[str, Any]) -> list[Candidate]:
-    """Each on the columns as they are, and then each on scaled ones."""
+    """Candidates for each on the columns as they are, and then for each on scaled ones."""
     views: list[dict[str, str]] = [{}, {"view": "scaled"}]
     return [
         Candidate.of(name, {"estimator": describe(model), **view})
@@ -142,10 +127,7 @@ def _proposer(
     own: list[Candidate],
     refinement: Proposer,
 ) -> Proposer:
-    without = session.settings.without
-    listed = portfolio_candidates(plan.portfolio, traits, _has_lightgbm(session.settings))
-    if "views" in without:
-        listed = [_without_views(candidate) for candidate in listed]
+    listed = portfolio_candidates(plan.portfolio, traits, _HAS_LIGHTGBM)
     plain, scaled = own[: len(own) // 2], own[len(own) // 2 :]
     listed = list(dict.fromkeys([*plain, *listed[:2], *scaled, *listed[2:]]))
     portfolio: Proposer = Portfolio(listed)
@@ -155,22 +137,13 @@ def _proposer(
         at = next((at for at in built_in if FAMILIES[listed[at].family].losses), built_in[0])
         if len(forms) > 1:
             portfolio = FormFinder(listed[:at], listed[at], listed[at + 1 :], forms)
-    if "tuning" in without:
-        return portfolio
     spaces = {name: family.space for name, family in FAMILIES.items()}
     return Tuning(
         portfolio,
         spaces,
         refinement,
         columns=problem.columns,
-        evidence=evidence(problem.target),
+        minority_count=minority_count(problem.target),
         seed=problem.seed,
         by_seconds=session.timed,
     )
-
-
-def _without_views(candidate: Candidate) -> Candidate:
-    values = {k: v for k, v in candidate.values.items() if k not in VIEW_STEPS}
-    if "view" in values:
-        values["view"] = "plain" if values["view"] in ("target", "pairs") else "scaled"
-    return Candidate.of(candidate.family, values)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from statistics import fmean
 
@@ -10,12 +11,10 @@ from timeboxml.arrays import Array
 from timeboxml.engine.ensembler import Member, ending_seconds
 from timeboxml.engine.evaluator import Evaluator
 from timeboxml.engine.footprint import Footprint
-from timeboxml.engine.session import Session
 from timeboxml.engine.trials import Trial
-from timeboxml.ensemble.blending import declining_weights, equal_weights, shrunk_weights
-from timeboxml.preprocessing.view_fitting import VIEW_STEPS
+from timeboxml.ensemble.blending import best_of_kinds, declining_weights, shrunk_weights
 from timeboxml.runtime.jobs import Status
-from timeboxml.search.proposer import Candidate
+from timeboxml.search.proposer import Candidate, non_defaults
 from timeboxml.search.rules import Plan
 
 #: Bounds the memory, and the freedom of the blend to fit noise.
@@ -31,23 +30,30 @@ REFIT_TREES_FACTOR = 2.0
 REFIT_WORTH, REFIT_WORTH_AFTER_ONE_FOLD = 0.05, 0.3
 #: Unpickling a model here, readying it and saving it, as a multiple of what the worker measured.
 HANDLING_FACTOR = 2.0
-#: Beside the family and the view, the settings that make a model another kind.
-_MARKS = (*VIEW_STEPS, "half_life", "log_target", "left_out", "units")
+#: Beside the family and the features, the hyperparameters that make a model another kind.
+_MARKS = ("half_life", "log_target", "left_out", "units")
 
 
 def _kind(candidate: Candidate) -> str:
-    values = candidate.values
-    return " ".join([candidate.family, values.get("view", "plain"), *filter(values.get, _MARKS)])
+    marks = [name for name, value in candidate.hyperparameters if value and name in _MARKS]
+    features = candidate.features
+    return " ".join([candidate.family, features.view, *non_defaults(features), *marks])
+
+
+def _shortlist(trials: Sequence[Trial]) -> list[Trial]:
+    kinds = [_kind(trial.candidate) for trial in trials]
+    best = best_of_kinds([trial.merit for trial in trials], kinds, KEPT_PER_KIND)
+    return [trials[at] for at in best[:KEPT]]
 
 
 class AutoBlend:
-    def __init__(self, evaluator: Evaluator, session: Session, plan: Plan) -> None:
+    def __init__(self, evaluator: Evaluator, plan: Plan) -> None:
         #: The best first.
         self.kept: list[Trial] = []
         #: The families that have a trial that did not fail.
         self.heard_of: set[str] = set()
-        self._evaluator, self._session, self.plan = evaluator, session, plan
-        self._footprint = Footprint(evaluator, session.settings)
+        self._evaluator, self._session, self.plan = evaluator, evaluator.session, plan
+        self._footprint = Footprint(evaluator)
         self._losses: dict[Trial, float] = {}
         self._weighted: dict[Candidate, float] | None = {}
         self._refit_worth = (
@@ -55,19 +61,17 @@ class AutoBlend:
         )
 
     def add(self, trial: Trial) -> None:
-        if trial.result.status is Status.OK:
+        if trial.result.status in (Status.OK, Status.PRUNED):
             self.heard_of.add(trial.candidate.family)
         if trial.prediction is None:
             return
         self._weighted = None
         ranked = sorted([*self.kept, trial], key=lambda one: -one.merit)
-        kinds = [_kind(one.candidate) for one in ranked]
-        kept = [one for at, one in enumerate(ranked) if kinds[:at].count(kinds[at]) < KEPT_PER_KIND]
         # The best that needs no refit is the answer when there is no time for one.
         ready = [one for one in ranked if one.models][:1]
         if self._footprint.is_limited:  # Better trials that are too large must not oust it.
             ready += islice((one for one in ranked if self._ships(self._preferred(one, 1))), 1)
-        self.kept = list(dict.fromkeys(kept[:KEPT] + ready))
+        self.kept = list(dict.fromkeys(_shortlist(ranked) + ready))
         self._losses[trial] = self._evaluator.problem.loss(self._evaluator.rows, trial.prediction)
         self._losses = {one: self._losses[one] for one in self.kept}
 
@@ -79,7 +83,7 @@ class AutoBlend:
     def choose(self, seconds: float) -> list[Member]:
         trials = [one for one in self.kept if self._seconds([self._cheapest(one, 1)]) <= seconds]
         if not trials:
-            ready = [self._as_it_is(trial, 1) for trial in self.kept if trial.models]
+            ready = [self.as_it_is(trial, 1) for trial in self.kept if trial.models]
             return sorted(ready, key=lambda member: member.predict_seconds)[:1]
         trials = [one for one in trials if self._ships(self._preferred(one, 1))] or trials
         weights = self._weights(trials)
@@ -91,15 +95,23 @@ class AutoBlend:
         return members
 
     def weights(self) -> dict[Candidate, float]:
-        """Those of the blend if time were no limit."""
+        """The weights of the blend if time were no limit."""
         if self._weighted is None:
             weights = zip(self.kept, self._weights(self.kept).tolist())
             self._weighted = {trial.candidate: w for trial, w in weights if w >= SMALLEST_WEIGHT}
         return self._weighted
 
+    def contenders(self) -> Iterable[Trial]:
+        return self._evaluator.stored_trials(with_models=False)
+
+    def replay(self, evaluator: Evaluator, trials: Sequence[Trial]) -> Mapping[Candidate, float]:
+        kept = _shortlist(trials)
+        weights = self._fitted_weights(evaluator, kept, [-trial.merit for trial in kept])
+        return {trial.candidate: weight for trial, weight in zip(kept, weights)}
+
     def _growth(self, trial: Trial) -> float:
         """The rows of a refit against those of the trial."""
-        if rows := trial.candidate.values.get("rows"):
+        if rows := trial.candidate.fidelity.rows:
             return float(1 + len(self._evaluator.rows) / rows)
         return self._evaluator.problem.rows / fmean(len(split.fit) for split in self.plan.splits)
 
@@ -129,7 +141,7 @@ class AutoBlend:
         """Idle cores count a little, or two equal refits would each seem free to keep."""
         return self._seconds(members) + 0.1 * sum(member.refit_seconds for member in members)
 
-    def _as_it_is(self, trial: Trial, weight: float) -> Member:
+    def as_it_is(self, trial: Trial, weight: float) -> Member:
         predicting = self._predict_seconds(trial, len(trial.models))
         return Member(trial, weight, False, round(trial.rounds), 0.0, predicting)
 
@@ -157,29 +169,26 @@ class AutoBlend:
         folds_suffice = self.plan.covers_all_rows and family.prefers_folds
         # One refit takes the room and the time of one fold model, not of five.
         folds_suffice &= not self._footprint.is_limited
-        # On a ladder the time goes to climbing, unless the held-out rows are the latest.
+        # Successive halving spends the time on promotions, unless the held-out rows are the latest.
         folds_suffice |= bool(self.plan.sample_rows) and not self.plan.drifts
-        if trial.models and (folds_suffice or "refit" in self._session.settings.without):
-            return self._as_it_is(trial, weight)
+        if trial.models and folds_suffice:
+            return self.as_it_is(trial, weight)
         return self._refitted(trial, weight)
 
     def _cheapest(self, trial: Trial, weight: float) -> Member:
-        ways = [self._refitted(trial, weight), self._as_it_is(trial, weight)]
+        ways = [self._refitted(trial, weight), self.as_it_is(trial, weight)]
         return min(ways[: 1 + bool(trial.models)], key=lambda member: self._seconds([member]))
 
     def _weights(self, trials: list[Trial]) -> Array:
-        merits, kinds = (
-            [trial.merit for trial in trials],
-            [_kind(trial.candidate) for trial in trials],
-        )
-        if "blend" in self._session.settings.without:
-            return equal_weights(merits, kinds, 1, 0.0)
-        evaluator, losses = self._evaluator, [self._losses[trial] for trial in trials]
+        return self._fitted_weights(self._evaluator, trials, [self._losses[t] for t in trials])
+
+    def _fitted_weights(
+        self, evaluator: Evaluator, trials: list[Trial], losses: list[float]
+    ) -> Array:
+        kinds = [_kind(trial.candidate) for trial in trials]
         if self.plan.drifts:
-            fair = [loss <= DRIFT_LOSS_RATIO * min(losses) for loss in losses]
-            return declining_weights([m if ok else -math.inf for m, ok in zip(merits, fair)], kinds)
-        predictions, loss = (
-            [trial.validated for trial in trials],
-            evaluator.problem.metric.blend_loss,
-        )
+            worst = DRIFT_LOSS_RATIO * min(losses)
+            merits = [t.merit if loss <= worst else -math.inf for t, loss in zip(trials, losses)]
+            return declining_weights(merits, kinds)
+        predictions, loss = [t.validated for t in trials], evaluator.problem.metric.blend_loss
         return shrunk_weights(predictions, evaluator.truth, evaluator.weights, loss, losses, kinds)

@@ -1,4 +1,4 @@
-"""How much a trial of strategy `auto` may spend, and when it is given up."""
+"""How much a trial of strategy `auto` may spend, and when it is pruned."""
 
 from __future__ import annotations
 
@@ -7,13 +7,11 @@ from dataclasses import replace
 from functools import partial
 
 from timeboxml.arrays import Array
-from timeboxml.engine.evaluator import Evaluator, FoldLimits
-from timeboxml.engine.loop import Evaluation
-from timeboxml.engine.session import Session
+from timeboxml.engine.evaluator import Evaluation, Evaluator, FoldLimits
 from timeboxml.engine.time_plan import TimePlan
 from timeboxml.models.allowance import Allowance
 from timeboxml.runtime.cache import array_bytes
-from timeboxml.search.ladder import Outlook
+from timeboxml.search.halving import Outlook
 from timeboxml.search.proposer import Candidate
 from timeboxml.strategies.auto_blend import AutoBlend
 from timeboxml.validation.splits import Split
@@ -30,38 +28,35 @@ FOLD_MODELS_SHARE = 1 / 16
 HOPELESS_RATIO = 1.3
 #: So does one behind the worst kept of its kind by this share, over the root of the rows.
 RIVAL_NOISE = 0.7
-#: Of the time left: when a climb to more rows stops growing, to be scored and sent in time.
-CLIMB_SHARE = 0.93
+#: Of the time left: when a promoted trial stops growing, to be scored and sent in time.
+PROMOTION_SHARE = 0.93
 #: Copies of its rows that a fit holds at its peak, and the share of the memory for all fits.
 FIT_COPIES, FITS_MEMORY_SHARE = 4, 0.5
 
 
 class Pacing:
-    def __init__(self, evaluator: Evaluator, session: Session, blend: AutoBlend) -> None:
-        self.plan = TimePlan(session, blend)
+    def __init__(self, evaluator: Evaluator, blend: AutoBlend) -> None:
+        self.plan = TimePlan(evaluator.session, blend)
         #: By family: why its last failed trial did.
         self.failures: dict[str, str] = {}
-        self._evaluator, self._session, self._blend = evaluator, session, blend
+        self._evaluator, self._session, self._blend = evaluator, evaluator.session, blend
         self._least_first_loss = math.inf
 
     def evaluate(self, candidate: Candidate) -> Evaluation:
-        climbs = candidate.values.get("rows", 0) > self._blend.plan.sample_rows
+        promoted = candidate.fidelity.rows > self._blend.plan.sample_rows
         limits = (
-            partial(self._climb_limits, candidate)
-            if climbs
+            partial(self._promotion_limits, candidate)
+            if promoted
             else partial(self._limits, candidate, self._allowance())
         )
         trial = yield from self._evaluator.evaluate(
-            candidate, limits, partial(self._give_up, candidate)
+            candidate, limits, partial(self._prune, candidate)
         )
         if trial.prediction is None:
             self.failures[candidate.family] = trial.result.detail
         # Some of the fold models would not predict as the trial was scored.
-        return (
-            trial
-            if len(trial.models) == len(self._blend.plan.model_splits)
-            else replace(trial, models=())
-        )
+        complete = len(trial.models) == len(self._blend.plan.model_splits)
+        return trial if complete else replace(trial, models=())
 
     @property
     def rows_in_memory(self) -> int:
@@ -78,8 +73,8 @@ class Pacing:
         costs = {trial.candidate: trial.fit_seconds for trial in self._blend.kept}
         return Outlook(self.plan.stop().remaining, self._blend.weights(), costs)
 
-    def _climb_limits(self, candidate: Candidate, split: Split) -> FoldLimits:
-        """A climb may have all the time left, less what its model will take to predict."""
+    def _promotion_limits(self, candidate: Candidate, split: Split) -> FoldLimits:
+        """A promoted trial may have all the time left, less what its model will take to predict."""
         session, budget = self._session, self.plan.budget
         below = [t.row_seconds for t in self._blend.kept if t.candidate.family == candidate.family]
         row_seconds = session.row_seconds_within(PREDICT_SHARE * budget)
@@ -88,14 +83,16 @@ class Pacing:
             expected * len(split.score) + session.predict_seconds(expected)
         )
         allowance = Allowance(
-            until=stop.share(CLIMB_SHARE), row_seconds=row_seconds, model_bytes=session.model_bytes
+            until=stop.share(PROMOTION_SHARE),
+            row_seconds=row_seconds,
+            model_bytes=session.model_bytes,
         )
         return FoldLimits(allowance, send_bytes=session.model_bytes)
 
     def _allowance(self) -> Allowance:
         session, fits = self._session, len(self._evaluator.splits)
         share = CANDIDATE_SHARE * self.plan.budget * session.cores / (fits + 1)
-        # The sample of a ladder is only a trial run, and the time is for the climb.
+        # Successive halving keeps most of the time for its promotions.
         share /= 2 if self._blend.plan.sample_rows else 1
         return Allowance(
             min(share, self.plan.stop().remaining * min(session.cores, fits) / (1.5 * fits)),
@@ -106,23 +103,20 @@ class Pacing:
     def _limits(self, candidate: Candidate, allowance: Allowance, split: Split) -> FoldLimits:
         evaluator, family = self._evaluator, self._evaluator.families[candidate.family]
         has_answer = any(trial.models for trial in self._blend.kept)
-        send_bytes = (
-            self._session.model_bytes
-            * (FOLD_MODELS_SHARE if has_answer else 1)
-            / max(5, len(evaluator.splits))
-        )
+        share = FOLD_MODELS_SHARE if has_answer else 1
+        send_bytes = share * self._session.model_bytes / max(5, len(evaluator.splits))
         if all(split is not wanted for wanted in self._blend.plan.model_splits):
             send_bytes = 0
         # Screening is paid for once and serves every later candidate.
-        screens = "keep" in candidate.values and not evaluator.has_screened(split)
-        seconds = (
-            OWN_OVERRUN_FACTOR if family.is_own else OVERRUN_FACTOR
-        ) * allowance.seconds + 0.2
+        screens = candidate.features.keep and not evaluator.has_screened(split)
+        factor = OWN_OVERRUN_FACTOR if family.is_own else OVERRUN_FACTOR
+        seconds = factor * allowance.seconds + 0.2
         if not family.is_own and (not has_answer or screens or family.keeps_time):
             seconds = math.inf
         return FoldLimits(replace(allowance, until=self.plan.stop()), seconds, send_bytes)
 
-    def _give_up(self, candidate: Candidate, prediction: Array) -> float | None:
+    def _prune(self, candidate: Candidate, prediction: Array) -> float | None:
+        """An estimate of the score if the first fold shows that the others would not pay."""
         problem, rows = self._evaluator.problem, self._evaluator.splits[0].score
         loss = problem.loss(rows, prediction)
         self._least_first_loss = min(loss, self._least_first_loss)

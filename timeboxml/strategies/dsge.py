@@ -9,9 +9,9 @@ from random import Random
 
 from timeboxml.engine.answer import Answer
 from timeboxml.engine.ensembler import ending_seconds
-from timeboxml.engine.evaluator import Evaluator, FoldLimits
+from timeboxml.engine.evaluator import Evaluation, Evaluator, FoldLimits
 from timeboxml.engine.finalizer import finalize
-from timeboxml.engine.loop import Evaluation, Search
+from timeboxml.engine.loop import Search
 from timeboxml.engine.session import Session
 from timeboxml.engine.time_plan import ENDING_SHARE, TimePlan
 from timeboxml.engine.trials import Trial
@@ -24,7 +24,7 @@ from timeboxml.search.dsge.evolution import Evolution, Parameters
 from timeboxml.search.dsge.genotype import express
 from timeboxml.search.dsge.pipeline_grammar import OWN_GRAMMAR, default_genotypes, load_grammar
 from timeboxml.search.proposer import Candidate, Result
-from timeboxml.strategies.dsge_vote import FEW_ROWS, PipelineVote, phenotype_of
+from timeboxml.strategies.dsge_vote import SMALL_TABLE_ROWS, PipelineVote, phenotype_of
 from timeboxml.validation.problem import Problem
 from timeboxml.validation.splits import Split, folds, holdout
 from timeboxml.validation.traits import Traits
@@ -51,7 +51,7 @@ def run(problem: Problem, session: Session) -> Answer | None:
     assembler = Assembler(traits, problem.seed, settings.components)
     splits = [holdout(problem, 1 / FOLDS)] if problem.chronological else folds(problem, FOLDS)
     probe, fits = _probe(problem, session, assembler, splits[0])
-    fewest = FEWEST_ON_FEW_ROWS if problem.rows < FEW_ROWS else FEWEST_TRIALS_FOR_FOLDS
+    fewest = FEWEST_ON_FEW_ROWS if problem.rows < SMALL_TABLE_ROWS else FEWEST_TRIALS_FOR_FOLDS
     scarce = session.timed and not plain and fits < fewest * FOLDS
     splits = splits[: session.store.settled("folds", 1 if scarce else FOLDS)]
     trials = fits / len(splits) if session.timed else settings.max_trials or math.inf
@@ -65,16 +65,14 @@ def run(problem: Problem, session: Session) -> Answer | None:
     )
     seeds = [] if plain or settings.grammar else default_genotypes(grammar, traits)
     defaults = {express(grammar, seed, Random(0)).phenotype for seed in seeds}
-    vote = PipelineVote(evaluator, session, not plain, defaults, probe)
-    pacing, evolution = (
-        _Pacing(evaluator, session, vote),
-        Evolution(grammar, parameters, problem.seed, seeds),
-    )
+    vote = PipelineVote(evaluator, not plain, defaults, probe)
+    pacing = _Pacing(evaluator, vote)
+    evolution = Evolution(grammar, parameters, problem.seed, seeds)
     Search(session, evolution, pacing.evaluate, vote).run(
-        pacing.plan.stop, evaluator.earlier_trials()
+        pacing.plan.stop, evaluator.stored_trials()
     )
     session.journal.note(generations=evolution.history())
-    answer = finalize(session, evaluator, vote)
+    answer = finalize(evaluator, vote)
     if answer and all(member.trial.prediction is not None for member in answer.members):
         least = min(member.weight for member in answer.members)
         votes = [m.trial for m in answer.members for _ in range(round(m.weight / least))]
@@ -90,32 +88,29 @@ def run(problem: Problem, session: Session) -> Answer | None:
 def _probe(
     problem: Problem, session: Session, assembler: Assembler, split: Split
 ) -> tuple[Trial | None, float]:
-    """Also returns how many fits of an average pipeline the budget should pay for."""
+    """The probe's trial, and how many fits of an average pipeline the budget should pay for."""
     role = "regressor" if problem.target.is_regression else "classifier"
     candidate = Candidate.of(PIPELINE, {"phenotype": PROBE.format(role=role)})
     families = {PIPELINE: pipeline_family(replace(assembler, own={}))}
-    evaluator, budget = (
-        Evaluator(problem, session, families, [split], calibrates=False),
-        session.deadline.remaining,
-    )
+    evaluator = Evaluator(problem, session, families, [split], calibrates=False)
+    budget = session.deadline.remaining
     job = evaluator.job(candidate, split, FoldLimits(send_bytes=math.inf))
     [outcome] = session.executor.run([job], session.deadline.share(0.6))
+    session.report_failure("the first pipeline", outcome)
     fits = session.cores * budget / (PROBES_PER_PIPELINE * max(outcome.seconds, 1e-3))
     if not outcome.ok:
         return None, fits
-    fold = outcome.value
-    return Trial(
-        Result(candidate, Status.OK), models=(fold.model,), row_seconds=fold.row_seconds
-    ), fits
+    result, fold = Result(candidate, Status.OK), outcome.value
+    return Trial(result, models=(fold.model,), row_seconds=fold.row_seconds), fits
 
 
 class _Pacing:
-    def __init__(self, evaluator: Evaluator, session: Session, vote: PipelineVote) -> None:
-        self.plan = TimePlan(session, vote)
-        self._evaluator, self._session, self._vote = evaluator, session, vote
+    def __init__(self, evaluator: Evaluator, vote: PipelineVote) -> None:
+        self.plan = TimePlan(evaluator.session, vote)
+        self._evaluator, self._session, self._vote = evaluator, evaluator.session, vote
 
     def evaluate(self, candidate: Candidate) -> Evaluation:
-        trial = yield from self._evaluator.evaluate(candidate, self._limits, self._vote.give_up)
+        trial = yield from self._evaluator.evaluate(candidate, self._limits, self._vote.prune)
         if (
             trial.prediction is not None
             and ending_seconds([self._vote.member(trial, 1)], 1) > ENDING_SHARE * self.plan.budget

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -13,11 +14,12 @@ from timeboxml.arrays import Array
 from timeboxml.engine.ensembler import Member, ending_seconds
 from timeboxml.engine.evaluator import Evaluator
 from timeboxml.engine.footprint import Footprint
-from timeboxml.engine.session import Session
 from timeboxml.engine.trials import Trial
+from timeboxml.ensemble.blending import best_of_kinds
 from timeboxml.metrics.losses import Squared
 from timeboxml.metrics.metric import Wants
 from timeboxml.models.pipelines.phenotype import learner_name
+from timeboxml.search.proposer import Candidate
 
 #: A fit on all rows against one on two thirds. Kernel methods are quadratic, and it must not fail.
 REFIT_FACTOR = 2.6
@@ -29,14 +31,14 @@ FRONT = 5
 #: A score's standard error is about this share of its range, over the root of the rows scored.
 NOISE = 0.5
 #: The best of hundreds of fitnesses may be this many standard errors too high.
-LUCK = 3
-FEW_ROWS = 3000
+SELECTION_BIAS = 3
+SMALL_TABLE_ROWS = 3000
 #: The vote on few rows: so many learners, as many defaults, and an anchor that casts two votes.
 STEADY_VOTERS, ANCHOR, ANCHOR_VOTES = 3, "extra_trees", 2
 
 
 def phenotype_of(trial: Trial) -> str:
-    return str(trial.candidate.values["phenotype"])
+    return str(trial.candidate.get("phenotype"))
 
 
 class PipelineVote:
@@ -45,17 +47,16 @@ class PipelineVote:
     def __init__(
         self,
         evaluator: Evaluator,
-        session: Session,
         vote: bool,
         defaults: Collection[str] = (),
         last_resort: Trial | None = None,
     ) -> None:
         problem = evaluator.problem
-        self._evaluator, self._session, self._vote = evaluator, session, vote
-        self._footprint = Footprint(evaluator, session.settings)
+        self._evaluator, self._session, self._vote = evaluator, evaluator.session, vote
+        self._footprint = Footprint(evaluator)
         self._ranked: list[Trial] = []
         self._first_scores: dict[Trial, float] = {}
-        self._steady = vote and problem.rows < FEW_ROWS and problem.target.has_classes
+        self._steady = vote and problem.rows < SMALL_TABLE_ROWS and problem.target.has_classes
         self._least_error: dict[str, tuple[float, Trial]] = {}
         self._anchor: list[Trial] = []
         self._defaults = defaults
@@ -64,9 +65,9 @@ class PipelineVote:
         self._perfect, self._range = 1.0, 1.0
         if problem.metric.wants is Wants.VALUES or problem.metric.is_own:
             # Such a score may be in any unit.
-            truth = evaluator.truth
-            perfect = evaluator.score(truth.matrix())
-            span = perfect - evaluator.score(np.tile(truth.mean(), (len(truth), 1)))
+            truth, score = evaluator.truth, partial(problem.score, evaluator.rows)
+            perfect = score(truth.matrix())
+            span = perfect - score(np.tile(truth.mean(), (len(truth), 1)))
             self._perfect, self._range = (perfect, span) if span > 0 else (1.0, 1.0)
 
     @property
@@ -77,15 +78,7 @@ class PipelineVote:
     def add(self, trial: Trial) -> None:
         if trial.prediction is None:
             return
-        if self._steady:
-            self._keep_if_steady(trial)
-        seen: Counter[str] = Counter()
-        ranked, self._ranked = sorted([*self._ranked, trial], key=lambda one: -one.merit), []
-        for one in ranked:
-            learner = learner_name(phenotype_of(one))
-            seen[learner] += 1
-            if seen[learner] <= VOTERS_PER_LEARNER and len(self._ranked) < 2 * VOTERS:
-                self._ranked.append(one)
+        self._keep([trial])
         known = self._first_scores
         self._first_scores = {
             one: known[one]
@@ -94,8 +87,8 @@ class PipelineVote:
             for one in self._ranked[:FRONT]
         }
 
-    def give_up(self, prediction: Array) -> float | None:
-        """Of a hopeless pipeline: allow for the first fold being easy or hard, but stay behind."""
+    def prune(self, prediction: Array) -> float | None:
+        """A hopeless pipeline's estimated fitness, allowing for an easy or a hard first fold."""
         if not self._vote or len(self._ranked) < FRONT:
             return None
         score = self._first_score(prediction)
@@ -114,15 +107,31 @@ class PipelineVote:
         return self._evaluator.scored(voters[0].candidate, blended, 0).merit
 
     def choose(self, seconds: float) -> list[Member]:
-        luck = LUCK * self._standard_error(len(self._evaluator.rows))
-        votes, steady = self._leading_vote(seconds), self._steady_vote(luck, seconds)
+        bias = SELECTION_BIAS * self._standard_error(len(self._evaluator.rows))
+        votes, steady = self._leading_vote(seconds), self._steady_vote(bias, seconds)
         # Squared error is a poor guide to some metrics, such as bac with a rare class.
-        if steady and self.fitness_of(votes) - self.fitness_of(steady) <= luck:
+        if steady and self.fitness_of(votes) - self.fitness_of(steady) <= bias:
             votes = steady
         return [
             self.member(trial, count)
             for trial, count in Counter(votes or self._last_resort).items()
         ]
+
+    def contenders(self) -> Iterable[Trial]:
+        return self._evaluator.stored_trials(with_models=False)
+
+    def replay(self, evaluator: Evaluator, trials: Sequence[Trial]) -> Mapping[Candidate, float]:
+        vote = PipelineVote(evaluator, self._vote, self._defaults)
+        vote._keep(trials)
+        return {member.trial.candidate: member.weight for member in vote.choose(math.inf)}
+
+    def _keep(self, trials: Sequence[Trial]) -> None:
+        for trial in trials if self._steady else ():
+            self._keep_if_steady(trial)
+        trials = [*self._ranked, *trials]
+        learners = [learner_name(phenotype_of(trial)) for trial in trials]
+        best = best_of_kinds([trial.merit for trial in trials], learners, VOTERS_PER_LEARNER)
+        self._ranked = [trials[at] for at in best[: 2 * VOTERS]]
 
     def _first_score(self, prediction: Array) -> float:
         return self._evaluator.score_on(self._evaluator.splits[0].score, prediction)
@@ -140,15 +149,15 @@ class PipelineVote:
         if error < self._least_error.get(learner, (math.inf,))[0]:
             self._least_error[learner] = error, trial
 
-    def _steady_vote(self, luck: float, seconds: float) -> list[Trial]:
-        """On few rows the best of hundreds of fitnesses is mostly luck.
+    def _steady_vote(self, bias: float, seconds: float) -> list[Trial]:
+        """On few rows the best of hundreds of fitnesses is mostly selection bias.
 
-        Squared error is less noisy than a count of right answers, the defaults are too few to be
-        that lucky, and the anchor was not selected at all.
+        Squared error is less noisy than a count of right answers, the defaults are too few for
+        much bias, and the anchor was not selected at all.
         """
         by_error = [one for _, one in sorted(self._least_error.values(), key=lambda kept: kept[0])]
         untuned = sorted(self._untuned, key=lambda one: -one.merit)
-        close = [one for one in untuned if one.merit >= self._ranked[0].merit - luck]
+        close = [one for one in untuned if one.merit >= self._ranked[0].merit - bias]
         voters = [*by_error[:STEADY_VOTERS], *self._anchor * ANCHOR_VOTES, *close[:STEADY_VOTERS]]
         return self._affordable(voters, seconds)
 
@@ -162,7 +171,7 @@ class PipelineVote:
         return voters
 
     def _leading_vote(self, seconds: float) -> list[Trial]:
-        """The widest vote that is within the noise of the best one: it averages luck away."""
+        """The widest vote that is within the noise of the best one: it averages noise away."""
         voters = self._affordable(self._ranked, seconds)[:VOTERS]
         if not voters or not self._vote:
             return voters[:1] or self._ranked[:1]

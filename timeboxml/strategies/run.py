@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import math
+import os
 import sys
 import warnings
 from dataclasses import replace
@@ -11,9 +12,11 @@ from dataclasses import replace
 import numpy as np
 
 from timeboxml.engine.answer import Answer
+from timeboxml.engine.failures import TrialFailedWarning
 from timeboxml.engine.session import Session
 from timeboxml.engine.settings import Settings
 from timeboxml.engine.trials import MemoryStore, TrialStore
+from timeboxml.ensemble.duplicates import MOST_VALUES, DuplicateLookup, row_keys
 from timeboxml.ensemble.fitted_model import FittedModel
 from timeboxml.models.allowance import Allowance
 from timeboxml.models.predictors import Prior
@@ -23,6 +26,7 @@ from timeboxml.runtime.cluster import ClusterExecutor
 from timeboxml.runtime.executor import Executor
 from timeboxml.runtime.inline import InlineExecutor
 from timeboxml.runtime.journal import Account, Journal
+from timeboxml.runtime.memory import resident_bytes
 from timeboxml.runtime.pool import MEMORY_CEILING, WorkerPool
 from timeboxml.runtime.process_state import quiet_libraries, single_threaded
 from timeboxml.validation.problem import Problem
@@ -35,12 +39,14 @@ CROWDED_IMPORT_SECONDS = 3.3
 STRATEGY_START_SHARE = 0.2
 #: Kept back for stopping the workers and for hiccups of the machine.
 MARGIN_SECONDS, MARGIN_SHARE, LONGEST_MARGIN_SECONDS = 0.25, 0.015, 10.0
-#: The first look takes this share of the time, or these seconds if that is more.
-FIRST_LOOK_SHARE, FIRST_LOOK_SECONDS = 0.005, 0.1
+#: The fallback model takes this share of the time, or these seconds if that is more.
+FALLBACK_SHARE, FALLBACK_SECONDS = 0.005, 0.1
 #: Copies of the data that the parent, with the shared file, and that each worker may hold.
 PARENT_COPIES, WORKER_COPIES = 3, 2
 #: Of the memory: the predictions of trials that are out of the running.
 STORE_MEMORY_SHARE = 1 / 64
+#: The most data, and the least spare memory, with which fits may run in the calling process.
+INLINE_BYTES, INLINE_SPARE_BYTES = 2**20, 2**31
 #: The imputer imports pandas on first use, which would be measured as every pipeline's cost.
 _ALSO_PRELOADED = {"dsge": ["pandas"]}
 
@@ -61,14 +67,19 @@ def fit(
     deadline = deadline.earlier(margin)
     problem = _sampled_to_memory(problem, settings, journal)
     settings = _within_memory(settings, problem)
-    needed = FIRST_LOOK_SECONDS if _has_sklearn() else IMPORT_SECONDS
+    needed = FALLBACK_SECONDS if _has_sklearn() else IMPORT_SECONDS
     if problem.target.is_constant:
         journal.note(prior_reason="every training label is the same")
     elif deadline.remaining < needed:
         journal.note(prior_reason="the budget is too short for any fit")
     else:
         with journal.phase("prepare"), quiet_libraries:
+            # Hashed before the search, which then plans with the time that is left.
+            keys = row_keys(problem.features) if _wants_lookup(problem, settings) else None
             answer = _run_strategy(problem, settings, deadline, journal, store, executor)
+            if keys is not None and (found := answer.validation):
+                lookup = DuplicateLookup.fit(problem, keys, found.evaluator.rows, found.prediction)
+                answer = replace(answer, model=replace(answer.model, recall=lookup))
         journal.note(answer="model")
         return answer
     return Answer.unvalidated(FittedModel.of(Prior.fit(problem.target, problem.weights)), problem)
@@ -78,8 +89,25 @@ def warn_of_trouble(journal: Journal) -> None:
     facts = Account(0, journal.events).facts
     for message in filter(None, [facts.get("sampled"), *facts.get("warnings", ())]):
         warnings.warn(message, stacklevel=3)
+    for failure in facts.get("failures", ()):
+        cause = f"{failure['what']} failed in timeboxml's own code ({failure['detail']})"
+        remedy = "the model is built without it; please report the traceback in the run's record"
+        warnings.warn(f"{cause}; {remedy}", TrialFailedWarning, stacklevel=3)
     if reason := facts.get("prior_reason"):
         warnings.warn(f"the model predicts only the prior: {reason}", stacklevel=3)
+
+
+def _wants_lookup(problem: Problem, settings: Settings) -> bool:
+    small = not problem.is_sparse and problem.rows * problem.target.width <= MOST_VALUES
+    return problem.duplicates and small and not settings.limits_blend
+
+
+def _runs_inline(problem: Problem, settings: Settings, deadline: Deadline) -> bool:
+    """A fit in this process cannot be stopped, so neither time nor memory may come near a limit."""
+    spare = settings.limits.memory_bytes - resident_bytes(os.getpid())
+    roomy = array_bytes(problem.features) < INLINE_BYTES and spare > INLINE_SPARE_BYTES
+    foreign = settings.extra_models or settings.components or settings.grammar
+    return settings.limits.cores == 1 and math.isinf(deadline.at) and roomy and not foreign
 
 
 def _has_sklearn() -> bool:
@@ -127,21 +155,23 @@ def _run_strategy(
     if settings.cluster is not None:
         executor = ClusterExecutor(settings.cluster, name)
     elif executor is None:
-        inline = hurried or (settings.limits.cores == 1 and math.isinf(deadline.at))
+        inline = hurried or _runs_inline(problem, settings, deadline)
         # The pool starts first, so that it and this process import scikit-learn side by side.
         preload = [name, *_ALSO_PRELOADED.get(settings.strategy, [])]
         executor = InlineExecutor() if inline else WorkerPool(settings.limits, preload)
     with executor:
         session = Session(settings, executor, store, journal, deadline)
         importing = Stopwatch()
-        from timeboxml.engine.first_look import first_look
+        from timeboxml.engine.fallback import fit_fallback
 
         start_seconds = STRATEGY_START_SHARE * importing.seconds
-        seconds = max(FIRST_LOOK_SECONDS, FIRST_LOOK_SHARE * deadline.remaining)
-        look = first_look(
+        seconds = max(FALLBACK_SECONDS, FALLBACK_SHARE * deadline.remaining)
+        fallback, importance = fit_fallback(
             problem, Allowance(seconds, deadline, session.row_seconds_within(seconds))
         )
-        journal.note(importance=look.importance)
+        journal.note(importance=importance)
+        if settings.on_answer:
+            settings.on_answer(Answer.unvalidated(fallback, problem))
         session.deadline = deadline.earlier(min(seconds, 1.0) if settings.predict_rows else 0)
         answer: Answer | None = None
         if not hurried and session.deadline.remaining > start_seconds:
@@ -150,4 +180,4 @@ def _run_strategy(
                 answer = strategy.run(problem, session)
     if answer is None:
         journal.note(fallback="the strategy finished no model, so a small forest answers")
-    return answer or Answer.unvalidated(look.model, problem)
+    return answer or Answer.unvalidated(fallback, problem)

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from timeboxml.arrays import Array
 from timeboxml.engine.answer import Answer
 from timeboxml.engine.ensembler import Member, ending_seconds
-from timeboxml.engine.evaluator import Evaluator, FoldLimits
+from timeboxml.engine.evaluator import Evaluation, Evaluator, FoldLimits
 from timeboxml.engine.finalizer import REFIT_SLACK, finalize
 from timeboxml.engine.footprint import Footprint
-from timeboxml.engine.loop import Evaluation, Search
+from timeboxml.engine.loop import Search
 from timeboxml.engine.session import Session
 from timeboxml.engine.trials import Trial
 from timeboxml.models.allowance import Allowance
@@ -41,9 +42,11 @@ PREDICT_SHARE = 0.07
 #: Of the time after the members: GP-UCB gets this much even if the refit loses trees by it.
 LEAST_SEARCH_SHARE = 0.1
 #: Of a limit on the size or the time for a row: what the trees are planned to take.
-SHIPPED_SHARE = 0.9
+LIMIT_SHARE = 0.9
 FAMILIES = {family.name: family for family in (BOOSTING, EXTRA_TREES, RANDOM_FOREST)}
 VOTE = "vote"
+#: The points are so alike that this many show all the selection bias of choosing one.
+REPLAYED_POINTS = 40
 #: All rows against those that are not scored.
 _GROWTH = 1 / (1 - SCORED_SHARE)
 
@@ -58,20 +61,20 @@ def run(problem: Problem, session: Session) -> Answer | None:
         problem, session, FAMILIES, [holdout(problem, SCORED_SHARE)], calibrates=False
     )
     session.journal.note(condition=condition.name)
-    vote = Vote(evaluator, condition, session)
+    vote = Vote(evaluator, condition)
     if condition.searches:
         session.journal.note(validation=evaluator.splits[0].name)
         vote.fit_members()
         proposer = GpUcb(VOTE, condition.space(), problem.seed, first=[condition.first_point()])
-        earlier = [trial for trial in session.store.trials() if trial.candidate.family == VOTE]
-        Search(session, proposer, vote.evaluate, vote).run(vote.stop, earlier if vote.kept else ())
-    return finalize(session, evaluator, vote, codes, vote.ceiling.row_seconds)
+        Search(session, proposer, vote.evaluate, vote).run(vote.stop, vote.stored_points())
+    return finalize(evaluator, vote, codes, vote.ceiling.row_seconds)
 
 
 class Vote:
     """One fit per forest and per boosting depth, from which every point is scored."""
 
-    def __init__(self, evaluator: Evaluator, condition: Condition, session: Session) -> None:
+    def __init__(self, evaluator: Evaluator, condition: Condition) -> None:
+        session = evaluator.session
         self.kept: list[Trial] = []
         self._evaluator, self._condition, self._session = evaluator, condition, session
         self._predict_seconds = PREDICT_SHARE * session.deadline.remaining
@@ -79,7 +82,7 @@ class Vote:
             row_seconds=session.row_seconds_within(self._predict_seconds),
             model_bytes=session.model_bytes,
         )
-        self._footprint = Footprint(evaluator, session.settings)
+        self._footprint = Footprint(evaluator)
         self._best: Trial | None = None
         self._search_at_least_until = Deadline.after(0)
 
@@ -119,12 +122,21 @@ class Vote:
     def evaluate(self, candidate: Candidate) -> Evaluation:
         watch = Stopwatch()
         yield []  # Every fit is there already, so a point needs no job.
-        members = self.members_at(candidate.values)
-        blended = np.average(
-            [m.trial.validated for m in members], axis=0, weights=[m.weight for m in members]
-        )
+        trial = self._evaluator.scored(candidate, self._prediction(candidate), watch.seconds)
         # Its prediction follows from the members', so it is not kept.
-        return replace(self._evaluator.scored(candidate, blended, watch.seconds), prediction=None)
+        return replace(trial, prediction=None, shape=self.kept[0].shape)
+
+    def stored_points(self) -> list[Trial]:
+        stored = self._session.store.trials(with_models=False) if self.kept else []
+        return [t for t in stored if t.candidate.family == VOTE and t.shape == self.kept[0].shape]
+
+    def contenders(self) -> Iterable[Trial]:
+        points = self.stored_points()
+        for point in points[:: 1 + len(points) // REPLAYED_POINTS]:
+            yield replace(point, prediction=self._prediction(point.candidate))
+
+    def replay(self, evaluator: Evaluator, trials: Sequence[Trial]) -> Mapping[Candidate, float]:
+        return {max(trials, key=lambda trial: trial.merit).candidate: 1.0}
 
     def add(self, trial: Trial) -> None:
         if trial.stages is not None:
@@ -136,10 +148,10 @@ class Vote:
         """Members stop growing when their time is spent, so the refit fits any `seconds`."""
         if self.kept:
             members = self.members_at(
-                self._best.candidate.values if self._best else self._condition.first_point()
+                self._best.candidate.settings if self._best else self._condition.first_point()
             )
             if (excess := self._footprint.share(members)) > 1:
-                members = self._with_fewer_trees(members, SHIPPED_SHARE / excess)
+                members = self._with_fewer_trees(members, LIMIT_SHARE / excess)
         else:
             members = self._unvalidated()
         predicting = sum(member.predict_seconds for member in members)
@@ -151,34 +163,25 @@ class Vote:
     def members_at(self, point: Mapping[str, Any]) -> list[Member]:
         members = []
         for name, family in FAMILIES.items():
-            if fitted := [trial for trial in self.kept if trial.candidate.family == name]:
-                trial = min(
-                    fitted,
-                    key=lambda one: abs(
-                        one.candidate.values.get("depth", 0) - point["boosting_depth"]
-                    ),
-                )
-                trees, prediction = trial.stages.nearest(
-                    point[f"{name}_trees"] * trial.rounds / self._condition.trees.high
-                )
-                share = trees / trial.rounds
-                refitting = share * family.seconds_for(trial.fit_seconds, _GROWTH)
-                predicting = share * (
-                    self._session.predict_seconds(trial.row_seconds)
-                    + _GROWTH * trial.handling_seconds
-                )
-                weight = point.get(f"{name}_weight", 1.0)
-                members.append(
-                    Member(
-                        replace(trial, prediction=prediction),
-                        weight,
-                        True,
-                        trees,
-                        refitting,
-                        predicting,
-                    )
-                )
+            if not (fitted := [trial for trial in self.kept if trial.candidate.family == name]):
+                continue
+            depth, trees = point["boosting_depth"], point[f"{name}_trees"]
+            trial = min(fitted, key=lambda one: abs(one.candidate.get("depth", 0) - depth))
+            trees, prediction = trial.stages.nearest(
+                trees * trial.rounds / self._condition.trees.high
+            )
+            share, weight = trees / trial.rounds, point.get(f"{name}_weight", 1.0)
+            refitting = share * family.seconds_for(trial.fit_seconds, _GROWTH)
+            predicting = self._session.predict_seconds(trial.row_seconds)
+            predicting += _GROWTH * trial.handling_seconds
+            trial = replace(trial, prediction=prediction)
+            members.append(Member(trial, weight, True, trees, refitting, share * predicting))
         return members
+
+    def _prediction(self, point: Candidate) -> Array:
+        members = self.members_at(point.settings)
+        predictions, weights = [m.trial.validated for m in members], [m.weight for m in members]
+        return np.asarray(np.average(predictions, axis=0, weights=weights))
 
     def _with_fewer_trees(self, members: list[Member], share: float) -> list[Member]:
         fewer = []
@@ -216,13 +219,11 @@ class Vote:
             limits = FoldLimits(replace(self.ceiling, seconds=seconds[candidate]), send_bytes=sent)
             return self._evaluator.evaluate(candidate, lambda split: limits)
 
-        earlier = [
-            trial for trial in self._evaluator.earlier_trials() if trial.candidate in seconds
-        ]
+        earlier = [trial for trial in self._evaluator.stored_trials() if trial.candidate in seconds]
         search = Search(self._session, Portfolio(seconds), evaluate, self, listed=False)
         search.run(lambda: min(until, self._session.deadline.share(MEMBERS_SHARE)), earlier)
 
 
 def _label(member: Candidate) -> str:
-    depth = member.values.get("depth")
+    depth = member.get("depth")
     return f"{member.family} depth {depth}" if depth else member.family

@@ -15,6 +15,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from timeboxml.compat import keeping_empty_columns, modernise, parameters
 from timeboxml.data.task import Task
+from timeboxml.errors import InputError
 from timeboxml.models.pipelines.calls import Call, call
 from timeboxml.models.pipelines.catalog import ENSEMBLE, PREPROCESSING, Component, find_component
 from timeboxml.models.pipelines.parts import (
@@ -96,7 +97,7 @@ class Assembler:
     def _component(self, step: Step) -> Component:
         component = find_component(step.role, step.name, self.own)
         if component is None:
-            raise ValueError(f"unknown component {step.role}:{step.name}")
+            raise InputError(f"unknown component {step.role}:{step.name}")
         return component
 
     def _call(self, step: Step, component: Component, flow: _Flow) -> Call:
@@ -115,7 +116,7 @@ class Assembler:
         if "score_func" in parameters(estimator):
             name = values.pop("score_function", values.get("score_func", "f_classif"))
             if name not in _SCORE_FUNCTIONS:
-                raise ValueError(f"unknown score function {name!r}")
+                raise InputError(f"unknown score function {name!r}")
             values["score_func"] = getattr(
                 feature_selection, "f_regression" if regression else name
             )

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from timeboxml.arrays import Matrix
+from timeboxml.models.digests import digest
 from timeboxml.models.estimators import fit_estimator
 from timeboxml.models.family import FitArguments, Fitted, ModelFamily
 from timeboxml.models.pipelines.assembly import Assembler
 from timeboxml.models.pipelines.calls import Call, realise, source
+from timeboxml.models.pipelines.parts import TargetMeans
 from timeboxml.models.pipelines.phenotype import PIPELINE
 from timeboxml.models.predictors import Viewed
 from timeboxml.preprocessing.views import Chain
@@ -25,13 +28,18 @@ class _Prefix(NamedTuple):
 
 
 def pipeline_family(assembler: Assembler) -> ModelFamily:
-    """Its one setting is `phenotype`."""
-    return ModelFamily(
-        PIPELINE, partial(_fit, assembler), takes_missing=True, takes_many_labels=True
-    )
+    """The family whose one hyperparameter is `phenotype`."""
+    fit = partial(_fit_in_own_context, assembler)
+    own = digest(dict(assembler.own)) if assembler.own else PIPELINE
+    return ModelFamily(PIPELINE, fit, takes_missing=True, takes_many_labels=True, foreign=own)
+
+
+def _fit_in_own_context(assembler: Assembler, given: FitArguments) -> Fitted:
+    return copy_context().run(_fit, assembler, given)
 
 
 def _fit(assembler: Assembler, given: FitArguments) -> Fitted:
+    TargetMeans.rows.set((given.train.weights, given.train.groups))
     *steps, learner = assembler.steps(given.settings["phenotype"])
     watch = Stopwatch()
     prefix = _prefix(steps, given)

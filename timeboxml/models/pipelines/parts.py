@@ -6,6 +6,7 @@ are pickles that refer to them by name.
 
 from __future__ import annotations
 
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,9 @@ class Clean(TransformerMixin, BaseEstimator):
 class TargetMeans(TransformerMixin, BaseEstimator):
     """Each level, and perhaps each pair of levels, as its mean target and its frequency."""
 
+    #: The weights and groups of the rows being fitted. scikit-learn 1.1 cannot route them here.
+    rows: ContextVar[Any] = ContextVar("rows", default=(None, None))
+
     def __init__(self, pairs: bool = False, smoothing: float = 5.0) -> None:
         self.pairs, self.smoothing = pairs, smoothing
 
@@ -47,24 +51,33 @@ class TargetMeans(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any) -> Any:
-        """A fitted row gets its means from four other fifths, or a learner would read its label."""
+        """A row gets its means from other groups, or a learner would read its label in them."""
         y = np.asarray(y)
-        if y.ndim == 1 and 2 < len(classes := np.unique(y)) <= 6:
-            y = y[:, None] == classes
-        y = y.reshape(len(y), -1)[:, :6].astype(float)
-        y = np.column_stack([(y - y.mean(axis=0)) / (y.std() or 1), np.ones(len(y))])
+        # A stack's inner folds fit some of the rows, and do not say which.
+        weights, groups = (
+            a if a is not None and len(a) == len(y) else None for a in self.rows.get()
+        )
+        weights = np.ones(len(y)) if weights is None else weights / weights.mean()
+        classes, counts = np.unique(y, return_counts=True)
+        if y.ndim == 1 and y.dtype.kind != "f" and len(classes) > 2:
+            y = y[:, None] == np.sort(classes[np.argsort(-counts, kind="stable")[:12]])
+        y = y.reshape(len(y), -1)[:, :12].astype(float)
+        y = (y - np.average(y, axis=0, weights=weights)) / (y.std() or 1)
+        y = np.column_stack([y, np.ones(len(y))]) * weights[:, None]
         richest = np.argsort([-len(np.unique(column)) for column in X.T], kind="stable")[:10]
         self.groups_ = [(at, at) for at in range(X.shape[1])]
         self.groups_ += [(a, b) for a in richest for b in richest if a < b and self.pairs]
         self.tables_, blocks = [], []
-        fifth = np.random.RandomState(0).permutation(len(y)) % 5
+        unit = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        fifth = np.random.RandomState(0).permutation(unit.max() + 1)[unit] % 5
         for keys in self._keys(X):
             levels, index = np.unique(keys, return_inverse=True)
             cells, size = fifth * len(levels) + index, 5 * len(levels)
             sums = np.column_stack([np.bincount(cells, column, size) for column in y.T])
             totals = sums.reshape(5, len(levels), -1).sum(axis=0)
             self.tables_.append((levels, totals))
-            blocks.append(self._columns(totals[index] - sums[cells], totals[index, -1]))
+            frequency = totals[index, -1] - weights + 1
+            blocks.append(self._columns(totals[index] - sums[cells], frequency))
         return np.hstack(blocks)
 
     def transform(self, X: Any) -> Any:
@@ -77,7 +90,7 @@ class TargetMeans(TransformerMixin, BaseEstimator):
         return np.hstack(blocks)
 
     def _keys(self, X: Any) -> Any:
-        """Complex numbers sort as pairs do."""
+        """Each pair of columns as complex numbers, which sort as pairs do."""
         X = np.nan_to_num(np.asarray(X, dtype=float), nan=-1e18)
         return (X[:, a] + 1j * X[:, b] for a, b in self.groups_)
 

@@ -76,9 +76,9 @@ class Evolution:
         return None
 
     def tell(self, result: Result) -> None:
-        phenotype = result.candidate.values["phenotype"]
+        phenotype = result.candidate.get("phenotype")
         self._running.discard(phenotype)
-        self._fitness[phenotype] = -math.inf if result.score is None else result.score
+        self._fitness[phenotype] = -math.inf if result.objective is None else result.objective
 
     def history(self) -> list[dict[str, Any]]:
         """Fitness and the leading methods by generation, the unfinished one included."""

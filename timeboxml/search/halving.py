@@ -1,30 +1,29 @@
-"""For more rows than the time pays for: try models on a sample, and give more rows to the best.
+"""Successive halving: try models on a sample of the rows, and promote the best to more rows.
 
-Every rung is validated on the same rows, so a climb can only add to what the blend has.
+Every fidelity is validated on the same rows, so a promotion can only add to what the blend has.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Callable
 
 from timeboxml.models.family import ModelFamily
-from timeboxml.search.proposer import Candidate, Proposer, Result
+from timeboxml.search.proposer import Candidate, Proposer, Resources, Result
 
-#: Of the time: what is spent on the sample before any model climbs.
+#: Of the time: what is spent on the sample before any model is promoted.
 SAMPLE_SHARE = 0.15
-#: A rung has this many times the rows of the one below, unless it is the last.
+#: A promotion multiplies the rows by this, unless it is the last.
 STEP, SMALLEST_STEP = 4, 1.5
-#: The last rung is planned for this share of the time left. One that cannot stop early gets less.
-LAST_RUNG_SHARE, RIGID_SHARE = 0.75, 0.4
+#: The last one is planned for this share of the time left. One that cannot stop early gets less.
+LAST_STEP_SHARE, RIGID_SHARE = 0.75, 0.4
 #: Twice the threads make one fit this power of two faster.
 THREAD_POWER = 0.75
 #: Boosters and networks gain more from rows than their weight on a sample shows.
 ITERATIVE_CLAIM = 3.0
 #: With less of the claims than this, a model gets no core while a better one could use it.
 LEAST_CLAIM = 0.12
-_OWN_SETTINGS = ("rows", "threads")
 
 
 @dataclass(frozen=True)
@@ -37,17 +36,17 @@ class Outlook:
 
 
 @dataclass
-class _Line:
-    """One candidate's trials on ever more rows."""
+class _LearningCurve:
+    """The latest of one candidate's trials on ever more rows."""
 
     rows: int
     score: float
     seconds: float
-    #: A climb failed or gained nothing.
+    #: A promotion failed or gained nothing.
     ended: bool = False
 
 
-class Ladder:
+class SuccessiveHalving:
     def __init__(
         self,
         sampler: Proposer,
@@ -57,44 +56,39 @@ class Ladder:
         most_threads: int,
         outlook: Callable[[], Outlook],
     ) -> None:
-        """`sampler` proposes for the first of the two row counts. The second is the top rung."""
-        self._sampler, self._families, self._cores, self._outlook = (
-            sampler,
-            families,
-            cores,
-            outlook,
-        )
+        """`sampler` proposes for the first of the two row counts. The second is the most to use."""
+        self._sampler, self._families, self._outlook = sampler, families, outlook
         self._sample_rows, self._most_rows = rows
-        self._most_threads = most_threads
+        self._cores, self._most_threads = cores, most_threads
         self._budget = outlook().seconds
-        self._lines: dict[Candidate, _Line] = {}
-        #: The cores that each running climb has.
-        self._climbing: dict[Candidate, int] = {}
+        self._curves: dict[Candidate, _LearningCurve] = {}
+        #: The cores that each running promotion has.
+        self._promoted: dict[Candidate, int] = {}
         self._sampling: set[Candidate] = set()
 
     def ask(self) -> Candidate | None:
-        free = self._cores - sum(self._climbing.values())
+        free = self._cores - sum(self._promoted.values())
         outlook = self._outlook()
-        early = outlook.seconds > (1 - SAMPLE_SHARE) * self._budget or not self._lines
+        early = outlook.seconds > (1 - SAMPLE_SHARE) * self._budget or not self._curves
         if free <= len(self._sampling):
-            return None  # A climb is planned when it can start, from the time that is left then.
+            return None  # A promotion is planned from the time that is left when it can start.
         return (
             (self._sampled() if early else None)
-            or self._climb(outlook, min(free, self._most_threads))
+            or self._promotion(outlook, min(free, self._most_threads))
             or self._sampled()
         )
 
     def tell(self, result: Result) -> None:
-        base, rows = _base(result.candidate), result.candidate.values["rows"]
-        self._climbing.pop(base, None)
+        base, rows = _with_rows(result.candidate, 0), result.candidate.fidelity.rows
+        self._promoted.pop(base, None)
         self._sampling.discard(base)
         if rows == self._sample_rows:
-            self._sampler.tell(Result(base, result.status, result.score, result.seconds))
-        below = self._lines.get(base)
+            self._sampler.tell(replace(result, candidate=base))
+        below = self._curves.get(base)
         if result.score is not None:
             seconds = self._outlook().costs.get(result.candidate, result.seconds)
-            seconds *= result.candidate.values.get("threads", 1) ** THREAD_POWER
-            self._lines[base] = _Line(
+            seconds *= result.candidate.resources.threads**THREAD_POWER
+            self._curves[base] = _LearningCurve(
                 rows, result.score, seconds, bool(below and result.score <= below.score)
             )
         elif below:
@@ -104,17 +98,17 @@ class Ladder:
         if not (base := self._sampler.ask()):
             return None
         self._sampling.add(base)
-        return Candidate.of(base.family, {**base.values, "rows": self._sample_rows})
+        return _with_rows(base, self._sample_rows)
 
-    def _climb(self, outlook: Outlook, free: int) -> Candidate | None:
-        claims = dict.fromkeys(self._lines, 0.0)
+    def _promotion(self, outlook: Outlook, free: int) -> Candidate | None:
+        claims = dict.fromkeys(self._curves, 0.0)
         for candidate, weight in outlook.weights.items():
             iterative = self._families[candidate.family].prefers_folds
-            claims[_base(candidate)] += weight * (ITERATIVE_CLAIM if iterative else 1)
+            claims[_with_rows(candidate, 0)] += weight * (ITERATIVE_CLAIM if iterative else 1)
         able = [
             base
-            for base in sorted(claims, key=lambda base: (-claims[base], -self._lines[base].score))
-            if base not in self._climbing
+            for base in sorted(claims, key=lambda base: (-claims[base], -self._curves[base].score))
+            if base not in self._promoted
             and claims[base]
             and self._next_rows(base, outlook.seconds, free)
         ]
@@ -125,30 +119,26 @@ class Ladder:
         threads = max(1, free // max(1, rivals)) if self._families[base.family].uses_threads else 1
         if not (rows := self._next_rows(base, outlook.seconds, threads)):
             threads, rows = free, self._next_rows(base, outlook.seconds, free)
-        self._climbing[base] = threads
-        return Candidate.of(
-            base.family,
-            {**base.values, "rows": rows, **({"threads": threads} if threads > 1 else {})},
-        )
+        self._promoted[base] = threads
+        return _with_rows(base, rows, threads)
 
     def _next_rows(self, base: Candidate, seconds: float, threads: int) -> int:
-        """Or 0 if the line can go no higher."""
-        line, family = self._lines[base], self._families[base.family]
-        seconds *= LAST_RUNG_SHARE if family.keeps_time else RIGID_SHARE
+        """The rows of its next promotion, or 0 if none would pay."""
+        curve, family = self._curves[base], self._families[base.family]
+        seconds *= LAST_STEP_SHARE if family.keeps_time else RIGID_SHARE
         seconds *= threads**THREAD_POWER if family.uses_threads else 1
         # One that keeps time may aim high: at worst it is cut short.
         power = 1 if family.keeps_time else family.cost_power
-        factor = (seconds / max(line.seconds, 1e-3)) ** (1 / power)
-        top = self._most_rows / line.rows
-        if line.ended or top <= 1 or factor < min(top, SMALLEST_STEP):
+        factor = (seconds / max(curve.seconds, 1e-3)) ** (1 / power)
+        top = self._most_rows / curve.rows
+        if curve.ended or top <= 1 or factor < min(top, SMALLEST_STEP):
             return 0
         # A step on the way measures the gain and the cost, if it takes little from the last.
         if min(factor, top) > 2 * STEP**1.5:
-            return line.rows * STEP
-        return self._most_rows if factor >= top else int(line.rows * factor)
+            return curve.rows * STEP
+        return self._most_rows if factor >= top else int(curve.rows * factor)
 
 
-def _base(candidate: Candidate) -> Candidate:
-    return Candidate(
-        candidate.family, tuple(item for item in candidate.settings if item[0] not in _OWN_SETTINGS)
-    )
+def _with_rows(candidate: Candidate, rows: int, threads: int = 1) -> Candidate:
+    fidelity = replace(candidate.fidelity, rows=rows)
+    return replace(candidate, fidelity=fidelity, resources=Resources(threads))

@@ -1,6 +1,6 @@
-"""The labels of the fitted rows that a new row repeats, as evidence beside the model's answer.
+"""The duplicate-row lookup: the labels of the training rows that a new row repeats.
 
-Repeats never straddle a split, so the blend is chosen for rows that are new. Where rows do come
+Duplicates never straddle a split, so the blend is chosen for rows that are new. Where rows do come
 again, what they were before is worth more than any model that was chosen so.
 """
 
@@ -26,29 +26,31 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 @tagged("recall")
 @dataclass(frozen=True)
-class Recall:
+class DuplicateLookup:
     #: Ascending, one for each distinct row.
     keys: Array
     #: By key: the weighted sum of the targets, and in the last column the weight.
     sums: Array
     #: The model's answer counts as so many rows.
     strength: float
+    #: Otherwise the keys are of values rounded to single precision.
+    exact: bool = False
 
     @classmethod
-    def fit(cls, problem: Problem, rows: Array, prediction: Array) -> Recall | None:
-        """Each of these rows is predicted from its out-of-fold prediction and its repeats."""
-        if problem.is_sparse or problem.rows * problem.target.width > MOST_VALUES:
-            return None
-        keys, own = _keys(problem.features), with_weight(problem.target.matrix(), problem.weights)
+    def fit(
+        cls, problem: Problem, keys: Array, rows: Array, prediction: Array
+    ) -> DuplicateLookup | None:
+        """Each of these rows is predicted from its out-of-fold prediction and its duplicates."""
+        own = with_weight(problem.target.matrix(), problem.weights)
         distinct, sums = summed_by_key(keys, own)
         others = sums[np.searchsorted(distinct, keys[rows])] - own[rows]
         losses = {s: problem.loss(rows, _pooled(prediction, others, s)) for s in STRENGTHS}
         best = min(losses, key=losses.__getitem__)
         gains = losses[best] < (1 - LEAST_GAIN) * problem.loss(rows, prediction)
-        return cls(distinct, sums, best) if gains else None
+        return cls(distinct, sums, best, exact=True) if gains else None
 
     def informed(self, features: Array, prediction: Array) -> Array:
-        keys = _keys(features)
+        keys = row_keys(features, self.exact)
         index = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         found, informed = self.keys[index] == keys, prediction.copy()
         informed[found] = _pooled(prediction[found], self.sums[index[found]], self.strength)
@@ -59,13 +61,17 @@ def _pooled(prediction: Array, sums: Array, strength: float) -> Array:
     return np.asarray((strength * prediction + sums[:, :-1]) / (strength + sums[:, -1:]))
 
 
-def _keys(features: Array) -> Array:
-    """Saved models hold these, so they cannot be left to a library's hash."""
+def row_keys(features: Array, exact: bool = True) -> Array:
+    """A hash of each row. Saved models hold these, so they cannot be left to a library."""
+    number, bits = (np.float64, np.uint64) if exact else (np.float32, np.uint32)
     keys = np.zeros(len(features), np.uint64)
     for column in features.T:
         with np.errstate(over="ignore"):
             # One pattern of bits for every NaN, and one for both zeros.
-            values = np.where(np.isnan(column), np.inf, column + 0.0).astype(np.float32)
-        keys = (keys + values.view(np.uint32) + np.uint64(1)) * _MULTIPLIER
+            values = np.where(np.isnan(column), np.inf, column + 0.0).astype(number)
+        # Whole numbers differ only in their high bits, which a product would not spread.
+        pattern: Array = values.view(bits)
+        pattern = pattern ^ (pattern >> np.uint64(32)) if exact else pattern
+        keys = (keys + pattern + np.uint64(1)) * _MULTIPLIER
         keys ^= keys >> np.uint64(29)
     return keys

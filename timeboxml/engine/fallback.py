@@ -1,8 +1,6 @@
-"""A small forest on a sample: the answer if nothing better is ready, and a guide to the columns."""
+"""The fallback model: a small forest on a sample, which also gives a first ranking of columns."""
 
 from __future__ import annotations
-
-from dataclasses import dataclass
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
@@ -26,14 +24,10 @@ TREES = 30
 REPORTED_COLUMNS = 100
 
 
-@dataclass(frozen=True)
-class FirstLook:
-    model: FittedModel
-    #: Columns with their share of the forest's impurity decrease, the largest first.
-    importance: list[tuple[int, float]]
-
-
-def first_look(problem: Problem, allowance: Allowance) -> FirstLook:
+def fit_fallback(
+    problem: Problem, allowance: Allowance
+) -> tuple[FittedModel, list[tuple[int, float]]]:
+    """The model, and the leading columns with their share of its impurity decrease."""
     affordable = min(
         MOST_FEATURE_VALUES * problem.rows // max(1, problem.features.size),
         MOST_LABEL_VALUES // problem.target.width,
@@ -68,7 +62,7 @@ def first_look(problem: Problem, allowance: Allowance) -> FirstLook:
     shares = forest.feature_importances_
     leading = np.argsort(-shares, kind="stable")[:REPORTED_COLUMNS]
     blend = Blend((Linked(trees, scale),), (1.0,))
-    return FirstLook(
+    return (
         FittedModel(blend, Chain((Columns(used), codes, fill))),
         [(int(used[at]), round(float(shares[at]), 5)) for at in leading if shares[at] > 0],
     )

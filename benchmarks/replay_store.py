@@ -24,6 +24,7 @@ from timeboxml.arrays import Array
 from timeboxml.engine.evaluator import Evaluator, FoldLimits
 from timeboxml.engine.session import Session
 from timeboxml.engine.settings import Settings
+from timeboxml.engine.stacking import Stacking
 from timeboxml.engine.trials import MemoryStore, Trial
 from timeboxml.models.allowance import Allowance
 from timeboxml.models.registry import FAMILIES
@@ -39,7 +40,7 @@ from timeboxml.runtime.process_state import single_threaded
 from timeboxml.search.portfolio import PORTFOLIOS, WITHOUT_LIGHTGBM, candidates_of
 from timeboxml.search.proposer import Candidate
 from timeboxml.search.rules import Shape, plan_for, rules_for
-from timeboxml.strategies.auto import encoded, stacking_for
+from timeboxml.strategies.auto import encoded
 from timeboxml.strategies.auto_blend import AutoBlend
 from timeboxml.strategies.auto_pacing import CANDIDATE_SHARE
 from timeboxml.validation.traits import Traits
@@ -80,17 +81,15 @@ class Bench:
         plan = plan_for(
             problem, *rules_for(Shape.of(problem, traits, CHALLENGE_CORES * table.budget))
         )
-        settings = Settings(
-            granted_limits(1, CHALLENGE_MEMORY_GB),
-            without=frozenset(() if has_lightgbm else ["lightgbm"]),
-        )
+        settings = Settings(granted_limits(1, CHALLENGE_MEMORY_GB))
         self._session = Session(
             settings, InlineExecutor(), MemoryStore(), Journal(), Deadline(math.inf)
         )
         self._session.start(problem)
         self.evaluator = Evaluator(problem, self._session, FAMILIES, plan.splits, calibrates=True)
-        self.blend = partial(AutoBlend, self.evaluator, self._session, plan)
-        self.stacking = stacking_for(self._session, self.evaluator, plan)
+        self.blend = partial(AutoBlend, self.evaluator, plan)
+        booster = FAMILIES["lightgbm" if has_lightgbm else "hist_boosting"]
+        self.stacking = Stacking.planned(self.evaluator, booster)
         models = json.loads(PORTFOLIOS.read_text(encoding="utf-8"))["models"]
         self.candidates = {
             name: candidate

@@ -1,4 +1,4 @@
-"""The climb from a sample, against a made-up world in which every model has a learning curve."""
+"""Successive halving, against a made-up world in which every model has a learning curve."""
 
 import math
 
@@ -6,7 +6,7 @@ import pytest
 
 from timeboxml.models.registry import FAMILIES
 from timeboxml.runtime.jobs import Status
-from timeboxml.search.ladder import Ladder, Outlook
+from timeboxml.search.halving import Outlook, SuccessiveHalving
 from timeboxml.search.portfolio import Portfolio
 from timeboxml.search.proposer import Candidate, Result
 
@@ -18,7 +18,7 @@ WORLD = {
 }
 
 
-def climbed(budget, cores=1, most_rows=10**7):
+def promoted(budget, cores=1, most_rows=10**7):
     """By family, the settings of its trials, run one after the other."""
     told, left = [], [budget]
 
@@ -26,42 +26,42 @@ def climbed(budget, cores=1, most_rows=10**7):
         latest = {result.candidate.family: result.candidate for result in told}
         return Outlook(left[0], {one: WORLD[family][0] for family, one in latest.items()}, {})
 
-    ladder = Ladder(
+    halving = SuccessiveHalving(
         Portfolio(map(Candidate, WORLD)), FAMILIES, (1000, most_rows), cores, cores, outlook
     )
-    while candidate := ladder.ask():
-        (_, cost, gain), rows = WORLD[candidate.family], candidate.values["rows"]
+    while candidate := halving.ask():
+        (_, cost, gain), rows = WORLD[candidate.family], candidate.settings["rows"]
         told.append(
             Result(
                 candidate,
                 Status.OK,
                 gain * math.log10(rows),
-                cost * rows / 1000 / candidate.values.get("threads", 1) ** 0.75,
+                cost * rows / 1000 / candidate.settings.get("threads", 1) ** 0.75,
             )
         )
         left[0] -= told[-1].seconds
-        ladder.tell(told[-1])
+        halving.tell(told[-1])
     assert left[0] > 0
     return {
-        family: [r.candidate.values for r in told if r.candidate.family == family]
+        family: [r.candidate.settings for r in told if r.candidate.family == family]
         for family in WORLD
     }
 
 
-def test_only_models_that_gain_go_on_climbing():
-    trials = climbed(60)
+def test_only_models_that_gain_are_promoted():
+    trials = promoted(60)
     assert [len(trials[family]) for family in ("extra_trees", "linear")] == [1, 2]
     assert trials["lightgbm"][-1]["rows"] > 400_000
 
 
 def test_more_time_or_more_cores_reach_more_rows():
     tops = [
-        climbed(budget, cores)["lightgbm"][-1]["rows"]
+        promoted(budget, cores)["lightgbm"][-1]["rows"]
         for budget, cores in ((10, 1), (30, 1), (30, 8))
     ]
     assert 2 * tops[0] < tops[1] < tops[2] / 2
 
 
 @pytest.mark.parametrize("most_rows", [1000, 1200, 50_000])
-def test_the_climb_ends_at_the_top_rung(most_rows):
-    assert climbed(60, most_rows=most_rows)["lightgbm"][-1]["rows"] == most_rows
+def test_promotions_end_at_the_most_rows(most_rows):
+    assert promoted(60, most_rows=most_rows)["lightgbm"][-1]["rows"] == most_rows
