@@ -87,9 +87,7 @@ def test_a_users_estimator_or_a_time_out_is_no_fault_of_ours(monkeypatch):
         return math.inf if job.arguments[0].family.name == "linear" else 0.01
 
     own = {"mine": LogisticRegression(tol=-1)}
-    _, journal, account = searched(
-        monkeypatch, [FOREST, LINEAR, FOREST], cost, extra_models=own
-    )
+    _, journal, account = searched(monkeypatch, [FOREST, LINEAR, FOREST], cost, extra_models=own)
     assert {trial["status"] for trial in account.trials} == {"error", "timeout"}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

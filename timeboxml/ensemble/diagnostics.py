@@ -8,6 +8,7 @@ import numpy as np
 
 from timeboxml.arrays import Array
 from timeboxml.data.target import Target
+from timeboxml.privacy import FEWEST_SHARING
 
 POINTS, BINS, SCATTER_POINTS = 100, 10, 400
 _MOST_VALUES = 100_000
@@ -18,11 +19,11 @@ def diagnostics(truth: Target, prediction: Array) -> dict[str, list[list[float]]
 
     Two classes also get precision and recall against the threshold.
     """
-    limit = SCATTER_POINTS if truth.is_regression else _MOST_VALUES
+    limit = SCATTER_POINTS * FEWEST_SHARING if truth.is_regression else _MOST_VALUES
     step = math.ceil(prediction.size / limit)
     actual, predicted = truth.matrix()[::step].ravel(), prediction[::step].ravel()
     if truth.is_regression:
-        return {"residuals": _curve(predicted, actual - predicted)}
+        return {"residuals": _curve(*_pooled(predicted, actual - predicted))}
     order = np.argsort(-predicted, kind="stable")
     hits = np.concatenate([[0], np.cumsum(actual[order])])
     # A curve has a corner only where the prediction changes: ties go straight across.
@@ -41,6 +42,18 @@ def diagnostics(truth: Target, prediction: Array) -> dict[str, list[list[float]]
         curves["precision"] = _curve(thresholds, hits[called] / called)
         curves["recall"] = _curve(thresholds, hits[called] / max(1, hits[-1]))
     return curves
+
+
+def _pooled(predicted: Array, residuals: Array) -> Array:
+    """Each point is the mean of several near ones, as a single one would show a row's target."""
+    points = np.column_stack([predicted, residuals])[np.argsort(predicted, kind="stable")]
+    means = [
+        group.mean(axis=0)
+        for band in np.array_split(points, max(1, math.isqrt(len(points) // FEWEST_SHARING)))
+        if (count := len(band) // FEWEST_SHARING)
+        for group in np.array_split(band[np.argsort(band[:, 1])], count)
+    ]
+    return np.reshape(means, (-1, 2)).T
 
 
 def _curve(xs: Array, ys: Array) -> list[list[float]]:

@@ -15,6 +15,7 @@ from timeboxml.engine.answer import Answer
 from timeboxml.inspection.columns import Layout, dense
 from timeboxml.inspection.findings import Findings, OutOfFold
 from timeboxml.inspection.profiles import Profile
+from timeboxml.inspection.reference import reference_rows
 from timeboxml.inspection.score import ExpectedScore
 from timeboxml.metrics.losses import Squared
 from timeboxml.runtime.clock import Deadline
@@ -73,8 +74,8 @@ class Review:
         if validation and len(validation.rows) >= count:
             # Spread over the predictions, so few rows still have about the table's mean.
             rows = validation.rows[np.argsort(validation.prediction[:, 0], kind="stable")]
-        rows = rows[np.unique((np.arange(count) * 2 + 1) * len(rows) // (2 * count))]
-        found = Findings(_constant(problem), problem.features[rows], self.ranking[:LEADING_COLUMNS])
+        reference = reference_rows(problem, rows, count)
+        found = Findings(_constant(problem), reference, self.ranking[:LEADING_COLUMNS])
         if not validation:
             return found
         rows, prediction = validation.rows, validation.prediction

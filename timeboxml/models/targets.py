@@ -9,7 +9,7 @@ import numpy as np
 from timeboxml.arrays import Array, weights_at
 from timeboxml.data.target import Target
 from timeboxml.data.task import Task
-from timeboxml.metrics.losses import Logarithmic, LogLoss, Percentage, Pinball, Squared, magnitudes
+from timeboxml.metrics.losses import Logarithmic, LogLoss, Percentage, Pinball, Squared
 from timeboxml.models.family import FitArguments, Fitted, ModelFamily, Rows
 from timeboxml.models.predictors import Linked, PerLabel, Prior
 from timeboxml.preprocessing.target_scaling import TargetScale, log_offset, loss_on_logarithm
@@ -61,11 +61,10 @@ def _fit_scaled(family: ModelFamily, given: FitArguments) -> Fitted:
     def scaled(rows: Rows) -> Rows:
         values, weights = rows.target.values, rows.weights
         if relative and len(rows):
-            weights = (1 if weights is None else weights) / magnitudes(values, values)
-            weights /= weights.mean()
-        return replace(
-            rows, target=replace(rows.target, values=scale.scaled(values)), weights=weights
-        )
+            weights = (1 if weights is None else weights) * Percentage.weights(values)
+            weights = weights / weights.mean() if weights.any() else None
+        target = replace(rows.target, values=scale.scaled(values))
+        return replace(rows, target=target, weights=weights)
 
     train, validation = scaled(given.train), scaled(given.validation)
     key = (*given.cache_key, scale)
