@@ -57,6 +57,7 @@ def test_any_text_survives_as_weka_quotes_it(tmp_path_factory, text):
         ("\"d MMM yyyy 'at' h:mm a\"", "'1 Feb 2020 at 5:45 PM'", "2020-02-01T17:45:00"),
         ("\"yy.M.d'T'HH.SSSZ\"", "20.1.2T03.250+0100", "2020-01-02T03:00:00.250000+01:00"),
         ("", "2020-01-02T03:04:05", "2020-01-02T03:04:05"),
+        ("'yyyy-MM-dd HH Z'", "'2020-01-02 03 UTC'", "2020-01-02T03:00:00+00:00"),
         ("HH:mm", "08:30", "08:30"),
     ],
 )
@@ -119,7 +120,7 @@ def workbook(folder, rows, merges=(), edit=lambda xml: xml):
     book.save(folder / "raw.xlsx")
     with (
         zipfile.ZipFile(folder / "raw.xlsx") as raw,
-        zipfile.ZipFile(folder / "t.xlsx", "w") as new,
+        zipfile.ZipFile(folder / "t.xlsx", "w", zipfile.ZIP_DEFLATED) as new,
     ):
         for name in raw.namelist():
             new.writestr(name, edit(raw.read(name)))
@@ -151,7 +152,13 @@ def test_a_header_of_two_merged_lines(tmp_path):
     assert found == {"y": [0], "2023 sales": [1], "cost": [2], "2024 sales": [3], "tax": [4]}
 
 
-FORMULAS = [["=TODAY()"], ["a", "b", "y"], [1, "=A3*2", 1], [2, "=A4*2", 2], ["=SUM(A3:A4)"]]
+FORMULAS = [
+    ["=TODAY()"],
+    ["a", "b", "y"],
+    [1, "=A3*2", 1],
+    [2, "=A4*2", 2],
+    ["=SUM(A3:A4)", None, "=A5"],
+]
 
 
 def storing(value, kind=b""):
@@ -175,6 +182,12 @@ def test_a_formula_that_was_never_computed_is_refused_where_it_counts(tmp_path, 
 @pytest.mark.parametrize(("edit", "value"), [(storing(b"7"), 7), (storing(b"", b' t="str"'), None)])
 def test_a_computed_formula_gives_its_value(tmp_path, edit, value):
     assert read(workbook(tmp_path, FORMULAS, edit=edit))["b"][:2] == [value] * 2
+
+
+def test_an_overlong_cell_of_a_workbook_is_refused(tmp_path):
+    path = workbook(tmp_path, [["y"], ["LONG"]], edit=lambda x: x.replace(b"LONG", b"a" * 2**25))
+    with pytest.raises(InputError, match="a cell has over"):
+        read(path)
 
 
 def parts(folder, tables):

@@ -5,11 +5,13 @@ import zipfile
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from openpyxl.chart import BarChart, Reference
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
 from timeboxml.data.tables.output import write_table
+from timeboxml.data.tables.reader import arrow_frame
 from timeboxml.errors import InputError
 
 HARMLESS = [
@@ -66,3 +68,10 @@ def test_a_workbook_that_cannot_be_read_is_not_replaced(tmp_path):
     with pytest.raises(InputError, match="other sheets"):
         write_table(path, [pd.DataFrame({"y": [1]})])
     assert path.read_bytes() == locked
+
+
+@pytest.mark.skipif(pd.__version__ < "2.2", reason="its columns do not stay in Arrow")
+def test_parquets_bytes_and_periods_are_written_as_text(tmp_path):
+    frame = pd.DataFrame({"id": [b"a"], "month": pd.period_range("2020-05", periods=1, freq="M")})
+    write_table(tmp_path / "p.csv", [arrow_frame(pa.table(frame))])
+    assert (tmp_path / "p.csv").read_text() == "id,month\na,2020-05\n"

@@ -13,6 +13,7 @@ from zipfile import ZipFile
 
 import pandas as pd
 
+from timeboxml.data.tables.delimited import MAX_CELL_CHARACTERS
 from timeboxml.data.tables.names import (
     HEAD_ROWS,
     column_names,
@@ -22,7 +23,7 @@ from timeboxml.data.tables.names import (
     name_key,
 )
 from timeboxml.data.tables.reader import Reader
-from timeboxml.data.tables.sheet_scan import Merge, scan_sheet, unmerged
+from timeboxml.data.tables.sheet_scan import Merge, has_overlong_text, scan_sheet, unmerged
 from timeboxml.data.tables.workbook import Workbook
 from timeboxml.errors import InputError, error_at, one_line
 
@@ -39,6 +40,10 @@ class ExcelReader(Reader):
         import openpyxl
 
         with _workbook_errors(path):
+            overlong = has_overlong_text(archive := ZipFile(file), MAX_CELL_CHARACTERS)
+        if overlong:
+            raise error_at(path, None, f"a cell has over {MAX_CELL_CHARACTERS:,} bytes; shorten it")
+        with _workbook_errors(path):
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             lengths = {sheet.title: sheet.max_row for sheet in book.worksheets}
             heads = {sheet.title: _head(sheet) for sheet in book.worksheets}
@@ -46,7 +51,7 @@ class ExcelReader(Reader):
             _named(path, heads, sheet_name) if sheet_name else _chosen(path, book, heads, expected)
         )
         with _workbook_errors(path):
-            scan = scan_sheet(Workbook(ZipFile(file)), title)
+            scan = scan_sheet(Workbook(archive), title)
         texts = _texts(heads[title])
         width = max(map(len, texts), default=0)
         texts = [row + [""] * (width - len(row)) for row in texts]

@@ -33,6 +33,8 @@ def strptime_format(pattern: str) -> str | None:
 
 def iso_date(text: str, form: str) -> str:
     """Raises ValueError if `text` does not have the `strptime_format` `form`."""
+    if "%z" in form:  # Java takes these names for an offset too.
+        text = re.sub("(?:GMT|UTC)(?![+-])", "Z", text).replace("GMT", "")
     moment = datetime.strptime(text, form)
     if "%y" in form:
         latest = date.today().year + _YEARS_AHEAD

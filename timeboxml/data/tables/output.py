@@ -34,6 +34,8 @@ def check_format(path: Path) -> None:
 def write_table(path: Path, batches: Iterable[pd.DataFrame]) -> list[str]:
     """Returns warnings, which say what was not written as it was given."""
     suffix, packed = _suffix(path)
+    if suffix not in PARQUET:
+        batches = map(_readable, batches)
     with replacing(path) as file:
         if suffix in PARQUET:
             _write_parquet(file, batches)
@@ -52,6 +54,20 @@ def write_table(path: Path, batches: Iterable[pd.DataFrame]) -> list[str]:
 def _suffix(path: Path) -> tuple[str, bool]:
     packed = path.suffix.lower() == ".gz"
     return Path(path.stem if packed else path).suffix.lower(), packed
+
+
+def _readable(batch: pd.DataFrame) -> pd.DataFrame:
+    """Parquet may hold text as bytes, and pandas' periods as numbers."""
+    import pyarrow as pa
+
+    columns = dict(batch.items())
+    for name, column in columns.items():
+        kind = str(getattr(column.dtype, "pyarrow_dtype", ""))
+        if kind.startswith("extension<pandas."):
+            columns[name] = pa.array(column).to_pandas().set_axis(column.index)
+        elif kind.startswith(("binary", "large_binary", "fixed_size_binary")):
+            columns[name] = _objects(column, lambda cell: cell.decode(errors="backslashreplace"))
+    return pd.DataFrame(columns)
 
 
 def _write_text(file: Any, batches: Iterable[pd.DataFrame], suffix: str) -> list[str]:

@@ -10,11 +10,14 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
+from zipfile import ZipFile
 
 from timeboxml.data.tables.names import HEAD_ROWS
 from timeboxml.data.tables.workbook import Workbook
 
 _CHUNK_BYTES = 2**22
+#: An ordinary sheet packs less well than this, and is spared a second search.
+_USUAL_PACKING = 30
 _MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+)(\d+):([A-Z]+)(\d+)["']""")
 _FORMULA_TAG = re.compile(rb"f(?<=[<:]f)[\s/>]")
 _FORMULA_CELL = re.compile(
@@ -23,7 +26,8 @@ _FORMULA_CELL = re.compile(
 )
 _PLACE = re.compile(rb"""\br=["']([A-Z]+)(\d+)""")
 _OF_TEXT = re.compile(rb"""\bt=["'](?:str|inlineStr)["']""")
-_COLUMN_RANGE = re.compile(rb"(?<![!$A-Z])\$?([A-Z]+)\$?\d+:\$?\1\$?\d+")
+#: One function of a range in one column, such as SUM(B2:B9) or SUBTOTAL(9,B2:B9).
+_TOTAL = re.compile(rb"[\w.]+\((?:\d+, ?)?\$?([A-Z]+)\$?\d+:\$?\1\$?\d+\)")
 
 
 class Merge(NamedTuple):
@@ -38,12 +42,12 @@ class Merge(NamedTuple):
 @dataclass(frozen=True)
 class SheetScan:
     merges: list[Merge]
-    #: By column, the first rows whose formula has no stored value.
+    #: By column, the first rows whose formula has no stored value. Rows of totals do not count.
     uncomputed: dict[int, list[int]]
 
 
 def scan_sheet(book: Workbook, title: str) -> SheetScan:
-    merges: list[Merge] = []
+    merges, totals = list[Merge](), set[int]()
     empty, zero = defaultdict[int, list[int]](list), defaultdict[int, list[int]](list)
     # XlsxWriter stores 0 for every formula, and asks for them to be computed on opening.
     placeholders = book.has_flag("calcPr", "fullCalcOnLoad")
@@ -59,10 +63,26 @@ def scan_sheet(book: Workbook, title: str) -> SheetScan:
                 placeholders &= missing or value == b"0"
                 if (missing or placeholders) and (place := _PLACE.search(attributes)):
                     rows = (empty if missing else zero)[_column(place[1])]
-                    # One that sums its own column is in a row of totals, which is no sample.
-                    if len(rows) <= HEAD_ROWS and place[1] not in _COLUMN_RANGE.findall(formula):
+                    if (total := _TOTAL.fullmatch(formula)) and total[1] == place[1]:
+                        totals.add(int(place[2]))
+                    elif len(rows) <= HEAD_ROWS:
                         rows.append(int(place[2]))
-    return SheetScan(sorted(merges), {**(zero if placeholders else {}), **empty})
+    found = {**(zero if placeholders else {}), **empty}
+    uncomputed = {at: [row for row in rows if row not in totals] for at, rows in found.items()}
+    return SheetScan(sorted(merges), uncomputed)
+
+
+def has_overlong_text(archive: ZipFile, limit: int) -> bool:
+    """Whether a part that unpacks to many times its size has over `limit` bytes without a tag."""
+    for entry in archive.infolist():
+        if entry.file_size > max(limit, _USUAL_PACKING * entry.compress_size):
+            with archive.open(entry) as xml:
+                length = 0
+                while chunk := xml.read(min(_CHUNK_BYTES, limit)):
+                    length = 0 if b"<" in chunk else length + len(chunk)
+                    if length > limit and entry.filename.endswith(".xml"):
+                        return True
+    return False
 
 
 def _chunks(xml: IO[bytes]) -> Iterator[bytes]:
