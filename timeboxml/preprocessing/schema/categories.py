@@ -36,6 +36,9 @@ _TRUTH = {**dict.fromkeys(_TRUE.split(), 1.0), **dict.fromkeys(_FALSE.split(), 0
 _LETTER_PAIRS = ({"t", "f"}, {"y", "n"}, {"j", "n"})
 #: What word processors and fixed-width exports do to a text.
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--", "\0\u200b\ufeff")
+#: No number, and nothing to tidy but the letter case.
+_PLAIN = re.compile(r"(?![\d.-]+$)[a-z\d][a-z\d@._-]*[a-z\d]", re.I | re.A)
+_SEPARATOR = re.compile(r"(?<=[^\W\d])[\s_-]+(?=\w)")
 #: A hash has so few bits that one guess in 2**10 matches some rare level by chance. Trying every
 #: telephone number then finds thousands that are not in the table for each that is.
 _SPARE_BITS, _FEWEST_BITS = 10, 16
@@ -60,20 +63,19 @@ def level_key(value: object, cased: bool = False) -> str:
 
 def typed_key(value: object, cased: bool = False) -> str:
     """The key, whatever a keyboard or an editor did to the punctuation."""
-    if isinstance(value, str) and len(value) > 1 and value.isascii() and value.isalnum():
-        # The usual case, quickly.
-        return level_key(value) if value.isdigit() else value if cased else value.lower()
+    if isinstance(value, str) and _PLAIN.fullmatch(value):  # The usual case, quickly.
+        return value if cased else value.lower()
     key = level_key(text_of(value).translate(_TYPOGRAPHY), cased)
     return key[:-1] if len(key) > 2 and key[-1] == "." else key
 
 
 def _loose_key(key: str) -> str:
     """For a value that fit never saw: also no letter case, accents, decimal comma or midnight."""
-    if key.isascii() and key.isalnum():
-        return key.lower()
+    if _PLAIN.fullmatch(key):
+        return _SEPARATOR.sub(" ", key.lower())
     text = re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", key.removesuffix(" 00:00:00"))
     bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", level_key(text).casefold()))
-    return re.sub(r"(?<=[^\W\d])[\s_-]+(?=\w)", " ", bare)
+    return _SEPARATOR.sub(" ", bare)
 
 
 def truth_of(value: object) -> float | None:
