@@ -26,7 +26,7 @@ from timeboxml.metrics.losses import (
     least_mean,
 )
 from timeboxml.metrics.metric import Metric, ScoreFunction, Wants
-from timeboxml.metrics.scorers import Scorer
+from timeboxml.metrics.scorers import Scorer, scorer_name
 
 #: Short names of errors: the loss, and the factor and the power that make the error of its mean.
 _ERRORS: dict[str, tuple[Loss, float, float]] = {
@@ -222,9 +222,7 @@ def _of_classes(name: str, function: ScoreFunction, of_labels: bool, target: Tar
 
 
 def _own_metric(given: Any, target: Target, weighted: bool, labels: Array | None) -> Metric:
-    function = getattr(given, "_score_func", given)
-    name = getattr(function, "__name__", type(function).__name__).strip("<>")
-    name = f"neg_{name}" if getattr(given, "_sign", 1) < 0 else name
+    name = scorer_name(given)
     scorer = Scorer(given, labels)
     try:
         _try_out(name, scorer, target, weighted)
