@@ -27,7 +27,7 @@ TAGGED_MODULES = (
     "models.targets",
     "persistence.format1.predictors",
     "preprocessing.schema.schema",
-    "preprocessing.view_fitting",
+    "preprocessing.feature_sets",
 )
 CLASS_OF_TAG: dict[str, Any] = {}
 TAG_OF_CLASS: dict[type, str] = {}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from timeboxml.preprocessing.arithmetic import PRODUCT, RATIO, SUM, Arithmetic, search_arithmetic
-from timeboxml.preprocessing.views import Chain
+from timeboxml.preprocessing.steps import Chain
 
 X = np.random.default_rng(0).lognormal(size=(1500, 8)).astype(np.float32)
 

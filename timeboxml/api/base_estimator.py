@@ -27,6 +27,7 @@ from timeboxml.arrays import Array, Matrix
 from timeboxml.engine.settings import Settings
 from timeboxml.ensemble.fitted_model import FEW_ROWS
 from timeboxml.errors import InputError, error_at
+from timeboxml.metrics.scorers import scorer_pos_label
 from timeboxml.options import CHALLENGE_CORES, DEFAULT_FIT_BUDGET, DEFAULT_STRATEGY
 from timeboxml.persistence.format1.files import upgraded_attributes
 from timeboxml.persistence.models import as_bytes, from_bytes, load_model, save_model
@@ -124,7 +125,7 @@ class AutoEstimator(Insights, BaseEstimator):
             if not isinstance(seed, Integral):
                 seed = check_random_state(seed).randint(SEEDS)
             table, types = self._typed_table(X)
-            own_positive = getattr(self.metric, "_kwargs", {}).get("pos_label")
+            own_positive = scorer_pos_label(self.metric)
             request = Request(
                 self._task,
                 metric=self.metric,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +15,7 @@ from timeboxml.api.answers import Labels, implied_form, taught_labels
 from timeboxml.api.components import import_components
 from timeboxml.arrays import Array, Matrix
 from timeboxml.data.task import Task
+from timeboxml.engine.answer import Answer
 from timeboxml.engine.settings import Settings
 from timeboxml.ensemble.decisions import decision_scores
 from timeboxml.ensemble.fitted_model import FittedModel
@@ -127,17 +128,24 @@ class Entry:
         prepared = prepare(features, y.ravel() if y.size == len(y) else y, request)
         for message in prepared.warnings:
             warnings.warn(message, stacklevel=2)
-        journal, problem = Journal(self._info.get("event_log")), prepared.problem
-        end = Deadline(float("inf")) if self._info.get("max_trials") else self._deadline
-        result = Fitting(prepared, self._settings(len(y)), journal, start, end).plain()
-        warn_of_trouble(journal)
-        model, inputs = result.model, result.inputs
-        if problem.metric.wants is Wants.LABELS:
-            model = model.followed_by(decision_scores(result.thresholds, problem.target.task))
+        journal, inputs = Journal(self._info.get("event_log")), prepared.inputs
         labels = taught_labels(y, prepared) if as_labels else None
-        self._fitted = FittedEntry(
-            model, inputs.columns, inputs.is_sparse, labels, inputs.missing_codes
-        )
+
+        def adopt(model: FittedModel, thresholds: Array) -> None:
+            if prepared.problem.metric.wants is Wants.LABELS:
+                model = model.followed_by(decision_scores(thresholds, prepared.problem.target.task))
+            shape = inputs.columns, inputs.is_sparse
+            self._fitted = FittedEntry(model, *shape, labels, inputs.missing_codes)
+
+        def publish(answer: Answer) -> None:
+            adopt(answer.model, answer.thresholds)
+            self._info["publish"](self.predict)
+
+        end = Deadline(float("inf")) if self._info.get("max_trials") else self._deadline
+        settings = self._settings(len(y), publish if "publish" in self._info else None)
+        result = Fitting(prepared, settings, journal, start, end).plain()
+        warn_of_trouble(journal)
+        adopt(result.model, result.thresholds)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -210,7 +218,8 @@ class Entry:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_fitted": self._fitted and as_bytes(self._fitted)}
+        info = {key: value for key, value in self._info.items() if key != "publish"}
+        return {**vars(self), "_info": info, "_fitted": self._fitted and as_bytes(self._fitted)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         fitted = state["_fitted"]
@@ -251,7 +260,7 @@ class Entry:
         )
         return request, as_labels
 
-    def _settings(self, rows: int) -> Settings:
+    def _settings(self, rows: int, on_answer: Callable[[Answer], None] | None) -> Settings:
         info = self._info
         unlabelled = info.get("test_num", UNKNOWN_PREDICT_FACTOR * rows)
         return Settings(
@@ -262,6 +271,7 @@ class Entry:
             grammar=info.get("grammar"),
             components=import_components(info.get("components", {})),
             plain_evolution=bool(info.get("plain_evolution")),
+            on_answer=on_answer,
         )
 
 

@@ -11,7 +11,7 @@ from timeboxml.api.record import FitRecord
 from timeboxml.api.result import FitResult
 from timeboxml.engine.answer import Answer
 from timeboxml.engine.settings import Settings
-from timeboxml.persistence.checkpoint import open_checkpoint
+from timeboxml.engine.trials import TrialStore
 from timeboxml.preparation.bounds import Bounds
 from timeboxml.preparation.prepare import Prepared
 from timeboxml.runtime.clock import Deadline, now
@@ -38,9 +38,14 @@ class Fitting:
         # Late, since they import scikit-learn.
         from timeboxml.inspection.columns import Layout
         from timeboxml.inspection.review import Review, reserved_seconds, review_deadline
+        from timeboxml.persistence.checkpoint import open_checkpoint
 
         prepared, budget = self.prepared, self.end.at - self.start
-        answer = self._searched(self.end.earlier(reserved_seconds(budget)), checkpoint)
+        strategy = self.settings.strategy
+        store = (
+            open_checkpoint(Path(checkpoint), prepared.problem, strategy) if checkpoint else None
+        )
+        answer = self._searched(self.end.earlier(reserved_seconds(budget)), store)
         facts = Account(self.start, self.journal.events).facts
         layout = Layout(prepared.inputs.columns, prepared.inputs.schema)
         with self.journal.phase("review"):
@@ -64,11 +69,8 @@ class Fitting:
                 found.update(score_error=score.error, score_interval=score.interval())
         return self._result(answer, findings, found)
 
-    def _searched(self, deadline: Deadline, checkpoint: str | Path | None) -> Answer:
+    def _searched(self, deadline: Deadline, store: TrialStore | None) -> Answer:
         problem, settings, bounds = self.prepared.problem, self.settings, self.prepared.bounds
-        store = (
-            open_checkpoint(Path(checkpoint), problem, settings.strategy) if checkpoint else None
-        )
         answer = run.fit(problem, settings, deadline, self.journal, store)
         if bounds == Bounds():
             return answer

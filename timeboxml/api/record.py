@@ -33,6 +33,8 @@ class MemberRecord:
     weight: float
     score: float | None = None
     settings: dict[str, Any] = field(default_factory=dict)
+    #: On all rows, instead of being the mean of its fold models.
+    refitted: bool | None = None
 
 
 @tagged("fit_record")
@@ -95,7 +97,8 @@ _OF_SEARCH = (
 
 def _member(name: str, weight: float, score: float | None = None, **rest: Any) -> MemberRecord:
     """Format 1 has the settings beside the weight."""
-    return MemberRecord(name, weight, score, rest.get("settings", rest))
+    refitted = rest.pop("refitted", None)
+    return MemberRecord(name, weight, score, rest.get("settings", rest), refitted)
 
 
 def _own(kind: Any, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,8 +14,8 @@ from timeboxml.models.family import Rows
 from timeboxml.models.forests import grow_forest
 from timeboxml.models.predictors import Blend, Linked
 from timeboxml.preprocessing.codes import Codes, FillLow
+from timeboxml.preprocessing.steps import Chain, Columns
 from timeboxml.preprocessing.target_scaling import TargetScale
-from timeboxml.preprocessing.views import Chain, Columns
 from timeboxml.validation.problem import Problem
 
 #: The sample is small enough that a tree takes milliseconds, since nothing can interrupt one.

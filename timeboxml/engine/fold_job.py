@@ -18,8 +18,8 @@ from timeboxml.models.predictors import Linked, PerLabel, Predictor, Viewed
 from timeboxml.models.stages import Stages
 from timeboxml.models.targets import fit_family
 from timeboxml.models.trees import Trees
+from timeboxml.preprocessing.feature_sets import filled, fit_features
 from timeboxml.preprocessing.screening import rank_columns
-from timeboxml.preprocessing.view_fitting import filled, fit_view
 from timeboxml.runtime.clock import Stopwatch
 from timeboxml.runtime.portable import portable_pickle
 from timeboxml.search.proposer import Candidate, non_defaults
@@ -75,7 +75,7 @@ def _fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
         ranking = found = problem.cache.get(
             (split.name, "ranking"), lambda: _screen(problem, split)
         )
-    view = fit_view(problem, spec, split, ranking)
+    view = fit_features(problem, spec, split, ranking)
     view = view if request.family.takes_missing else filled(view)
     train, validation = (
         Rows(

@@ -15,7 +15,7 @@ from timeboxml.arrays import Array, Matrix, Transform
 from timeboxml.ensemble.duplicates import DuplicateLookup
 from timeboxml.ensemble.second_layer import SecondLayer
 from timeboxml.models.predictors import Blend, Predictor
-from timeboxml.preprocessing.views import Chain
+from timeboxml.preprocessing.steps import Chain
 from timeboxml.runtime.process_state import kept_warning_filters, quiet_libraries, single_threaded
 from timeboxml.tags import tagged
 

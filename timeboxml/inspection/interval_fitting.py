@@ -13,7 +13,7 @@ from timeboxml.inspection.intervals import Intervals, NoiseModel
 from timeboxml.models.predictors import Blend
 from timeboxml.models.tree_import import from_sklearn
 from timeboxml.preprocessing.codes import Codes, FillLow
-from timeboxml.preprocessing.views import Chain
+from timeboxml.preprocessing.steps import Chain
 from timeboxml.runtime.clock import Deadline
 from timeboxml.validation.problem import Problem
 

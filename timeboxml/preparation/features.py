@@ -7,14 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from timeboxml.arrays import Array, Matrix
+from timeboxml.arrays import Array, Matrix, weights_at
 from timeboxml.errors import InputError
 from timeboxml.preparation.inputs import Inputs
 from timeboxml.preparation.request import Request
 from timeboxml.preprocessing.schema.missing_codes import coded_columns
+from timeboxml.validation.feature import Feature
 
 if TYPE_CHECKING:
     from timeboxml.preprocessing.schema.reading import Reading
+
+#: A sparse matrix that is this full is learned as an array, which more families can take.
+DENSE_SHARE = 2 / 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,15 @@ class Features:
     @property
     def categorical(self) -> tuple[int, ...]:
         return tuple(at for kind, at in self.sources.values() if kind in ("category", "boolean"))
+
+    @property
+    def described(self) -> tuple[Feature, ...]:
+        schema = self.inputs.schema
+        return tuple(
+            Feature(f"{name}[{part}]" if part else str(name), column.kind, frozenset([at]))
+            for at, (name, column) in enumerate(zip(schema.names, schema.columns) if schema else ())
+            for part in range(column.width)
+        )
 
     def columns(
         self, *kinds: str, rows: Array | slice = slice(None), most: int | None = None
@@ -61,7 +74,14 @@ def encode_features(
 
     frame, types = X if every else X.iloc[rows], request.column_types
     table = fit_schema(
-        frame, reading, types, timed, request.deadline, not request.exact, request.keep_all
+        frame,
+        reading,
+        types,
+        timed,
+        request.deadline,
+        compact=not request.exact,
+        keep_all=request.keep_all,
+        target=weights_at(target, rows),
     )
     used = table.schema.used
     starts = np.cumsum([0, *(column.width for column in used.values())]).tolist()
@@ -79,7 +99,9 @@ def encode_features(
 def _of_matrix(matrix: Matrix, rows: Array, request: Request) -> Features:
     width = matrix.shape[1]
     if not isinstance(matrix, np.ndarray):
-        return Features(Inputs(width, True, None), matrix, rows)
+        if request.exact or matrix.nnz < DENSE_SHARE * width * len(rows):
+            return Features(Inputs(width, True, None), matrix, rows)
+        matrix = matrix.toarray()
     named = set(request.categorical)
     sources = {at: ("category" if at in named else "number", at) for at in range(width)}
     codes = {at: found for at, found in coded_columns(matrix).items() if at not in named}

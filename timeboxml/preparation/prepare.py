@@ -100,6 +100,7 @@ def prepare(X: Any, y: Any, request: Request, reading: Reading | None = None) ->
         groups=groups,
         duplicates=named_groups is None and groups is not None,
         seed=request.seed,
+        described=features.described,
     )
     notes = map(request.located, [*given.notes, *features.notes])
     checks = _checks(features, replace(problem, target=target), request)

@@ -6,13 +6,17 @@ OpenFE (Zhang et al. 2023) in scoring a new column against a booster's residuals
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from timeboxml.arrays import Array
 from timeboxml.preprocessing.codes import FillLow
+from timeboxml.preprocessing.steps import Fold
+from timeboxml.runtime.clock import Stopwatch
 from timeboxml.tags import tagged
+from timeboxml.validation.feature import Feature, derived
 from timeboxml.validation.traits import FEWEST_VALUES
 
 RATIO, PRODUCT, SUM = range(3)
@@ -64,6 +68,33 @@ class Arithmetic:
 
     def transform(self, features: Array) -> Array:
         return np.hstack([features, self.values(features.T).T])
+
+    def describe(self, given: Sequence[Feature]) -> Sequence[Feature]:
+        made = []
+        for operation, left, right, factor in zip(
+            self.operations, self.left, self.right, self.factors
+        ):
+            sign = {RATIO: "/", PRODUCT: "*"}.get(operation, f"{factor:+.3g} *")
+            name = f"({given[left].name} {sign} {given[right].name})"
+            made.append(derived(name, given[left], given[right]))
+        return [*given, *made]
+
+
+def with_arithmetic(fold: Fold, count: int) -> Fold:
+    if fold.is_sparse:
+        return fold
+    problem, split, features, watch = fold.problem, fold.split, fold.features, Stopwatch()
+
+    def search() -> tuple[tuple[Arithmetic, ...], float]:
+        truth = problem.target.take(split.fit).matrix()
+        seed = problem.seed + int(split.score[:1].sum())
+        return search_arithmetic(features, truth, fold.categorical, count, seed), watch.seconds
+
+    steps, seconds = problem.cache.get((split.name, "arithmetic", features.shape[1], count), search)
+    fold = fold.sharing(watch.seconds - seconds)  # A refit will find nothing in the cache.
+    for step in steps:
+        fold = fold.then(step, features := step.transform(features))
+    return fold
 
 
 def search_arithmetic(

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 from scipy.sparse import csr_matrix, hstack
 
-from timeboxml.arrays import Array, Matrix, Transform
+from timeboxml.arrays import Array, Matrix
+from timeboxml.preprocessing.steps import Chain
 from timeboxml.tags import tagged
+from timeboxml.validation.feature import Feature, derived
 
 #: Pairs are formed among this many columns, those with the most levels.
 PAIRED_COLUMNS = 10
@@ -46,6 +49,10 @@ class Levels:
             # On many rows a table of all keys is several times faster than searching for each.
             return np.asarray(self._search(np.arange(keys.max() + 1))[keys])
         return self._search(keys)
+
+    def feature(self, name: str, given: Sequence[Feature]) -> Feature:
+        parents = [given[at] for at in self.columns]
+        return derived(f"{name} of {' and '.join(parent.name for parent in parents)}", *parents)
 
     def _search(self, keys: Array) -> Array:
         found = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
@@ -118,6 +125,14 @@ class TargetEncoding:
         pairs = zip(self.levels, self.tables)
         return np.hstack([features, *(table[level.index(features)] for level, table in pairs)])
 
+    def describe(self, given: Sequence[Feature]) -> Sequence[Feature]:
+        made = [
+            level.feature(name, given)
+            for level, table in zip(self.levels, self.tables)
+            for name in ["target mean"] * (table.shape[1] - 1) + ["frequency"]
+        ]
+        return [*given, *made]
+
 
 def _shrunk_means(sums: Array) -> Array:
     return np.asarray(sums[:, :-1] / (sums[:, -1:] + PRIOR_ROWS))
@@ -135,7 +150,7 @@ class OneHot:
     """One column per level, after the numeric columns as `numeric` makes them."""
 
     levels: tuple[Levels, ...]
-    numeric: Transform
+    numeric: Chain
     sparse: bool
 
     def transform(self, features: Array) -> Matrix:
@@ -150,3 +165,7 @@ class OneHot:
             if self.sparse
             else np.hstack([self.numeric.transform(features), joined.toarray()])
         )
+
+    def describe(self, given: Sequence[Feature]) -> Sequence[Feature]:
+        made = [[level.feature("level", given)] * (len(level.keys) + 1) for level in self.levels]
+        return [*self.numeric.describe(given), *(feature for each in made for feature in each)]

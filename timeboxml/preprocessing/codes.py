@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from timeboxml.arrays import Array, Matrix, spread_rows
 from timeboxml.tags import tagged
+from timeboxml.validation.feature import Feature, derived
 
 #: Squares of values up to here still fit in float32.
 LARGEST = 1e15
@@ -16,6 +18,8 @@ PLAIN_RANGE = (1e-4, 2.0**24)
 #: A column that varies by less than this share of its size, or a difference of two by less than
 #: this share of their range, would keep too few digits in float32 for a learner to find it.
 CLOSE = 1e-3
+#: A difference is missing where either column is. It may lose so many of its own column's values.
+LOST_SHARE = 0.2
 _SAMPLED_VALUES = 1_000_000
 
 
@@ -55,7 +59,7 @@ class Codes:
         size, span = np.maximum(high, -low), high.astype(float) - low
         awkward = (size > PLAIN_RANGE[1]) | ((size > 0) & (size < PLAIN_RANGE[0]))
         awkward |= (span > 0) & (span < CLOSE * size)
-        codes = cls(levels, {}, _close_pairs(features, sample, categorical))
+        codes = cls(levels, {}, _close_pairs(sample, categorical))
         for column in {*np.flatnonzero(awkward).tolist(), *codes.subtracted} - set(levels):
             codes.rescaled[column] = _centre_and_spread(_known(codes._exact(features, column)))
         coded = codes.transform(sample)
@@ -75,6 +79,14 @@ class Codes:
             return coded
         unexpected = np.isnan(coded) & ~np.isnan(self.neutral)
         return np.where(unexpected, self.neutral, coded) if unexpected.any() else coded
+
+    def describe(self, given: Sequence[Feature]) -> Sequence[Feature]:
+        features = list(given)
+        for at, other in self.subtracted.items():
+            features[at] = derived(
+                f"{given[at].name} - {given[other].name}", given[at], given[other]
+            )
+        return features
 
     def _narrowed(self, features: Array) -> Array:
         plain = features.dtype == np.float32 and not self.levels and not self.rescaled
@@ -103,7 +115,7 @@ class Codes:
         return coded.astype(np.float32, copy=False)
 
 
-def _close_pairs(features: Array, sample: Array, categorical: tuple[int, ...]) -> dict[int, int]:
+def _close_pairs(sample: Array, categorical: tuple[int, ...]) -> dict[int, int]:
     """Close columns have neighbouring medians, so only neighbours are compared."""
     columns = np.setdiff1d(np.arange(sample.shape[1]), categorical)
     ranked = np.sort(sample[:, columns], axis=0)
@@ -117,7 +129,7 @@ def _close_pairs(features: Array, sample: Array, categorical: tuple[int, ...]) -
     return {
         int(later): int(earlier)
         for earlier, later in zip(columns[:-1][close], columns[1:][close])
-        if not (np.isnan(features[:, earlier]) > np.isnan(features[:, later])).any()
+        if np.mean(np.isnan(sample[:, earlier]) > np.isnan(sample[:, later])) <= LOST_SHARE
     }
 
 

@@ -7,6 +7,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 from timeboxml.arrays import Array, Matrix, weights_at
 from timeboxml.preprocessing.codes import FillLow
+from timeboxml.preprocessing.steps import Columns, Fold
 
 #: Wider data is first cut to this by correlation, which costs almost nothing.
 WIDEST_FOR_TREES = 1200
@@ -15,7 +16,17 @@ TREES = 30
 #: Each round keeps this share, so that the useful columns meet ever less noise.
 KEPT_PER_ROUND = 0.55
 FEWEST_COLUMNS = 6
+#: Sparse columns are made dense only after screening has left so few values.
+MOST_DENSIFIED_COLUMNS, MOST_DENSIFIED_VALUES = 500, 20_000_000
 _BLOCK_COLUMNS = 256
+
+
+def screened(fold: Fold, columns: Array) -> Fold:
+    """Keep only these columns. It is the first step, so that the wide matrix is never copied."""
+    values = len(columns) * fold.problem.rows
+    dense = len(columns) <= MOST_DENSIFIED_COLUMNS and values <= MOST_DENSIFIED_VALUES
+    step = Columns(np.sort(columns), dense)
+    return fold.then(step, step.transform(fold.problem.features)[fold.split.fit])
 
 
 def rank_columns(features: Matrix, truth: Array, seed: int, weights: Array | None = None) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Protocol
 
-from timeboxml.preprocessing.view_fitting import ViewSpec
+from timeboxml.preprocessing.feature_sets import FeatureSet
 from timeboxml.runtime.jobs import Status
 from timeboxml.tags import tagged
 
@@ -35,7 +35,7 @@ class Candidate:
     family: str
     #: Pairs of name and value, sorted by name.
     hyperparameters: tuple[tuple[str, Any], ...] = ()
-    features: ViewSpec = field(default_factory=ViewSpec)
+    features: FeatureSet = field(default_factory=FeatureSet)
     fidelity: Fidelity = field(default_factory=Fidelity)
     resources: Resources = field(default_factory=Resources, compare=False)
 
@@ -45,7 +45,7 @@ class Candidate:
         rest = dict(settings)
         parts: list[Any] = [
             part(**{f.name: rest.pop(f.name) for f in fields(part) if f.name in rest})
-            for part in (ViewSpec, Fidelity, Resources)
+            for part in (FeatureSet, Fidelity, Resources)
         ]
         return cls(family, tuple(sorted(rest.items())), *parts)
 

@@ -23,7 +23,7 @@ from timeboxml.models.family import ModelFamily
 from timeboxml.models.registry import FAMILIES
 from timeboxml.options import CHALLENGE_CORES, DEFAULT_FIT_BUDGET
 from timeboxml.preprocessing.codes import Codes
-from timeboxml.preprocessing.views import Chain, Columns
+from timeboxml.preprocessing.steps import Chain, Columns
 from timeboxml.search.halving import SuccessiveHalving
 from timeboxml.search.portfolio import Portfolio, portfolio_candidates
 from timeboxml.search.proposer import Candidate, Proposer

@@ -11,6 +11,7 @@ from timeboxml.arrays import Array, Matrix, weights_at
 from timeboxml.data.target import Target
 from timeboxml.metrics.metric import Metric
 from timeboxml.runtime.cache import ByteCache
+from timeboxml.validation.feature import Feature
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Problem:
     #: Whether `groups` only joins duplicate rows, which new rows may then repeat too.
     duplicates: bool = False
     seed: int = 0
+    #: One for each column of `features`. An array needs none: its columns are their own sources.
+    described: tuple[Feature, ...] = ()
     #: If it was taken from a larger problem: its rows' positions there.
     taken: Array | None = None
     #: If fits take samples: the rows that are not held out, in the order in which they join.

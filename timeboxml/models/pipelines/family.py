@@ -16,7 +16,7 @@ from timeboxml.models.pipelines.calls import Call, realise, source
 from timeboxml.models.pipelines.parts import TargetMeans
 from timeboxml.models.pipelines.phenotype import PIPELINE
 from timeboxml.models.predictors import Viewed
-from timeboxml.preprocessing.views import Chain
+from timeboxml.preprocessing.steps import Chain
 from timeboxml.runtime.clock import Stopwatch
 
 

@@ -34,9 +34,10 @@ MOVED = {
     "learn.categories": dict.fromkeys(
         ("Levels", "TargetEncoding", "OneHot"), "preprocessing.categories"
     ),
-    "learn.views": dict.fromkeys(
-        ("Chain", "Columns", "Scaled", "Gaussian", "Weighted", "Projected"), "preprocessing.views"
-    ),
+    "learn.views": {
+        **dict.fromkeys(("Chain", "Columns"), "preprocessing.steps"),
+        **dict.fromkeys(("Scaled", "Gaussian", "Weighted", "Projected"), "preprocessing.scaling"),
+    },
     "learn.pipelines.parts": dict.fromkeys(
         ("Clean", "MarginProbabilities", "LabelColumns", "MultilabelVote"), "models.pipelines.parts"
     ),

@@ -1,40 +1,35 @@
-"""Views of the data: fitted transforms that suit one kind of learner."""
+"""Feature steps that scale or project, for learners that measure distances or sum columns."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from timeboxml.arrays import Array, Matrix, Transform
+from timeboxml.arrays import Array, Matrix
+from timeboxml.preprocessing.steps import Fold
 from timeboxml.tags import tagged
+from timeboxml.validation.feature import Feature, derived
 
 #: Standard deviations. One wild value must not dominate a distance or a gradient.
 CLIP = 6.0
 QUANTILES = 64
 
 
-@tagged("chain")
-@dataclass(frozen=True)
-class Chain:
-    steps: tuple[Transform, ...]
-
-    def transform(self, features: Matrix) -> Matrix:
-        for step in self.steps:
-            features = step.transform(features)
-        return features
+def standardised(fold: Fold, common_spread: bool = False) -> Fold:
+    features = fold.features
+    step = Weighted.fit(features) if fold.is_sparse else Scaled.fit(features, common_spread)
+    return fold.then(step, step.transform(features))
 
 
-@tagged("columns")
-@dataclass(frozen=True)
-class Columns:
-    kept: Array
-    densify: bool = False
+def quantile_normal(fold: Fold) -> Fold:
+    return standardised(fold if fold.is_sparse else fold.then(Gaussian.fit(fold.features)))
 
-    def transform(self, features: Matrix) -> Matrix:
-        if isinstance(features, np.ndarray):
-            return features.take(self.kept, axis=1)
-        return features[:, self.kept].toarray() if self.densify else features[:, self.kept]
+
+def principal_components(fold: Fold, count: int) -> Fold:
+    projected = fold.then(Projected.fit(fold.features, count, fold.problem.seed))
+    return standardised(projected, common_spread=True)
 
 
 @tagged("scaled")
@@ -44,16 +39,17 @@ class Scaled:
 
     centre: Array
     spread: Array
+    #: The columns that had a missing value.
     gappy: Array
 
     @classmethod
     def fit(cls, features: Array, common_spread: bool = False) -> Scaled:
-        gappy = np.isnan(features).any(axis=0)
-        mean, std = (np.nanmean, np.nanstd) if gappy.any() else (np.mean, np.std)
+        missing = np.isnan(features).any(axis=0)
+        mean, std = (np.nanmean, np.nanstd) if missing.any() else (np.mean, np.std)
         centre, spread = np.nan_to_num(mean(features, axis=0)), np.nan_to_num(std(features, axis=0))
         if common_spread:
             spread = np.full_like(spread, np.sqrt(np.mean(np.square(spread, dtype=float))))
-        return cls(centre, np.where(spread > 0, spread, 1), np.flatnonzero(gappy))
+        return cls(centre, np.where(spread > 0, spread, 1), np.flatnonzero(missing))
 
     def transform(self, features: Array) -> Array:
         scaled = np.subtract(features, self.centre, dtype=np.float32)
@@ -62,6 +58,10 @@ class Scaled:
         missing = np.isnan(scaled)
         scaled[missing] = 0
         return np.hstack([scaled, missing[:, self.gappy]]) if len(self.gappy) else scaled
+
+    def describe(self, given: Sequence[Feature]) -> Sequence[Feature]:
+        marks = [derived(f"{given[at].name} is missing", given[at]) for at in self.gappy]
+        return [*(derived(feature.name, feature) for feature in given), *marks]
 
 
 @tagged("quantile_normal")
@@ -91,6 +91,9 @@ class Gaussian:
         mapped[np.isnan(features)] = np.nan
         return mapped
 
+    def describe(self, given: Sequence[Feature]) -> Sequence[Feature]:
+        return [derived(f"rank of {feature.name}", feature) for feature in given]
+
 
 @tagged("tf_idf")
 @dataclass(frozen=True)
@@ -116,6 +119,10 @@ class Weighted:
         weighted.data = (values / np.maximum(lengths, 1e-12)[row]).astype(np.float32)
         return weighted
 
+    def describe(self, given: Sequence[Feature]) -> Sequence[Feature]:
+        length = derived("length", *given)  # A row's length ties each column to all others.
+        return [length._replace(name=feature.name) for feature in given]
+
 
 @tagged("projected")
 @dataclass(frozen=True)
@@ -135,3 +142,7 @@ class Projected:
 
     def transform(self, features: Matrix) -> Array:
         return np.asarray(features @ self.axes, dtype=np.float32)
+
+    def describe(self, given: Sequence[Feature]) -> Sequence[Feature]:
+        mixed = derived("component", *given)
+        return [mixed._replace(name=f"component {at + 1}") for at in range(self.axes.shape[1])]

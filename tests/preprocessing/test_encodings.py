@@ -3,8 +3,8 @@ from support import toy_problem
 
 from timeboxml.preprocessing.categories import TargetEncoding, fit_levels, inner_folds
 from timeboxml.preprocessing.codes import Codes
+from timeboxml.preprocessing.feature_sets import FeatureSet, fit_features
 from timeboxml.preprocessing.screening import rank_columns
-from timeboxml.preprocessing.view_fitting import ViewSpec, fit_view
 from timeboxml.runtime.cache import ByteCache
 from timeboxml.validation.splits import all_rows
 
@@ -31,7 +31,7 @@ def test_target_encoding_never_shows_a_row_its_own_label():
 
 
 def target_means(problem):
-    return fit_view(problem, ViewSpec("target"), all_rows(problem), None).fit[:, 1]
+    return fit_features(problem, FeatureSet("target"), all_rows(problem), None).fit[:, 1]
 
 
 def test_target_encoding_never_shows_a_row_its_groups_labels():

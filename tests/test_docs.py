@@ -1,0 +1,45 @@
+"""The docstrings' examples run, the API reference is current, and no link is broken."""
+
+import doctest
+import inspect
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+import timeboxml
+
+ROOT = Path(__file__).parent.parent
+ESTIMATORS = [timeboxml.AutoClassifier, timeboxml.AutoRegressor, timeboxml.Entry]
+
+
+@pytest.mark.parametrize("public", ESTIMATORS)
+def test_the_example_runs(public):
+    example = doctest.DocTestParser().get_doctest(public.__doc__, {}, public.__name__, None, 0)
+    failed, tried = doctest.DocTestRunner().run(example)
+    assert tried and not failed
+
+
+@pytest.mark.parametrize("public", ESTIMATORS)
+def test_every_parameter_is_described(public):
+    described = re.findall(r"^(\w+) : ", inspect.getdoc(public), flags=re.M)
+    wanted = list(inspect.signature(public).parameters)
+    assert described[: len(wanted)] == wanted
+
+
+def test_the_api_reference_is_current():
+    written = runpy.run_path(str(ROOT / "docs" / "api.py"))["page"]()
+    assert written == (ROOT / "docs" / "api.md").read_text(), "run python docs/api.py"
+
+
+@pytest.mark.parametrize(
+    "page", [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.+)", target.read_text(), flags=re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]

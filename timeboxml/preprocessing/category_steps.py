@@ -1,0 +1,65 @@
+"""The feature steps for categories: target encoding, and one-hot columns beside scaled numbers."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from timeboxml.arrays import Array, Matrix, weights_at
+from timeboxml.preprocessing.categories import OneHot, TargetEncoding, fit_levels, inner_folds
+from timeboxml.preprocessing.steps import Chain, Columns, FeatureStep, Fold
+from timeboxml.runtime.clock import Stopwatch
+from timeboxml.validation.traits import MANY_LEVELS
+
+
+def target_encoded(fold: Fold, pairs: bool = False, columns: tuple[int, ...] = ()) -> Fold:
+    """Append the target means of these categories, or of all, and perhaps of their pairs."""
+    problem, split, columns = fold.problem, fold.split, columns or fold.categorical
+    if not columns:
+        return fold
+
+    def encode(coded: Matrix, rows: Array) -> tuple[TargetEncoding, Array]:
+        inner = inner_folds(len(rows), weights_at(problem.groups, rows), problem.seed)
+        truth, levels = problem.target.take(rows).matrix(), fit_levels(coded, columns, pairs)
+        return TargetEncoding.fit_transform(coded, truth, levels, inner, problem.weights_at(rows))
+
+    rows, features = split.population, fold.features
+    # A level's mean gains from every row, and costs little. Pairs cost too much.
+    if rows is None or pairs or fold.steps:
+        step, means = encode(features, split.fit)
+    else:
+        watch, key = Stopwatch(), ("population", len(split.score), columns)
+        step, means = problem.cache.get(
+            key, lambda: encode(_Gathered(problem.features, rows), rows)
+        )
+        fold, means = fold.sharing(watch.seconds), means[np.searchsorted(rows, split.fit)]
+    return fold.then(step, np.hstack([features, means]))
+
+
+def one_hot(fold: Fold, scale: FeatureStep, sparse: bool = False) -> Fold:
+    """A dense matrix has only the commonest levels, and target means where those are too few."""
+    if not (categorical := fold.categorical):
+        return scale(fold)
+    fold = replace(fold, made=fold.features)
+    levels = fit_levels(fold.features, categorical, pairs=sparse)
+    fine = tuple(level.columns[0] for level in levels if len(level.keys) > MANY_LEVELS)
+    if fine and not sparse:
+        fold = target_encoded(fold, columns=fine)
+    rows, width = fold.features.shape
+    numbers = scale(fold.then(Columns(np.setdiff1d(np.arange(width), categorical))))
+    kept = tuple(level.most_common(rows if sparse else MANY_LEVELS // 2, 2) for level in levels)
+    return fold.then(OneHot(kept, Chain(numbers.steps[len(fold.steps) :]), sparse))
+
+
+class _Gathered:
+    """Some rows of a matrix, of which only the columns that are asked for are ever copied."""
+
+    def __init__(self, features: Array, rows: Array) -> None:
+        self._features, self._rows = features, rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, place: tuple[slice, int]) -> Array:
+        return np.asarray(self._features[self._rows, place[1]])

@@ -1,0 +1,85 @@
+"""A candidate's feature steps, fitted inside one fold and cached for the next learner."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from timeboxml.arrays import Array, Matrix
+from timeboxml.preprocessing.arithmetic import with_arithmetic
+from timeboxml.preprocessing.category_steps import one_hot, target_encoded
+from timeboxml.preprocessing.codes import FillLow
+from timeboxml.preprocessing.scaling import principal_components, quantile_normal, standardised
+from timeboxml.preprocessing.screening import screened
+from timeboxml.preprocessing.steps import Chain, FeatureStep, Fold
+from timeboxml.runtime.clock import Stopwatch
+from timeboxml.validation.problem import Problem
+from timeboxml.validation.splits import Split
+
+MOST_CACHED_ROWS = 200_000
+ENCODINGS: dict[str, FeatureStep] = {
+    "plain": lambda fold: fold,
+    "target": target_encoded,
+    "pairs": partial(target_encoded, pairs=True),
+    "scaled": partial(one_hot, scale=standardised),
+    "centred": partial(one_hot, scale=partial(standardised, common_spread=True)),
+    "quantile": partial(one_hot, scale=quantile_normal),
+    "one_hot": partial(one_hot, scale=quantile_normal, sparse=True),
+}
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    #: One of `ENCODINGS`. Records and checkpoints have it under this name.
+    view: str = "plain"
+    #: Screen down to this many columns first; 0 keeps all.
+    keep: int = 0
+    #: Project onto this many principal components last; 0 does not.
+    components: int = 0
+    #: Search for this many arithmetic columns, after the screening.
+    derived: int = 0
+
+    def steps(self, ranking: Array | None) -> Iterator[FeatureStep]:
+        if ranking is not None:
+            yield partial(screened, columns=ranking[: self.keep])
+        if self.derived:
+            yield partial(with_arithmetic, count=self.derived)
+        yield ENCODINGS[self.view]
+        if self.components:
+            yield partial(principal_components, count=self.components)
+
+
+class FittedFeatures(NamedTuple):
+    transform: Chain
+    fit: Matrix
+    score: Matrix
+    fit_seconds: float
+    score_seconds: float
+
+
+def fit_features(
+    problem: Problem, wanted: FeatureSet, split: Split, ranking: Array | None
+) -> FittedFeatures:
+    def make() -> FittedFeatures:
+        watch, fold = Stopwatch(), Fold(problem, split)
+        for step in wanted.steps(ranking):
+            fold = step(fold)
+        chain, features, seconds = Chain(fold.steps), fold.features, watch.seconds
+        scored = problem.features[split.score]
+        scored = chain.transform(scored) if len(split.score) else scored
+        own_seconds = seconds - fold.shared_seconds
+        return FittedFeatures(chain, features, scored, own_seconds, watch.seconds - seconds)
+
+    # No other trial asks for the rows of so high a fidelity.
+    large = len(split.fit) > MOST_CACHED_ROWS
+    return make() if large else problem.cache.get((split.name, wanted), make)
+
+
+def filled(features: FittedFeatures) -> FittedFeatures:
+    """The same features for a learner that takes no missing value."""
+    fill = FillLow.fit(features.fit)
+    scored = fill.transform(features.score) if features.score.shape[0] else features.score
+    chain = Chain((*features.transform.steps, fill))
+    return features._replace(transform=chain, fit=fill.transform(features.fit), score=scored)
