@@ -163,7 +163,7 @@ FORMULAS = [
 
 def storing(value, kind=b""):
     def edit(xml):
-        return re.sub(rb"><f>(A\d\*2|SUM[^<]*|TODAY..)</f>(<v ?/>|<v></v>)", filled, xml)
+        return re.sub(rb"><f>(A\d\*2|A5|SUM[^<]*|TODAY..)</f>(<v ?/>|<v></v>)", filled, xml)
 
     def filled(cell):
         return b"%s><f>%s</f><v>%s</v>" % (kind, cell[1], value)

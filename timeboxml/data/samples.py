@@ -39,7 +39,7 @@ def samples() -> Iterator[Labelled]:
 
 
 def _drifting() -> Labelled:
-    """Rows in time order, with categories, gaps and an effect that fades."""
+    """Rows in time order, with categories, missing values and an effect that fades."""
     random, rows = np.random.default_rng(0), 1800
     numbers, signal = datasets.make_friedman1(rows, 6, random_state=0)
     shop, weekday = random.integers(40, size=rows), np.arange(rows) % 7

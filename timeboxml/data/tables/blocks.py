@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 #: How programs write a missing number.
-_GAPS = ["", "NA", "N/A", "NULL", "null", "NaN", "nan", "?"]
+_MISSING = ["", "NA", "N/A", "NULL", "null", "NaN", "nan", "?"]
 #: Nothing is lost when these become floats: no leading zero, and no more digits than fit.
 _PLAIN = r"^(-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][+-]?[0-9]+)?|NA|N/A|NULL|null|NaN|nan|\?)$"
 _JUDGED_ROWS = 1000
@@ -26,7 +26,7 @@ def parse_block(data: bytes, separator: str, width: int, numeric: Collection[int
             pa.BufferReader(data),
             csv.ReadOptions(column_names=list(types), block_size=len(data) // _PARTS + 2**18),
             csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            csv.ConvertOptions(check_utf8=False, column_types=types, null_values=_GAPS),
+            csv.ConvertOptions(check_utf8=False, column_types=types, null_values=_MISSING),
         )
     except pa.ArrowInvalid:
         return None
@@ -58,5 +58,5 @@ def as_numbers(column: Any) -> Any:
 
     if column.type == pa.string():
         with suppress(pa.ArrowInvalid):
-            return pc.if_else(pc.is_in(column, pa.array(_GAPS)), None, column).cast(pa.float64())
+            return pc.if_else(pc.is_in(column, pa.array(_MISSING)), None, column).cast(pa.float64())
     return column
