@@ -2,15 +2,17 @@
 # make submit [KIND=model|2018|results] [OUTPUT=auto|labels|probabilities]
 # make bundle [DATA=folder] [TITLE=text] [TIME_LIMIT=seconds] [START=day] [FINAL=day] [END=day]
 #     [APPROVAL=auto|manual] [MAX_SUBMISSIONS=n] [MAX_PER_DAY=n] [FINAL_SUBMISSIONS=n] [AVG_RANK=no]
+#     [IMAGE=name] [DESCRIPTION=file] [TERMS=file] [BASELINE=folder or zip] [ANYTIME=yes]
 PYTHON ?= python3
 DATA ?= sample_data
 RESULTS ?= results
 BIN := .venv/bin
-PIP := $(BIN)/pip install --quiet --constraint requirements.lock
+PINS ?= requirements.lock
+PIP := $(BIN)/pip install --quiet --constraint $(PINS)
 SAMPLES := sample_data/reference/drift_test.solution
 NEEDED_DATA := $(if $(filter sample_data%,$(DATA)),$(SAMPLES))
 
-.PHONY: run submit bundle test test-images lint sample-data lock clean
+.PHONY: run submit bundle test test-images test-oldest oldest lint sample-data lock clean
 
 run: .venv/.installed $(NEEDED_DATA)
 	$(BIN)/timeboxml run "$(DATA)" "$(RESULTS)" --submission . \
@@ -27,7 +29,10 @@ bundle: .venv/.installed $(NEEDED_DATA)
 		$(if $(APPROVAL),--approval "$(APPROVAL)") $(if $(filter no,$(AVG_RANK)),--no-avg-rank) \
 		$(if $(MAX_SUBMISSIONS),--max-submissions "$(MAX_SUBMISSIONS)") \
 		$(if $(MAX_PER_DAY),--max-per-day "$(MAX_PER_DAY)") \
-		$(if $(FINAL_SUBMISSIONS),--final-submissions "$(FINAL_SUBMISSIONS)")
+		$(if $(FINAL_SUBMISSIONS),--final-submissions "$(FINAL_SUBMISSIONS)") \
+		$(if $(IMAGE),--image "$(IMAGE)") $(if $(DESCRIPTION),--description "$(DESCRIPTION)") \
+		$(if $(TERMS),--terms "$(TERMS)") $(if $(BASELINE),--baseline "$(BASELINE)") \
+		$(if $(filter yes,$(ANYTIME)),--anytime)
 
 # Compiled first, for the hundreds of child processes where Python may not write bytecode.
 test: .venv/.dev-installed
@@ -38,6 +43,10 @@ test: .venv/.dev-installed
 test-images: .venv/.dev-installed .venv-py39/.installed .venv-py312/.installed
 	TIMEBOXML_IMAGE_PYTHONS=.venv-py39/bin/python:.venv-py312/bin/python \
 		$(BIN)/pytest -q -n 2 tests/test_images.py
+
+# The README's table commands, from a built wheel. Needs python3.9.
+test-oldest: .venv/.dev-installed oldest
+	TIMEBOXML_OLDEST_PYTHON=.venv-oldest/bin/python $(BIN)/pytest -q tests/test_readme.py
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .
@@ -65,6 +74,12 @@ PYTHON_py312 ?= python3.12
 	$(PYTHON_$*) -m venv .venv-$*
 	.venv-$*/bin/pip install --quiet --requirement $<
 	touch $@
+
+# Every lower bound of pyproject.toml as a pin.
+oldest:
+	$(PYTHON_py39) -m venv .venv-oldest
+	grep -oE '"[a-z0-9-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | tr '>' '=' > .venv-oldest/pins.txt
+	.venv-oldest/bin/pip install --quiet --constraint .venv-oldest/pins.txt ".[lightgbm]"
 
 # Needs uv.
 lock:
