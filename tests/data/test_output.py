@@ -10,7 +10,7 @@ import pytest
 from openpyxl.chart import BarChart, Reference
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
-from timeboxml.data.tables.output import write_table
+from timeboxml.data.tables.output import check_format, write_table
 from timeboxml.data.tables.reader import arrow_frame
 from timeboxml.errors import InputError
 
@@ -75,3 +75,9 @@ def test_parquets_bytes_and_periods_are_written_as_text(tmp_path):
     frame = pd.DataFrame({"id": [b"a"], "month": pd.period_range("2020-05", periods=1, freq="M")})
     write_table(tmp_path / "p.csv", [arrow_frame(pa.table(frame))])
     assert (tmp_path / "p.csv").read_text() == "id,month\na,2020-05\n"
+
+
+def test_predictions_do_not_join_the_folder_that_they_are_made_from(tmp_path):
+    check_format(tmp_path / "p.csv", tmp_path)
+    with pytest.raises(InputError, match="would become a part"):
+        check_format(tmp_path / "p.parquet", tmp_path)

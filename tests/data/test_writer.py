@@ -61,3 +61,12 @@ def test_an_interrupted_conversion_can_be_run_again(tmp_path, monkeypatch):
         patch.setattr(writer, "_write_rows", interrupt)
         write_dataset(labelled(0), tmp_path, 1 / 3, 0)
     assert write_dataset(labelled(0), tmp_path, 1 / 3, 0).file("test.data").exists()
+
+
+def test_the_destination_is_checked_before_the_table_and_not_made(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    (tmp_path / "file").touch()
+    for name, message in (("file", "cannot be written"), ("new/data", "no such file")):
+        assert main(["convert", "absent.csv", "--target", "y", "-o", str(tmp_path / name)]) == 1
+        assert message in capsys.readouterr().err
+    assert not (tmp_path / "new").exists()

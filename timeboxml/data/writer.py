@@ -48,8 +48,9 @@ def check_destination(folder: Path, name: str) -> None:
     source, hidden = _places(folder, name)
     if source.folder.is_dir() and any(source.folder.iterdir()):
         raise InputError(f"{source.folder} exists already; remove it, or choose another name")
-    for path in (source.folder.with_name(f"{name}.data"), hidden.file("test.solution")):
-        check_writable(path)
+    for path in (source.file("train.data"), hidden.file("test.solution")):
+        # The first missing folder is tried in its place, so that a refusal leaves none behind.
+        check_writable(next(own for own in (path, *path.parents) if own.parent.exists()))
 
 
 def write_dataset(data: Labelled, folder: Path, test_share: float, seed: int) -> Source:

@@ -116,7 +116,7 @@ class _Cells:
         value = value.item() if isinstance(value, (np.number, np.bool_)) else value
         if isinstance(value, bool):
             return f' t="b"><v>{value:d}</v>'
-        exact = isinstance(value, (int, Decimal)) and abs(value) < _EXACT
+        exact = isinstance(value, (int, Decimal)) and -_EXACT < value < _EXACT
         if exact or (isinstance(value, float) and math.isfinite(value)):
             return f"><v>{value}</v>"
         # A sheet knows no time zones, and no days before its epoch.

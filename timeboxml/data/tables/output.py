@@ -24,8 +24,11 @@ _CALL_OR_LINK = re.compile(r"[^\W\d][\d.]{0,3}\(|[^\W\d][\w.]{2}\s+\(|\||![^\s!]
 _EXPRESSION = re.compile(r"[\w)\"%]\s*[-+*/^&]|\b[A-Za-z]{1,3}\$?\d")
 
 
-def check_format(path: Path) -> None:
+def check_format(path: Path, table: Path | None = None) -> None:
+    """Raise InputError if the format cannot be written, or `path` would be a part of `table`."""
     suffix, packed = _suffix(path)
+    if table and suffix in PARQUET and table.resolve() in path.resolve().parents:
+        raise error_at(path, None, f"would become a part of {table}; write it outside that folder")
     if suffix in (*FOREIGN, ".zip", ".arff", ".xlsm") or (packed and suffix in (*PARQUET, ".xlsx")):
         remedy = "end the name in .csv, .tsv, .csv.gz, .parquet or .xlsx"
         raise error_at(path, None, f"this format cannot be written; {remedy}")
