@@ -1,6 +1,6 @@
 """timeboxml and its peers on any suite, under the same limits. It resumes.
 
-A system is NAME@SECONDS. NAME is a strategy, a peer, or `auto-PART` for auto without that part.
+A system is NAME@SECONDS. NAME is a strategy or a peer, which runs from its template.
 `other` is auto as it is in the checkout that --other names, such as an earlier release.
 """
 
@@ -11,65 +11,57 @@ import csv
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks.peers import PEERS, REQUIREMENTS
+from timeboxml.challenge import kit
+from timeboxml.challenge.archives import content_of
 from timeboxml.challenge.ingestion import Options, ingest, select_sources
 from timeboxml.challenge.progress import Progress
 from timeboxml.challenge.records import read_versioned, write_versioned
 from timeboxml.challenge.scoring import find_references, score_all
 from timeboxml.data.automl import Source
 from timeboxml.metrics.ranks import standings
-from timeboxml.options import CHALLENGE_CORES, CHALLENGE_MEMORY_GB, STRATEGIES
-from timeboxml.runtime.clock import Deadline, Stopwatch
-from timeboxml.runtime.limits import granted_limits
-from timeboxml.runtime.supervisor import supervise
+from timeboxml.options import STRATEGIES
 
-ROOT = Path(__file__).resolve().parents[1]
+#: Each peer's template, and the constants that differ from the template's.
+PEERS = {
+    "ag-best": ("autogluon", {"PRESET": "best_quality"}),
+    "ag-medium": ("autogluon", {}),
+    "flaml": ("flaml", {}),
+    "lightgbm": ("lightgbm", {}),
+    "sklearn": ("sklearn", {}),
+}
+PINS = ("autogluon.tabular==1.6.3", "flaml==2.8.0")
 #: A peer has the whole budget for fitting, and is stopped only at this multiple of it.
 PEER_GRACE = 3
-PARTS = ("lightgbm", "views", "tuning", "blend", "stacking", "refit")
 LEVEL = 0.002
 
 
-def peer_python(peer: str, folder: Path) -> Path:
-    environment = folder / PEERS[peer]
+def peer_python(template: str, folder: Path) -> str:
+    environment = folder / template
     python, marker = environment / "bin/python", environment / "installed"
     if not marker.exists():
         subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-        packages = ["psutil", *REQUIREMENTS[PEERS[peer]]]
+        pins = [pin for pin in PINS if pin.startswith(template)]
+        packages = [*kit.REQUIREMENTS[template], *pins]
         subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
         marker.touch()
-    return python
+    return str(python)
 
 
-def run_peer(
-    peer: str, python: Path, source: Source, seconds: float, output: Path
-) -> dict[str, Any]:
-    command = [
-        str(python),
-        "-m",
-        "benchmarks.peers",
-        peer,
-        str(source.folder),
-        source.name,
-        str(output),
-        str(seconds),
-    ]
-    watch = Stopwatch()
-    ending = supervise(
-        command,
-        Deadline.after(PEER_GRACE * seconds),
-        granted_limits(CHALLENGE_CORES, CHALLENGE_MEMORY_GB),
-        Path(tempfile.mkdtemp()),
-        environment={"PYTHONPATH": str(ROOT)},
-    )
-    detail = ending.detail and ending.output[-500:]
-    return {"status": ending.status.value, "detail": detail, "seconds": watch.seconds}
+def peer_options(peer: str, seconds: float, folder: Path, environments: Path) -> Options:
+    template, constants = PEERS[peer]
+    chosen = {**constants, "FIT_SHARE": 1 / PEER_GRACE}
+    settings = "".join(f"{name} = {value!r}\n" for name, value in chosen.items())
+    folder.mkdir()
+    model = content_of(kit.template_files(template)["model.py"])
+    (folder / "model.py").write_bytes(model + settings.encode())
+    return Options(folder, PEER_GRACE * seconds, python=peer_python(template, environments))
 
 
 def run_system(system: str, source: Source, given: argparse.Namespace) -> dict[str, Any]:
@@ -77,27 +69,20 @@ def run_system(system: str, source: Source, given: argparse.Namespace) -> dict[s
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch)
         if name in PEERS:
-            python = peer_python(name, given.output.resolve() / "environments")
-            record = run_peer(name, python, source, float(seconds), output)
+            environments = given.output.resolve() / "environments"
+            options = peer_options(name, float(seconds), output / "entry", environments)
         else:
-            strategy, *without = name.split("-")
-            other = given.other if strategy == "other" else None
-            extras = {
-                "strategy": "auto" if other else strategy,
-                "_without": without,
-                "seed": given.seed,
-            }
-            options = Options(
-                budget=float(seconds), only=[source.name], extras=extras, submission=other
-            )
-            [record] = ingest(source.folder, output, options, Progress())
+            options = Options(given.other if name == "other" else None, float(seconds))
+        extras = {"strategy": "auto" if name == "other" else name, "seed": given.seed}
+        options = replace(options, only=[source.name], extras=extras)
+        [record] = ingest(source.folder, output, options, Progress())
         references = find_references(given.suite / "reference", [source.name])
         [scored] = score_all([known for known in references if known.split == "test"], output)
     return {
         **record,
         "system": system,
         "set": source.name,
-        "score": None if scored.reason else scored.score,
+        "score": None if scored.failed else scored.score,
     }
 
 
@@ -141,7 +126,7 @@ def main() -> None:
     parser.add_argument("suite", type=Path, help="holds input/ and reference/")
     parser.add_argument("output", type=Path)
     parser.add_argument(
-        "systems", nargs="+", metavar="NAME@SECONDS", help=f"PART: {', '.join(PARTS)}"
+        "systems", nargs="+", metavar="NAME@SECONDS", help=f"peers: {', '.join(PEERS)}"
     )
     parser.add_argument("--only", action="append", default=[])
     parser.add_argument("--other", type=Path)

@@ -34,6 +34,7 @@ def with_scorer(bundle, code, metadata=SCORER):
     return {
         **bundle,
         "scoring_program.zip": zip_bytes(encoded({"metadata": metadata, "score.py": code})),
+        "reference_data.zip": zip_bytes({"tiny_test.solution": b"1\n0\n0\n"}),
     }
 
 
@@ -232,7 +233,12 @@ def test_the_rules_are_written_in_each_platforms_words(tmp_path, two_phases, bun
     )
     for phases in (first["phases"].values(), second["phases"]):
         limits = [(phase["max_submissions"], phase["max_submissions_per_day"]) for phase in phases]
-        assert limits == [(40, 3), (1, 1)]
+        assert limits == [(40, 3), (2, 2)]  # The carried submission counts against the final.
+    assert all(phase["force_best_submission_to_leaderboard"] for phase in first["phases"].values())
+    assert list(first["leaderboard"]["columns"])[:2] == ["mean_rank", "mean_score"]
+    assert second["leaderboards"][0]["submission_rule"] == "Force_Best"
+    warnings = check_zip(two_phases / "codalab-bundle.zip", "codabench")[1]
+    assert any("at 00:00 of its last day" in finding.text for finding in warnings)
     assert check_zip(two_phases / "codabench-bundle.zip", "codabench-old")[1] == []
     [refusal] = check_zip(zipped(tmp_path / "b.zip", bundles["codabench"]), "codabench-old")[1]
     assert "--no-avg-rank" in refusal.text and not refusal.warning

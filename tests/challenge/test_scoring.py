@@ -6,12 +6,13 @@ import pytest
 from support import PERFECT, ROOT, cli, write_files, write_tiny
 
 
-def scored(folder, files):
+def scored(folder, files, code=0):
     write_files(
         folder,
         {"ref/a_test.solution": "1\n0\n1\n0\n", "res/metadata": "elapsedTime: 12.5", **files},
     )
-    subprocess.run([sys.executable, ROOT / "scoring/score.py", folder, folder / "out"], check=True)
+    program = [sys.executable, ROOT / "scoring/score.py", folder, folder / "out"]
+    assert subprocess.run(program).returncode == code
     return json.loads((folder / "out/scores.json").read_text()), (
         folder / "out/detailed_results.html"
     ).read_text()
@@ -26,10 +27,11 @@ def test_the_three_files(tmp_path):
         "res/b_test_001.predict": "1\n2\n4\n",
     }
     scores, page = scored(tmp_path, files)
-    assert scores == {"set1_score": 0.5, "set2_score": 0.5, "Duration": 12.5}
+    assert scores == {"set1_score": 0.5, "set2_score": 0.5, "mean_score": 0.5, "Duration": 12.5}
     assert (
-        tmp_path / "out/scores.txt"
-    ).read_text() == "set1_score: 0.500000000000\nset2_score: 0.500000000000\nDuration: 12.500000\n"
+        (tmp_path / "out/scores.txt").read_text()
+        == "set1_score: 0.500000000000\nset2_score: 0.500000000000\nmean_score: 0.500000000000\nDuration: 12.500000\n"
+    )
     assert all(f"{name}_metric" in page for name in ("auc", "bac", "f1", "pac", "r2", "a"))
 
 
@@ -44,8 +46,17 @@ def test_the_three_files(tmp_path):
     ],
 )
 def test_a_bad_prediction_gets_the_failure_score_and_a_reason(tmp_path, files, reason):
-    scores, page = scored(tmp_path, files)
+    scores, page = scored(tmp_path, files, code=1)
     assert scores["set1_score"] == -0.999999 and reason in page
+
+
+def test_a_failed_data_set_is_named_and_only_the_failure_of_all_fails_the_submission(tmp_path):
+    run = {"format_version": 1, "status": "error", "detail": "KeyError: 'age'", "answer": "prior"}
+    files = {"res/a_test.predict": "0.5\n" * 4, "res/a_run.json": json.dumps(run)}
+    scored(tmp_path, files, code=1)
+    sound = {"ref/b_test.solution": "1\n0\n", "res/b_test.predict": "1\n0\n"}
+    scores, page = scored(tmp_path, sound)
+    assert scores["mean_score"] == 0.5 and "error: KeyError: &#x27;age&#x27;" in page
 
 
 def test_rank(tmp_path):
@@ -72,7 +83,7 @@ def test_both_probabilities_the_last_numbered_file_and_the_longer_duration(tmp_p
         "res/a_test_10.predict": ".2 .8\n.6 .4\n.33 .66\n.9 .1\n",
         "res/metadata": "elapsedTime: 0.5\ningestionElapsedTime: 40",
     }
-    assert scored(tmp_path, files)[0] == {"set1_score": 1, "Duration": 40}
+    assert scored(tmp_path, files)[0] == {"set1_score": 1, "mean_score": 1, "Duration": 40}
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def test_a_cluster_loses_nothing_with_a_worker_and_agrees_with_a_local_run(sampl
         "--seeds",
         2,
     ]
-    arguments += ["--max-trials", 1, "--cores", 1, "--budget", 200]
+    arguments += ["--max-trials", 1, "--cores", 1, "--budget", 200, "--no-isolation"]
     cli(*arguments, "-o", "local", cwd=tmp_path)
 
     with dask_cluster(tmp_path, 2, TIMEBOXML_TEST_GATE=str(tmp_path)) as (address, cluster):
@@ -74,8 +74,8 @@ def test_a_scheduler_that_lacks_timeboxml_gets_one_line(tmp_path):
 def test_a_lost_scheduler_gets_one_line_and_the_tournament_resumes(tmp_path):
     write_tiny(tmp_path)
     write_files(tmp_path, {"quick/model.py": PERFECT, "slow/model.py": SLOW})
-    arguments = ["tournament", ".", "quick", "slow", "--ties", "codalab"]
-    cli(*arguments[:3], cwd=tmp_path)
+    arguments = ["tournament", ".", "quick", "slow", "--ties", "codalab", "--no-isolation"]
+    cli(*arguments[:3], "--no-isolation", cwd=tmp_path)
     with dask_cluster(tmp_path, 1, TIMEBOXML_TEST_GATE=str(tmp_path)) as (address, processes):
         spread = command(*arguments, "--scheduler", address)
         with subprocess.Popen(spread, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as run:

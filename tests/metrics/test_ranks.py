@@ -1,5 +1,13 @@
-from timeboxml.metrics.leaderboard import leaderboard
+from timeboxml.metrics.leaderboard import Result, leaderboard
 from timeboxml.metrics.ranks import rank_scores, standings_from_ranks
+
+
+def results(scores):
+    return {
+        (who, name, 0): Result(value)
+        for who, values in scores.items()
+        for name, value in zip("ab", values)
+    }
 
 
 def test_the_published_final_board():
@@ -28,11 +36,7 @@ def test_ties_share_their_ranks_and_no_score_comes_last():
 
 def test_the_interval_is_wide_only_where_the_sets_disagree():
     scores = {"steady": (9, 9), "early": (5, 1), "late": (1, 5)}
-    matches = [
-        {"entrant": who, "set": name, "seed": 0, "score": value, "status": "ok"}
-        for who, values in scores.items()
-        for name, value in zip("ab", values)
-    ]
+    matches = results(scores)
     assert [(e.place, e.interval) for e in leaderboard(matches)] == [
         (1, (1, 1)),
         (2, (2, 3)),
@@ -43,10 +47,6 @@ def test_the_interval_is_wide_only_where_the_sets_disagree():
 def test_codalab_ranks_densely_which_can_change_the_order():
     assert rank_scores([0.9, 0.9 + 1e-13, 0.5, None], "codalab") == [1, 1, 2, 3]
     scores = {"a": (9, 1), "b": (9, 1), "c": (9, 1), "d": (5, 3), "e": (1, 2)}
-    matches = [
-        {"entrant": who, "set": name, "seed": 0, "score": value, "status": "ok"}
-        for who, values in scores.items()
-        for name, value in zip("xy", values)
-    ]
+    matches = results(scores)
     assert [e.place for e in leaderboard(matches, "codalab")] == [1, 2, 2, 2, 3]
     assert [e.place for e in leaderboard(matches)] == [1, 2, 2, 2, 5]

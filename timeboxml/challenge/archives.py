@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import io
+import shutil
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 
 from timeboxml.errors import error_at, one_line
@@ -35,14 +36,35 @@ def files_under(folder: Path, prefix: str = "") -> dict[str, Path]:
     return found
 
 
+def copy_plain_files(source: Path, folder: Path, hidden: Collection[Path] = ()) -> None:
+    """Copy a folder that a stranger made, without `hidden` and without links that lead out."""
+    root = source.resolve()
+    secrets = {path.resolve() for path in hidden} - {root, *root.parents}
+
+    def is_wanted(path: Path) -> bool:
+        real = path.resolve()
+        if not real.is_relative_to(root) or secrets.intersection([real, *real.parents]):
+            return False
+        is_environment = path.name == ".git" or (path / "pyvenv.cfg").exists()
+        return path.is_file() or (path.is_dir() and not (path.is_symlink() or is_environment))
+
+    def ignored(parent: str, names: list[str]) -> list[str]:
+        return [n for n in names if not (Path(parent, n).exists() and is_wanted(Path(parent, n)))]
+
+    shutil.copytree(source, folder, ignore=ignored, dirs_exist_ok=True)
+
+
+def content_of(file: Path | bytes) -> bytes:
+    return file if isinstance(file, bytes) else file.read_bytes()
+
+
 def zip_bytes(files: Files) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in sorted(files.items()):
             entry = zipfile.ZipInfo(name, _FIXED_TIME)
             entry.external_attr, entry.create_system = _READABLE_FILE, 3
-            data = content if isinstance(content, bytes) else content.read_bytes()
-            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+            archive.writestr(entry, content_of(content), zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
 
 

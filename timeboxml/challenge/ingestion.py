@@ -4,33 +4,47 @@ from __future__ import annotations
 
 import json
 import math
+import shutil
+import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Callable
 
-from timeboxml.challenge.own_command import run_own_commands
-from timeboxml.challenge.predictions import prediction_path, write_prior
+from timeboxml.challenge.collector import Collector
+from timeboxml.challenge.interpreter import call_command, find_interpreter
+from timeboxml.challenge.own_command import expand, stage_input
+from timeboxml.challenge.predictions import curve_folder, prediction_path, write_prior
 from timeboxml.challenge.progress import Progress
 from timeboxml.challenge.records import RECORD_SUFFIX, Record, write_versioned
-from timeboxml.challenge.submission import Submission, open_submission
-from timeboxml.data.atomic import partial_path, write_text
-from timeboxml.data.automl import DEFAULT_BUDGET, Outline, Source, find_sources, read_outline
+from timeboxml.challenge.sandbox import Sandbox
+from timeboxml.challenge.submission import PACKAGE, Submission, open_submission
+from timeboxml.data.atomic import check_writable, write_text
+from timeboxml.data.automl import (
+    DEFAULT_BUDGET,
+    PUBLIC_SUFFIXES,
+    Outline,
+    Source,
+    find_sources,
+    read_outline,
+)
 from timeboxml.data.info import Info
 from timeboxml.errors import InputError, error_at, one_line
 from timeboxml.options import CHALLENGE_CORES, CHALLENGE_MEMORY_GB
 from timeboxml.runtime.clock import Deadline, now
 from timeboxml.runtime.jobs import Status
 from timeboxml.runtime.journal import Account
-from timeboxml.runtime.launch import python_command
 from timeboxml.runtime.limits import GIGABYTE, Limits, granted_limits
+from timeboxml.runtime.scratch import scratch_folder
 from timeboxml.runtime.supervisor import Ending, supervise
 
 #: Killing the tree and writing the record happen inside the budget too.
 CLOSING_SECONDS = 0.25
-#: Kept back from a total limit, for starting the container and leaving it.
+#: Copying one predicted value, and checking one that a submission's own command wrote.
+COPY_SECONDS_PER_VALUE, CHECK_SECONDS_PER_VALUE = 1e-7, 5e-7
+#: Kept back from a total limit, for hiccups of the machine.
 TOTAL_MARGIN_SECONDS, TOTAL_MARGIN_SHARE = 0.5, 0.03
 SPLITS = ("valid", "test")
 
@@ -49,6 +63,11 @@ class Options:
     run_commands: bool = True
     #: Added to the info that the model gets: strategy, seed and the like.
     extras: Info = field(default_factory=dict)
+    #: Whether every answer is kept with its time, and not only the last.
+    anytime: bool = False
+    #: The interpreter that runs the submission. None stands for this one.
+    python: str | None = None
+    sandbox: Sandbox | None = None
 
 
 def ingest(
@@ -64,11 +83,12 @@ def ingest(
     records = []
     with open_submission(options.submission) as opened:
         submission = opened if options.run_commands else Submission(opened.folder)
-        output.mkdir(parents=True, exist_ok=True)
+        for source in sources:
+            check_writable(output / f"{source.name}{RECORD_SUFFIX}")
         for index, source in enumerate(sources):
             budget = wanted[index] * min(1, max(0, end - start) / sum(wanted[index:]))
-            run = _Run(source, output.resolve(), submission, limits, start, budget, progress)
-            records.append(run.execute(options.extras))
+            run = _Run(source, output.resolve(), submission, options, limits, start, budget)
+            records.append(run.execute(progress))
             start = now()
     return records
 
@@ -93,44 +113,44 @@ class _Run:
     source: Source
     output: Path
     submission: Submission
+    options: Options
     limits: Limits
     start: float
     budget: float
-    progress: Progress
 
-    def execute(self, extras: Info) -> Record:
+    def execute(self, progress: Progress) -> Record:
         name, account = self.source.name, Account(self.start)
-        self.progress.begin(name, self.budget)
+        progress.begin(name, self.budget)
         info: Info = {}
         try:
             for split in SPLITS:  # An earlier run's answer must not be scored for this one.
                 prediction_path(self.output, name, split).unlink(missing_ok=True)
+                shutil.rmtree(curve_folder(self.output, f"{name}_{split}"), ignore_errors=True)
             outline = read_outline(self.source)
             write_prior(outline, self.output)
             info = outline.info
             # If this process is killed, no earlier run's record must pass for this one's.
             self._write_unended(info, "unfinished", Account(self.start))
-            ending = self._supervise(outline, extras, account)
+            ending = self._supervise(outline, account, progress)
         except KeyboardInterrupt:
             self._write_unended(info, "interrupted", account)
             raise
         except (InputError, OSError) as error:
             ending = Ending(Status.ERROR, one_line(error), 0, "")
-        finally:
-            for split in SPLITS:
-                partial_path(prediction_path(self.output, name, split)).unlink(missing_ok=True)
         script = str(account.facts.pop("script", ""))
         record = self._record(info, ending, account)
         try:
             write_versioned(self.output / f"{name}{RECORD_SUFFIX}", record)
             for suffix, text in {".log": ending.output, "_pipeline.py": script}.items():
                 path = self.output / f"{name}{suffix}"
-                path.unlink(missing_ok=True)
                 if text:
                     write_text(path, text)
+                else:
+                    path.unlink(missing_ok=True)
         except OSError as error:
             record.update(status=Status.ERROR.value, detail=one_line(error))
-        self.progress.end(record)
+        progress.output(ending.output)
+        progress.end(record)
         return record
 
     def _write_unended(self, info: Info, status: str, account: Account) -> None:
@@ -138,59 +158,109 @@ class _Run:
         path = self.output / f"{self.source.name}{RECORD_SUFFIX}"
         write_versioned(path, {**record, "status": status})
 
-    def _supervise(self, outline: Outline, extras: Info, account: Account) -> Ending:
-        deadline = Deadline(self.start + self.budget - CLOSING_SECONDS)
+    def _supervise(self, outline: Outline, account: Account, progress: Progress) -> Ending:
+        own = bool(self.submission.commands)
+        values = sum(outline.rows.values()) * outline.solution.shape[1]
+        collecting = values * (CHECK_SECONDS_PER_VALUE if own else COPY_SECONDS_PER_VALUE)
+        deadline = Deadline(self.start + self.budget - CLOSING_SECONDS - collecting)
         if deadline.passed:
             return Ending(Status.TIMEOUT, "no time was left to start the submission", 0, "")
+        with scratch_folder() as stage:
+            (stage / "output").mkdir()
+            kept_in = self.output if self.options.anytime else stage
+            collector = Collector(outline, stage / "output", kept_in, self.start)
 
-        def show(memory_bytes: int) -> None:
-            self.progress.update(now() - self.start, account, memory_bytes)
+            def tick(memory_bytes: int) -> None:
+                if self.options.anytime:
+                    collector.poll()
+                progress.update(now() - self.start, account, memory_bytes)
 
-        if self.submission.commands:
-            ending, written = run_own_commands(
-                self.submission, outline, self.output, deadline, self.limits, show
-            )
-            account.facts.update({f"{split}_written": True for split in written}, finished=True)
-            return ending
-        scratch = Path(tempfile.mkdtemp(prefix="timeboxml-"))
+            if own:
+                ending = self._run_commands(outline, stage, deadline, tick)
+            else:
+                ending = self._run_model(stage, deadline, tick, account)
+            written, fault = collector.finish(self.output, check=own)
+        if ending.status is Status.OK and not (own or account.facts.get("finished")):
+            fault = "the submission exited before it had predicted"
+        if ending.status is Status.OK and fault:
+            ending = replace(ending, status=Status.ERROR, detail=fault)
+        if "test" not in written:
+            account.facts["answer"] = "prior"
+        elif ending.status is not Status.OK or account.facts.get("answer") != "prior":
+            account.facts["answer"] = "model"
+        return ending
+
+    def _run_commands(
+        self, outline: Outline, stage: Path, deadline: Deadline, tick: Callable[[int], None]
+    ) -> Ending:
+        stage_input(outline, stage / "input", deadline.remaining)
+        paths = {"$program": self.submission.folder, "$input": stage / "input"}
+        for text in self.submission.commands:
+            scratch = Path(tempfile.mkdtemp(dir=stage))
+            variables = {**paths, "$output": stage / "output", "$tmp": scratch}
+            command = self._confined(expand(text, variables, self._python), stage, scratch)
+            ending = supervise(command, deadline, self.limits, scratch, tick)
+            if ending.status is not Status.OK:
+                break
+        return ending
+
+    def _run_model(
+        self, stage: Path, deadline: Deadline, tick: Callable[[int], None], account: Account
+    ) -> Ending:
+        scratch = Path(tempfile.mkdtemp(prefix="timeboxml-")).resolve()
         events = scratch / "events.jsonl"
         extras = {
-            **extras,
+            **self.options.extras,
+            "anytime": self.options.anytime,
             "cores": self.limits.cores,
             "memory_gb": self.limits.memory_bytes / GIGABYTE,
             "event_log": str(events),
         }
         folder = self.submission.folder
-        command = python_command(
-            "timeboxml.challenge.runner",
-            "run_model",
-            *(str(self.source.folder.resolve()), self.source.name, str(self.output)),
+        command = call_command(
+            *(self._python, "timeboxml.challenge.runner", "run_model"),
+            *(str(self.source.folder.resolve()), self.source.name, str(stage / "output")),
             *(folder and str(folder), deadline.at, extras),
         )
         events.touch()
         with events.open("rb") as log:  # It stays readable after the scratch folder has gone.
 
-            def tick(memory_bytes: int) -> None:
+            def read_and_tick(memory_bytes: int) -> None:
                 _read_events(log, account)
-                show(memory_bytes)
+                tick(memory_bytes)
 
-            ending = supervise(command, deadline, self.limits, scratch, tick)
+            command = self._confined(command, stage, scratch)
+            ending = supervise(command, deadline, self.limits, scratch, read_and_tick)
             _read_events(log, account)
         return ending
 
+    @property
+    def _python(self) -> str:
+        return self.options.python or sys.executable
+
+    def _confined(self, command: list[str], stage: Path, scratch: Path) -> list[str]:
+        if self.options.sandbox is None:
+            return command
+        source = replace(self.source, folder=self.source.folder.resolve())
+        data = map(source.file, (*PUBLIC_SUFFIXES, "public.info"))
+        installed = find_interpreter(self._python).installation
+        return self.options.sandbox.around(
+            command,
+            readable=[*installed, PACKAGE, *data, stage / "input"],
+            writable=filter(None, [stage / "output", self.submission.folder]),
+            scratch=scratch,
+            cores=self.limits.cores,
+        )
+
     def _record(self, info: Info, ending: Ending, account: Account) -> Record:
         facts = dict(account.facts)
-        written = [split for split in SPLITS if facts.pop(f"{split}_written", False)]
-        status, detail = ending.status, facts.pop("error", ending.detail)
-        if not facts.pop("finished", False) and status is Status.OK:
-            status, detail = Status.ERROR, "the submission exited before it had predicted"
-        answer = facts.pop("answer", "model")
+        facts.pop("finished", None)
         seconds = now() - self.start
         return {
             "name": self.source.name,
-            "status": status.value,
-            "detail": detail,
-            "answer": answer if "test" in written else "prior" if info else "none",
+            "status": ending.status.value,
+            "detail": str(facts.pop("error", ending.detail)),
+            "answer": facts.pop("answer", "prior" if info else "none"),
             "condition": facts.pop("condition", None),
             "budget": self.budget,
             "seconds": round(seconds, 3),

@@ -9,6 +9,14 @@ from timeboxml.challenge.archives import Files
 from timeboxml.challenge.submission import PACKAGE, package_files, submission_files
 from timeboxml.errors import error_at
 
+TEMPLATE_FOLDER = Path(__file__).with_name("templates")
+#: What an entrant that is made from each template needs.
+REQUIREMENTS = {
+    "sklearn": ["scikit-learn"],
+    "lightgbm": ["lightgbm", "scikit-learn", "pandas"],
+    "flaml": ["flaml[automl]"],
+    "autogluon": ["autogluon.tabular[lightgbm,catboost,xgboost,fastai]"],
+}
 _MAKEFILE = """\
 # make run DATA=folder BUDGET=seconds; make submit OUTPUT=auto|labels|probabilities
 DATA ?= sample_data
@@ -28,34 +36,36 @@ def kit_file(name: str) -> Path:
     return (PACKAGE / "_kit" if (PACKAGE / "_kit").is_dir() else PACKAGE.parent) / name
 
 
-def starter_files() -> Files:
-    return {
-        "model.py": kit_file("model.py"),
-        "metadata": kit_file("metadata"),
-        "Makefile": _MAKEFILE.encode(),
-    }
+def starter_files(template: str) -> Files:
+    files = {"model.py": kit_file("model.py"), "metadata": kit_file("metadata")}
+    if template not in REQUIREMENTS:
+        return {**files, "Makefile": _MAKEFILE.encode()}
+    needed = "".join(f"{name}\n" for name in REQUIREMENTS[template]).encode()
+    return {**template_files(template), "Makefile": _MAKEFILE.encode(), "requirements.txt": needed}
 
 
-def sample_submission_files() -> Files:
-    return {"model.py": kit_file("model.py"), "metadata": kit_file("metadata"), **package_files()}
+def template_files(template: str) -> Files:
+    """A whole submission: another system's, or else timeboxml's own."""
+    if template not in REQUIREMENTS:
+        own = {"model.py": kit_file("model.py"), "metadata": kit_file("metadata")}
+        return {**own, **package_files()}
+    metadata = f"description: an entrant that uses {template}\n".encode()
+    return {"model.py": TEMPLATE_FOLDER / f"{template}.py.txt", "metadata": metadata}
 
 
-def ingestion_files(total_seconds: int) -> Files:
-    command, rest = kit_file("ingestion/metadata").read_text(encoding="utf-8").split("\n", 1)
-    metadata = f"{command} --total-budget {total_seconds}\n{rest}".encode()
-    return {
-        "ingestion.py": kit_file("ingestion/ingestion.py"),
-        "metadata": metadata,
-        **package_files(),
-    }
+def ingestion_files(total_seconds: int, anytime: bool) -> Files:
+    flags = f" --total-budget {total_seconds}" + " --anytime" * anytime
+    return _program_files("ingestion", "ingestion.py", flags)
 
 
-def scoring_files() -> Files:
-    return {
-        "score.py": kit_file("scoring/score.py"),
-        "metadata": kit_file("scoring/metadata"),
-        **package_files(),
-    }
+def scoring_files(anytime: bool) -> Files:
+    return _program_files("scoring", "score.py", " --anytime" * anytime)
+
+
+def _program_files(folder: str, script: str, flags: str) -> Files:
+    command, rest = kit_file(f"{folder}/metadata").read_text(encoding="utf-8").split("\n", 1)
+    metadata = f"{command}{flags}\n{rest}".encode()
+    return {script: kit_file(f"{folder}/{script}"), "metadata": metadata, **package_files()}
 
 
 def own_command_files(folder: Path, total_seconds: float | None) -> Files:

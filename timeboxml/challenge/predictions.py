@@ -23,6 +23,21 @@ def prediction_path(output: Path, name: str, split: str) -> Path:
     return output / f"{name}_{split}.predict"
 
 
+def curve_folder(output: Path, title: str) -> Path:
+    """Where anytime scoring keeps every answer, as NUMBER_SECONDS.predict."""
+    return output / f"{title}_curve"
+
+
+def timed_predictions(output: Path, title: str) -> list[tuple[float, Path]]:
+    """The files of `curve_folder` with their seconds, in time order."""
+    names = (
+        (re.fullmatch(r"(\d+)_(\d+\.\d+)", path.stem), path)
+        for path in curve_folder(output, title).glob("*.predict")
+    )
+    ordered = sorted((float(name[2]), int(name[1]), path) for name, path in names if name)
+    return [(seconds, path) for seconds, _, path in ordered]
+
+
 def written_predictions(folder: Path, title: str, suffix: str = r"(_\d+)?") -> list[Path]:
     """`TITLE.predict`, then `TITLE_0.predict` and so on, in the order of their numbers."""
     pattern = re.compile(rf"{re.escape(title)}{suffix}\.predict")

@@ -6,18 +6,28 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Callable
 
 from timeboxml.challenge.ingestion import Options, ingest
 from timeboxml.challenge.metadata import read_metadata
-from timeboxml.challenge.progress import PlainProgress
+from timeboxml.challenge.progress import PlatformProgress
+from timeboxml.challenge.records import has_failed
 from timeboxml.challenge.score_files import write_scores
-from timeboxml.challenge.scoring import duration, find_references, score_all
+from timeboxml.challenge.scoring import SetScore, duration, find_references, score_all
+from timeboxml.challenge.sealing import unsealed
+from timeboxml.challenge.submission import PACKAGE, holds_results
 from timeboxml.errors import InputError, one_line
 from timeboxml.runtime.clock import process_start
+from timeboxml.runtime.scratch import scratch_folder
 
 INTERRUPTED_EXIT = 130
+#: The platform's clock also runs while its container starts and stops, and Codalab looks only
+#: once a second whether it has ended. A very short limit gives up this share instead.
+CONTAINER_SECONDS, CONTAINER_SHARE = 5.0, 0.2
+#: For the few rows of a starting kit.
+SAMPLE_SECONDS = 30.0
 
 
 def ingestion_program(arguments: Sequence[str], default_submission: Path) -> int:
@@ -32,7 +42,7 @@ def ingestion_program(arguments: Sequence[str], default_submission: Path) -> int
         if reason := _reason_to_stand_by(submission):
             sys.stdout.write(f"Nothing to run: {reason}.\n")
             return 0
-        return _ingest(given, Options(submission, total_budget=given.total_budget), started)
+        return _ingest(given, Options(submission), started)
 
     return _reporting_errors(run)
 
@@ -42,7 +52,7 @@ def own_command_program(arguments: Sequence[str], submission: Path) -> int:
     parser = _ingestion_parser()
     parser.add_argument("program_dir", nargs="?")
     given = parser.parse_args(arguments)
-    options = Options(submission, total_budget=given.total_budget, run_commands=False)
+    options = Options(submission, run_commands=False)
     return _reporting_errors(lambda: _ingest(given, options, started))
 
 
@@ -51,14 +61,13 @@ def _ingestion_parser() -> argparse.ArgumentParser:
     parser.add_argument("input", type=Path)
     parser.add_argument("output", type=Path)
     parser.add_argument("--total-budget", type=float, help="seconds for all data sets together")
+    parser.add_argument("--anytime", action="store_true", help="keep every answer with its time")
     return parser
 
 
 def _reason_to_stand_by(submission: Path) -> str:
     has_command = "command" in read_metadata(submission / "metadata")
-    if any(submission.glob("*.predict")) and not (
-        has_command or (submission / "model.py").exists()
-    ):
+    if holds_results(submission):
         return "the submission holds results, which Codabench passes to the scorer itself"
     # Codalab alone puts the submission on PYTHONPATH, and it starts the command beside us.
     if has_command and str(submission) in os.environ.get("PYTHONPATH", "").split(os.pathsep):
@@ -67,26 +76,58 @@ def _reason_to_stand_by(submission: Path) -> str:
 
 
 def _ingest(given: argparse.Namespace, options: Options, started: float) -> int:
-    records = ingest(given.input, given.output, options, PlainProgress(), started)
+    if total := given.total_budget:
+        total -= min(CONTAINER_SECONDS, CONTAINER_SHARE * total)
+    options = replace(options, total_budget=total, anytime=given.anytime)
+    records = ingest(given.input, given.output, options, PlatformProgress(), started)
     # After a non-zero exit Codalab scores nothing, so one failed data set must not cause one.
-    return int(all(record["status"] == "error" for record in records))
+    return int(all(map(has_failed, records)))
 
 
 def scoring_program(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(description="Score INPUT/res against INPUT/ref.")
     parser.add_argument("input", type=Path)
     parser.add_argument("output", type=Path)
+    parser.add_argument("--anytime", action="store_true", help="score the learning curve's area")
     given = parser.parse_args(arguments)
 
     def run() -> int:
-        scores = score_all(find_references(given.input / "ref"), given.input / "res")
+        with scratch_folder() as scratch:
+            references = find_references(unsealed(given.input / "ref", PACKAGE.parent, scratch))
+            scores = score_all(references, given.input / "res", given.anytime)
         write_scores(scores, duration(given.input / "res"), given.output)
-        for entry in scores:
-            remark = entry.reason or entry.metric
-            sys.stdout.write(f"{entry.reference.title}: {entry.score:.4f} ({remark})\n")
+        _print_scores(scores)
+        # Codabench ignores the exit code of ingestion, so only the scorer can fail a submission.
+        if all(entry.failed for entry in scores):
+            raise InputError(f"the submission failed on every data set: {scores[0].remark}")
         return int(any(entry.bad_reference for entry in scores))
 
     return _reporting_errors(run)
+
+
+def evaluation_program(arguments: Sequence[str], kit: Path) -> int:
+    """The starting kit's own check: both steps, on its sample rows."""
+    parser = argparse.ArgumentParser(description="Run and score model.py.")
+    parser.add_argument("data", nargs="?", type=Path, default=kit / "sample_data")
+    parser.add_argument("--budget", type=float, default=SAMPLE_SECONDS, help="for each data set")
+    given = parser.parse_args(arguments)
+
+    def run() -> int:
+        references = find_references(given.data / "reference")
+        with scratch_folder() as output:
+            ingest(given.data / "input", output, Options(kit, given.budget), PlatformProgress())
+            scores = score_all(references, output)
+        _print_scores(scores)
+        return int(any(entry.remark for entry in scores))
+
+    return _reporting_errors(run)
+
+
+def _print_scores(scores: Sequence[SetScore]) -> None:
+    for entry in scores:
+        remark = entry.remark or entry.metric
+        sys.stdout.write(f"{entry.reference.title}: {entry.score:.4f} ({remark})\n")
+    sys.stdout.flush()
 
 
 def _reporting_errors(run: Callable[[], int]) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from timeboxml.challenge.records import Record
+from timeboxml.challenge.records import RECORD_SUFFIX, Record
 from timeboxml.runtime.journal import Account
 
 
@@ -16,6 +16,9 @@ class Progress:
 
     def update(self, seconds: float, account: Account, memory_bytes: int) -> None:
         pass
+
+    def output(self, text: str) -> None:
+        """Take what the submission printed."""
 
     def end(self, record: Record) -> None:
         pass
@@ -32,13 +35,32 @@ class PlainProgress(Progress):
         stream.flush()
 
 
+class PlatformProgress(PlainProgress):
+    """Also passes on what the submission printed, for the log that entrants see."""
+
+    def output(self, text: str) -> None:
+        encoding = sys.stdout.encoding
+        if text:
+            sys.stdout.write(text.rstrip().encode(encoding, "replace").decode(encoding) + "\n")
+
+
+def own_faults(record: Record) -> list[Record]:
+    """The trials that failed in timeboxml's own code."""
+    return [trial for trial in record["trials"] if trial.get("traceback")]
+
+
 def summary_line(record: Record) -> str:
     if record["status"] != "ok":
         kept = {"none": "no", "model": "the model's"}.get(record["answer"], record["answer"])
         return f"{record['name']}: {record['status']}: {record['detail']} ({kept} predictions)"
     line = f"{record['name']}: ok in {record['seconds']:.1f} s, {record['peak_memory_mb']} MB"
     if reason := record["search"].get("prior_reason"):
-        return f"{line}, prior predictions: {reason}"
-    if fallback := record["search"].get("fallback"):
-        return f"{line}; {fallback}"
-    return f"{line}, {len(record['trials'])} trials" if record["trials"] else line
+        line += f", prior predictions: {reason}"
+    elif fallback := record["search"].get("fallback"):
+        line += f"; {fallback}"
+    elif record["trials"]:
+        line += f", {len(record['trials'])} trials"
+    if faults := own_faults(record):
+        cause = f"{len(faults)} failed in timeboxml's own code ({faults[0]['detail']})"
+        line += f"; warning: {cause}; see the tracebacks in {record['name']}{RECORD_SUFFIX}"
+    return line

@@ -32,5 +32,10 @@ def read_versioned(path: Path) -> Record:
     return content
 
 
+def has_failed(record: Record) -> bool:
+    """Whether a run or a match went wrong and left no answer of its own."""
+    return bool(record["status"] != "ok" and record.get("answer") != "model")
+
+
 def read_records(folder: Path) -> list[Record]:
     return [read_versioned(path) for path in sorted(folder.glob(f"*{RECORD_SUFFIX}"))]

@@ -8,7 +8,7 @@ import os
 import sys
 import traceback
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 from timeboxml.challenge.predictions import training_labels, write_prediction
 from timeboxml.data.automl import Outline, Source, load_dataset, read_outline
@@ -56,15 +56,21 @@ def _fit_and_predict(
     labels = training_labels(outline)
     values = sum(outline.rows.values()) * labels[0].size
     seconds = deadline.earlier(EXIT_SECONDS + WRITE_SECONDS_PER_VALUE * values).remaining
+
+    def publish(predict: Callable[[Any], Any]) -> None:
+        for split in sorted(dataset.unlabelled):  # The test split first: it is the one that counts.
+            with journal.phase("predict"):
+                answer = predict(dataset.unlabelled[split])
+            with journal.phase("write"):
+                write_prediction(outline, output, split, answer)
+
+    info = {**dataset.info, **extras, "time_budget": seconds}
+    if info.pop("anytime", False):
+        info["publish"] = publish
     with journal.phase("fit"):
-        model = _construct(model_class, {**dataset.info, **extras, "time_budget": seconds})
+        model = _construct(model_class, info)
         model.fit(dataset.train, labels)
-    for split in sorted(dataset.unlabelled):  # The test split first: it is the one that counts.
-        with journal.phase("predict"):
-            answer = model.predict(dataset.unlabelled[split])
-        with journal.phase("write"):
-            write_prediction(outline, output, split, answer)
-        journal.note(**{f"{split}_written": True})
+    publish(model.predict)
     journal.note(finished=True)
 
 

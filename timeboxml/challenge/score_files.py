@@ -6,14 +6,18 @@ import json
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
+from statistics import fmean
 
 from timeboxml.challenge.records import write_versioned
 from timeboxml.challenge.scoring import SetScore
 from timeboxml.data.atomic import write_text
+from timeboxml.metrics.learning_curve import scaled_time
 from timeboxml.metrics.scores import CLASSIFICATION_METRICS, REGRESSION_METRICS
 
 #: The platforms' files number the sets. This one names them, for `timeboxml rank`.
 NAMED_SCORES = "scores_by_set.json"
+#: The platforms choose an entrant's best submission by a stored score, which a rank is not.
+MEAN_SCORE = "mean_score"
 _STYLE = (
     "body{font:15px system-ui,sans-serif;margin:2rem}table{border-collapse:collapse}"
     "th,td{padding:.35rem .8rem;border-bottom:1px solid #ddd;text-align:left}"
@@ -25,6 +29,7 @@ def write_scores(scores: Sequence[SetScore], seconds: float, output: Path) -> No
     # First and in place: Codalab uploads this file through a watcher that stops with the scorer.
     (output / "detailed_results.html").write_text(_page(scores, seconds), encoding="utf-8")
     texts = {f"set{number}_score": f"{s.score:.12f}" for number, s in enumerate(scores, 1)}
+    texts[MEAN_SCORE] = f"{fmean(s.score for s in scores):.12f}"
     texts["Duration"] = f"{seconds:.6f}"
     write_text(output / "scores.txt", "".join(f"{key}: {text}\n" for key, text in texts.items()))
     numbers = {key: float(text) for key, text in texts.items()}
@@ -45,8 +50,7 @@ def _page(scores: Sequence[SetScore], seconds: float) -> str:
             [
                 *(str(number), s.reference.title, s.metric, f"{s.score:.4f}"),
                 *(f"{s.metrics[name]:.4f}" if name in s.metrics else "" for name in names),
-                # A message about a solution file may quote it, and entrants see this page.
-                "the reference data is faulty" if s.bad_reference else s.reason,
+                s.remark,
             ],
         )
         for number, s in enumerate(scores, 1)
@@ -54,7 +58,25 @@ def _page(scores: Sequence[SetScore], seconds: float) -> str:
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>Scores</title>'
         f'<link rel="icon" href="data:,"><style>{_STYLE}</style><h1>Scores</h1>\n'
-        f"<table>{head}{''.join(body)}</table><p>Duration: {seconds:.1f} s</p></html>\n"
+        f"<table>{head}{''.join(body)}</table><p>Duration: {seconds:.1f} s</p>"
+        f"{''.join(_curve_figure(s) for s in scores if s.curve)}</html>\n"
+    )
+
+
+def _curve_figure(entry: SetScore) -> str:
+    """Drawn by hand, since the scorer may not count on Matplotlib."""
+    times = [seconds for seconds, _ in entry.curve]
+    steps = "".join(
+        f"H{400 * at:.1f}V{150 * (1 - max(0, value)):.1f}"
+        for at, (_, value) in zip(scaled_time(times, entry.budget), entry.curve)
+    )
+    return (
+        f"<h2>{escape(entry.reference.title)}: area {entry.score:.4f}</h2>"
+        '<svg viewBox="-20 -10 430 185" width="430" font-size="12">'
+        f'<path d="M0 150{steps}H400V150Z" fill="#cfe0f1" stroke="#1f4e79"/>'
+        '<path d="M0 0V150H400" fill="none" stroke="#888"/>'
+        '<text x="-14" y="4">1</text><text x="-14" y="154">0</text><text x="400" y="168" '
+        f'text-anchor="end">score against scaled time, to {entry.budget:g} s</text></svg>\n'
     )
 
 

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from timeboxml.arrays import Array
 from timeboxml.challenge.metadata import read_metadata
-from timeboxml.challenge.predictions import holds_both_probabilities, written_predictions
-from timeboxml.challenge.records import read_records
-from timeboxml.data.automl import Source
+from timeboxml.challenge.predictions import (
+    holds_both_probabilities,
+    timed_predictions,
+    written_predictions,
+)
+from timeboxml.challenge.records import RECORD_SUFFIX, has_failed, read_records, read_versioned
+from timeboxml.data.automl import DEFAULT_BUDGET, Source
 from timeboxml.data.dense import read_dense
 from timeboxml.data.info import Info
 from timeboxml.data.solution import read_solution
 from timeboxml.data.task import Task, holds_class_numbers, one_hot
 from timeboxml.errors import InputError, error_at
+from timeboxml.metrics.learning_curve import area
 from timeboxml.metrics.scores import FAILURE_SCORE, metrics_for, score, task_metric
 
 
@@ -47,6 +52,25 @@ class SetScore:
     reason: str = ""
     #: Whether the fault is the organiser's.
     bad_reference: bool = False
+    #: What went wrong in the run, as its record tells.
+    run_error: str = ""
+    #: Whether the run failed, so that what was scored is the prior.
+    is_prior: bool = False
+    #: For anytime scoring: each answer's seconds and score, and the seconds allowed.
+    curve: Sequence[tuple[float, float]] = ()
+    budget: float = 0.0
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.reason) or self.is_prior
+
+    @property
+    def remark(self) -> str:
+        # A message about a solution file may quote it, and entrants see this.
+        if self.bad_reference:
+            return "the reference data is faulty"
+        kept = "; the mean training label is scored" if self.is_prior and not self.reason else ""
+        return self.run_error + kept if self.run_error else self.reason
 
 
 def find_references(folder: Path, only: Sequence[str] = ()) -> list[Reference]:
@@ -64,14 +88,17 @@ def find_references(folder: Path, only: Sequence[str] = ()) -> list[Reference]:
     return references
 
 
-def score_all(references: Sequence[Reference], predictions: Path) -> list[SetScore]:
-    return [_score_set(reference, predictions) for reference in references]
+def score_all(
+    references: Sequence[Reference], predictions: Path, anytime: bool = False
+) -> list[SetScore]:
+    """With `anytime`, a score is the area under the learning curve."""
+    scores = [_with_run(_score_set(known, predictions), predictions) for known in references]
+    return [_by_area(entry, predictions) for entry in scores] if anytime else scores
 
 
-def read_reference(reference: Reference, predictions: Path) -> tuple[Array, Task, str]:
-    info = Source(reference.path.parent, reference.name).declared_info()
-    if not info and predictions.name != "res":  # On a platform, records are the entrant's word.
-        info = _recorded_info(predictions, reference.name)
+def read_reference(reference: Reference, fallback: Info) -> tuple[Array, Task, str]:
+    """The solution, task and metric. `fallback` serves if the reference data has no info file."""
+    info = Source(reference.path.parent, reference.name).declared_info() or fallback
     solution, task = read_solution(reference.path, info.get("task"))
     metric = task_metric(info.get("metric", task.default_metric), task is Task.REGRESSION)
     return solution, task, metric
@@ -89,15 +116,30 @@ def read_prediction(
                 f"{wanted} is inside the folder {nested.parent.name}; put it at the root"
             )
         raise InputError(f"no {wanted}; write one for this data set")
-    prediction = read_dense(paths[-1])
+    return _comparable(paths[-1], solution, task)
+
+
+def read_answers(
+    reference: Reference, folder: Path, solution: Array, task: Task
+) -> Iterator[tuple[float, Array, Array]]:
+    """The seconds, solution and prediction of each sound answer on a learning curve."""
+    for seconds, path in timed_predictions(folder, reference.title):
+        with suppress(InputError):  # It may have been taken half written.
+            truth, prediction = _comparable(path, solution, task)
+            if np.isfinite(prediction).all():
+                yield seconds, truth, prediction
+
+
+def _comparable(path: Path, solution: Array, task: Task) -> tuple[Array, Array]:
+    prediction = read_dense(path)
     if holds_both_probabilities(task, prediction, solution.shape):
         low, high = solution.min(), solution.max()
         prediction = low + prediction[:, 1:] * (high - low) if low < high else prediction[:, 1:]
     if prediction.shape != solution.shape:
         shapes = [" x ".join(map(str, matrix.shape)) for matrix in (prediction, solution)]
-        raise error_at(paths[-1].name, None, f"has {shapes[0]} values; write {shapes[1]}")
+        raise error_at(path.name, None, f"has {shapes[0]} values; write {shapes[1]}")
     if np.isnan(prediction).all():
-        raise error_at(paths[-1].name, None, "holds only NaN; write numbers")
+        raise error_at(path.name, None, "holds only NaN; write numbers")
     if holds_class_numbers(task, solution):
         classes = np.unique(solution)
         return one_hot(solution, classes), one_hot(prediction, classes)
@@ -117,12 +159,39 @@ def duration(predictions: Path) -> float:
 
 
 def _recorded_info(predictions: Path, name: str) -> Info:
-    return next((run["info"] for run in read_records(predictions) if run["name"] == name), {})
+    if predictions.name != "res":  # On a platform, records are the entrant's word.
+        with suppress(InputError, OSError, KeyError):
+            return dict(read_versioned(predictions / f"{name}{RECORD_SUFFIX}")["info"])
+    return {}
+
+
+def _with_run(entry: SetScore, predictions: Path) -> SetScore:
+    with suppress(InputError, OSError, KeyError):  # Results come without a record.
+        run = read_versioned(predictions / f"{entry.reference.name}{RECORD_SUFFIX}")
+        if run["status"] != "ok":
+            error = "{status}: {detail}".format(**run)
+            return replace(entry, run_error=error, is_prior=has_failed(run))
+    return entry
+
+
+def _by_area(entry: SetScore, predictions: Path) -> SetScore:
+    if entry.reason:
+        return entry
+    reference = entry.reference
+    solution, task, metric = read_reference(reference, _recorded_info(predictions, reference.name))
+    curve = [
+        (seconds, score(metric, truth, prediction, multiclass=task is Task.MULTICLASS))
+        for seconds, truth, prediction in read_answers(reference, predictions, solution, task)
+    ]
+    info = Source(reference.path.parent, reference.name).declared_info()
+    budget = float(info.get("time_budget", DEFAULT_BUDGET))
+    return replace(entry, score=area(curve, budget), curve=curve, budget=budget)
 
 
 def _score_set(reference: Reference, predictions: Path) -> SetScore:
     try:
-        solution, task, metric = read_reference(reference, predictions)
+        recorded = _recorded_info(predictions, reference.name)
+        solution, task, metric = read_reference(reference, recorded)
     except InputError as error:
         return SetScore(reference, "", FAILURE_SCORE, reason=str(error), bad_reference=True)
     try:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from timeboxml.challenge.archives import files_under, unpack
+from timeboxml.challenge.archives import copy_plain_files, files_under, unpack
 from timeboxml.challenge.metadata import read_metadata
 from timeboxml.errors import error_at
 from timeboxml.runtime.scratch import scratch_folder
@@ -47,6 +47,26 @@ def _inspect(folder: Path, shown: Path) -> Submission:
         cause = f"model.py is inside the folder {wrapped.parent.name}"
         raise error_at(shown, None, f"{cause}; put it at the root")
     raise error_at(shown, None, "no model.py, and no command in metadata; add one at the root")
+
+
+def stage_hand_in(path: Path, folder: Path, hidden: Collection[Path]) -> Path:
+    """Copy or unpack what an entrant handed in. Returns its root, inside any wrapper folder."""
+    if path.is_dir():
+        copy_plain_files(path, folder, hidden)
+    else:
+        unpack(path, folder)
+    if _has_code(folder) or holds_results(folder):
+        return folder
+    wrappers = [inner for inner in folder.iterdir() if _has_code(inner) or holds_results(inner)]
+    return wrappers[0] if len(wrappers) == 1 else folder
+
+
+def holds_results(folder: Path) -> bool:
+    return any(folder.glob("*.predict")) and not _has_code(folder)
+
+
+def _has_code(folder: Path) -> bool:
+    return (folder / "model.py").is_file() or "command" in read_metadata(folder / "metadata")
 
 
 def package_files(package: Path = PACKAGE) -> dict[str, Path]:

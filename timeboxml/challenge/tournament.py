@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import os
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Callable
@@ -11,44 +14,53 @@ from typing import Callable
 from timeboxml.challenge.archives import files_under
 from timeboxml.challenge.cluster import map_on_cluster
 from timeboxml.challenge.ingestion import Options, ingest
+from timeboxml.challenge.interpreter import find_interpreter
+from timeboxml.challenge.match_scores import match_scores
 from timeboxml.challenge.progress import Progress
 from timeboxml.challenge.records import Record, read_versioned, write_versioned
-from timeboxml.challenge.scoring import Reference, score_all
-from timeboxml.challenge.submission import open_submission
-from timeboxml.data.automl import PUBLIC_SUFFIXES, Source
-from timeboxml.errors import InputError
+from timeboxml.challenge.sandbox import missing_sandbox
+from timeboxml.challenge.scoring import Reference
+from timeboxml.challenge.submission import holds_results, open_submission, stage_hand_in
+from timeboxml.data.atomic import check_writable, write_text
+from timeboxml.data.automl import PUBLIC_SUFFIXES, Source, read_outline
+from timeboxml.errors import InputError, one_line
 from timeboxml.options import STRATEGIES
 from timeboxml.runtime.scratch import scratch_folder
 
 SUMMARY_FILE = "tournament.json"
 _CODE_SUFFIXES = (".py", ".bnf", ".zip", "")
+_RUN_FIELDS = ("status", "detail", "answer", "seconds", "budget", "peak_memory_mb")
+_NAMED = re.compile(r"([^=/]+)=(.+)")
 
 
 @dataclass(frozen=True)
 class Entrant:
     name: str
-    #: None for one of our own strategies, which `name` then is.
-    submission: Path | None
+    #: A folder or a zip, or the name of one of our own strategies.
+    plays: Path | str
     #: Changes when its code does, so that an edited entrant plays again.
     fingerprint: str = ""
+    #: Its own interpreter.
+    python: str | None = None
 
     @classmethod
     def from_text(cls, text: str) -> Entrant:
-        if text in STRATEGIES:
-            return cls(text, None)
-        path = Path(text).resolve()
-        if not path.exists():
-            raise InputError(
-                f"{text} is neither a strategy ({', '.join(STRATEGIES)}) nor a submission"
-            )
-        with open_submission(path):  # Refuse a faulty one before any match is played.
-            files = files_under(path).values() if path.is_dir() else [path]
-        code = [
-            file
-            for file in files
-            if file.suffix in _CODE_SUFFIXES and not file.stem.endswith("_pipeline")
-        ]
-        return cls(text, path, _digest(file.read_bytes() for file in code))
+        """Read `[NAME=]STRATEGY_OR_PATH[@PYTHON]`. A path that exists is taken whole."""
+        named = None if os.path.exists(text) else _NAMED.fullmatch(text)
+        name, rest = named.groups() if named else ("", text)
+        # Either path may hold an @, so the longest that exists is the entrant's.
+        cuts = [len(rest), *(at for at in reversed(range(len(rest))) if rest[at] == "@")]
+        cut = next((at for at in cuts if os.path.exists(rest[:at])), cuts[-1])
+        what, python = rest[:cut], rest[cut + 1 :] or None
+        if python and find_interpreter(python).version < (3, 9):
+            raise InputError(f"{python} is older than Python 3.9; give {what} a newer one")
+        python = find_interpreter(python).executable if python else None
+        if what in STRATEGIES:
+            return cls(name or what, what, "", python)
+        if not os.path.exists(what):
+            choices = ", ".join(STRATEGIES)
+            raise InputError(f"{what} is neither a strategy ({choices}) nor a submission")
+        return cls(name or what, Path(what).resolve(), _fingerprint(Path(what)), python)
 
 
 @dataclass(frozen=True)
@@ -67,42 +79,42 @@ class Match:
         """Everything that the result depends on, so that no stored result is reused wrongly."""
         files = (*map(self.source.file, (*PUBLIC_SUFFIXES, "public.info")), self.reference.path)
         sizes = [file.stat().st_size for file in files if file.exists()]
-        options = self.options
+        entrant, options = self.entrant, self.options
         limits = (options.budget, options.cores, options.memory_gb, sorted(options.extras.items()))
-        facts = (
-            self.entrant.name,
-            self.entrant.fingerprint,
-            self.source.name,
-            sizes,
-            self.seed,
-            limits,
+        facts = (entrant.name, entrant.fingerprint, self.source.name, sizes, self.seed, limits)
+        # These count only where they are set, so the keys of stored tournaments hold.
+        others = (
+            entrant.python,
+            options.anytime and "anytime",
+            not options.sandbox and "exposed",
+            entrant.plays in STRATEGIES and entrant.plays != entrant.name and entrant.plays,
         )
-        return _digest([repr(facts).encode()])
+        return _digest([repr((*facts, *filter(None, others))).encode()])
+
+    @property
+    def labels(self) -> str:
+        """Tells apart two splits of one table, whose files may have the same sizes."""
+        return _digest([self.reference.path.read_bytes()])
 
 
 def play(match: Match) -> Record:
-    extras = {**match.options.extras, "seed": match.seed}
-    if match.entrant.submission is None:
-        extras["strategy"] = match.entrant.name
-    options = replace(
-        match.options, submission=match.entrant.submission, only=[match.source.name], extras=extras
-    )
-    with scratch_folder() as output:
-        [record] = ingest(match.source.folder, output, options, Progress())
-        [scored] = score_all([match.reference], output)
-    if scored.bad_reference:
-        raise InputError(scored.reason)
-    return {
-        "entrant": match.entrant.name,
-        "set": match.source.name,
-        "seed": match.seed,
-        "metric": scored.metric,
-        "score": scored.score,
-        **{
-            key: record[key]
-            for key in ("status", "detail", "answer", "seconds", "budget", "peak_memory_mb")
-        },
-    }
+    """The result, with what the entrant printed under `output`."""
+    exposed = missing_sandbox() if match.options.sandbox else "--no-isolation was given"
+    info = read_outline(match.source).info
+    with scratch_folder() as stage:
+        predictions, run = _run(match, stage, isolated=not exposed)
+        scores = match_scores(match.reference, info, predictions, run, match.options.anytime)
+        log = stage / "output" / f"{match.source.name}.log"
+        return {
+            "entrant": match.entrant.name,
+            "set": match.source.name,
+            "seed": match.seed,
+            "labels": match.labels,
+            "exposed": exposed,
+            **{field: run[field] for field in _RUN_FIELDS},
+            **scores,
+            "output": log.read_text(encoding="utf-8") if log.exists() else "",
+        }
 
 
 def run_tournament(
@@ -113,19 +125,69 @@ def run_tournament(
     on_result: Callable[[Record], None],
 ) -> list[Record]:
     """Play the matches that `output` does not hold yet."""
-    folder = output / "matches"
-    folder.mkdir(parents=True, exist_ok=True)
-    paths = [folder / f"{match.key}.json" for match in matches]
-    unplayed = {path: match for path, match in zip(paths, matches) if not path.exists()}
+    paths = [output / "matches" / f"{match.key}.json" for match in matches]
+    unplayed = {path: match for path, match in zip(paths, matches) if not _is_played(path, match)}
+    for path in (output / SUMMARY_FILE, *unplayed):
+        check_writable(path)
     local = ((path, play(match)) for path, match in unplayed.items())
     for path, result in (
         map_on_cluster(play, unplayed, scheduler) if scheduler and unplayed else local
     ):
+        if printed := result.pop("output"):
+            write_text(path.with_suffix(".log"), printed)
+            result["log"] = f"matches/{path.stem}.log"
         write_versioned(path, result)
         on_result(result)
     results = [read_versioned(path) for path in paths]
     write_versioned(output / SUMMARY_FILE, {"ties": ties, "matches": results})
     return results
+
+
+def _is_played(path: Path, match: Match) -> bool:
+    return path.exists() and read_versioned(path).get("labels") in (None, match.labels)
+
+
+def _run(match: Match, stage: Path, isolated: bool) -> tuple[Path, Record]:
+    """The folder of the predictions, and the run's record. A bad hand-in is a failed run."""
+    entrant, sandbox, output = match.entrant, match.options.sandbox, stage / "output"
+    extras, folder = {**match.options.extras, "seed": match.seed}, None
+    if isinstance(entrant.plays, str):
+        extras["strategy"] = entrant.plays
+    else:
+        unrun = {**dict.fromkeys(_RUN_FIELDS, 0), "status": "ok", "detail": "", "answer": "model"}
+        try:
+            folder = stage_hand_in(
+                entrant.plays, stage / "entry", sandbox.hidden if sandbox else ()
+            )
+            if holds_results(folder):
+                return folder, unrun
+            with open_submission(folder):
+                pass
+        except (InputError, OSError) as error:
+            detail = one_line(error).replace(str(folder or entrant.plays), entrant.plays.name)
+            return output, {**unrun, "status": "error", "detail": detail, "answer": "none"}
+    options = replace(
+        match.options,
+        submission=folder,
+        only=[match.source.name],
+        extras=extras,
+        python=entrant.python,
+        sandbox=sandbox if isolated else None,
+    )
+    return output, ingest(match.source.folder, output, options, Progress())[0]
+
+
+def _fingerprint(path: Path) -> str:
+    with suppress(OSError):  # What cannot be read fails its matches, with the reason.
+        files = files_under(path).values() if path.is_dir() else [path]
+        code = [
+            file
+            for file in files
+            if file.suffix in _CODE_SUFFIXES and not file.stem.endswith("_pipeline")
+        ]
+        has_model = any(file.name in ("model.py", "metadata") for file in code)
+        return _digest(file.read_bytes() for file in (code if has_model else files))
+    return ""
 
 
 def _digest(parts: Iterable[bytes]) -> str:

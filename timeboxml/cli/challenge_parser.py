@@ -9,7 +9,7 @@ from typing import Any
 
 from timeboxml.cli import arguments
 from timeboxml.cli.arguments import Parser, add_ingestion, positive, whole
-from timeboxml.options import DEFAULT_TIES, OUTPUTS, TIES
+from timeboxml.options import DEFAULT_TIES, OUTPUTS, TEMPLATES, TIES
 
 
 def add_harness_commands(command: Any) -> None:
@@ -36,7 +36,10 @@ def add_harness_commands(command: Any) -> None:
     tournament = command("tournament", "results", "play entrants over data sets and seeds")
     tournament.path("input", help="as for run")
     tournament.add_argument(
-        "entrants", nargs="+", metavar="ENTRANT", help="a strategy, folder or zip"
+        "entrants",
+        nargs="+",
+        metavar="ENTRANT",
+        help="a strategy, folder or zip; NAME=PATH@PYTHON also gives a name and an interpreter",
     )
     tournament.path("-o", "--output", default=Path("tournament"), help="default: %(default)s")
     tournament.path("--reference", help="the folder of .solution files, if it is elsewhere")
@@ -47,8 +50,21 @@ def add_harness_commands(command: Any) -> None:
         "--only", action="append", default=[], metavar="NAME", help="one data set"
     )
     tournament.add_argument("--scheduler", metavar="ADDRESS", help="play on this Dask cluster")
+    tournament.add_argument(
+        "--no-isolation",
+        dest="isolation",
+        action="store_false",
+        help="let entrants use your files and the network; the leaderboard then says so",
+    )
+    _add_anytime(tournament)
     _add_ties(tournament)
     arguments.add_limits(tournament, "for each match; default: the data set's own time_budget")
+
+
+def _add_anytime(parser: Parser) -> None:
+    parser.add_argument(
+        "--anytime", action="store_true", help="rank by the area under the learning curve"
+    )
 
 
 def _add_ties(parser: Parser) -> None:
@@ -63,6 +79,9 @@ def _add_ties(parser: Parser) -> None:
 def add_platform_commands(command: Any) -> None:
     init = command("init", "packaging", "start a competitor's folder")
     init.path("folder", nargs="?", default=Path(), help="default: here")
+    init.add_argument(
+        "--template", choices=TEMPLATES, default=TEMPLATES[0], help="default: %(default)s"
+    )
 
     submit = command("submit", "packaging", "zip a submission")
     submit.path(
@@ -91,6 +110,8 @@ def add_platform_commands(command: Any) -> None:
         metavar="SECONDS",
         help="for all data sets; default: 600",
     )
+    _add_anytime(bundle)
+    _add_presentation(bundle)
     _add_competition_rules(bundle)
 
     check = command("check", "packaging", "find what would fail on upload")
@@ -120,6 +141,15 @@ def _add_destination(parser: Parser, platform_help: str) -> None:
     add("--phase", metavar="NAME", help="a phase's name or number; default: the first")
 
 
+def _add_presentation(parser: Parser) -> None:
+    add = parser.add_argument_group("what entrants get").add_argument
+    add("--image", metavar="NAME", help="the Docker image; default: codalab/codalab-legacy:py312")
+    add("--description", metavar="TEXT_OR_FILE", help="for the first page, as plain text")
+    add("--terms", metavar="TEXT_OR_FILE", help="as plain text")
+    add("--baseline", metavar="NAME_OR_PATH", help="a template or a submission; default: sklearn")
+    add("--logo", type=Path, metavar="FILE", help="a picture")
+
+
 def _add_competition_rules(parser: Parser) -> None:
     add = parser.add_argument_group("phases, with days as YYYY-MM-DD in UTC").add_argument
     add("--start", type=_day, metavar="DAY", help="the first day; default: open at once")
@@ -129,7 +159,7 @@ def _add_competition_rules(parser: Parser) -> None:
     add("--approval", choices=["auto", "manual"], default="auto", help="of entrants; default: auto")
     add("--max-submissions", type=whole(1), metavar="N", help="for each entrant; default: 100")
     add("--max-per-day", type=whole(1), metavar="N", help="default: 5")
-    add("--final-submissions", type=whole(1), metavar="N", help="in the final phase; default: 1")
+    add("--final-submissions", type=whole(1), metavar="N", help="beside the carried; default: 1")
     add(
         "--no-avg-rank",
         dest="avg_rank",

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from timeboxml.challenge.entrants import read_entrants
 from timeboxml.challenge.ingestion import Options, ingest, select_sources
+from timeboxml.challenge.progress import own_faults
 from timeboxml.challenge.records import Record, read_records
-from timeboxml.challenge.score_files import write_scores
+from timeboxml.challenge.score_files import NAMED_SCORES, write_scores
 from timeboxml.challenge.scoring import Reference, SetScore, duration, find_references, score_all
 from timeboxml.cli.display import print_table, progress_display
+from timeboxml.data.atomic import check_writable
 from timeboxml.errors import InputError, error_at
 from timeboxml.metrics.ranks import standings
 
@@ -26,6 +28,7 @@ def score_command(given: Namespace) -> int:
     if not predictions.is_dir():
         raise error_at(predictions, None, "no such folder; give ref/ and res/, or use --reference")
     references = find_references(given.reference or given.input / "ref")
+    check_writable((given.output or given.input) / NAMED_SCORES)
     scores = _score(references, predictions, given.output or given.input, [])
     return int(any(entry.bad_reference for entry in scores))
 
@@ -38,6 +41,7 @@ def run_command(given: Namespace) -> int:
         print(f"Predictions are in {given.output}. To score them, give --reference.")
         return code
     references = find_references(reference, names)
+    check_writable(given.output / NAMED_SCORES)
     records = _ingest(given, folder)
     print()
     scores = _score(references, given.output, given.output, records)
@@ -130,6 +134,8 @@ def _run_cells(run: Record | None) -> list[str]:
     if run is None:
         return []
     status = run["status"] if run["answer"] != "prior" else f"{run['status']} (prior)"
+    if faults := own_faults(run):
+        status += f" ({len(faults)} trials failed)"
     figures = (f"{run['seconds']:.1f}", f"{run['budget']:.4g}", run["peak_memory_mb"])
     return [status, *map(str, figures), str(len(run["trials"])), run["condition"] or ""]
 

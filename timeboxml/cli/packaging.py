@@ -2,37 +2,46 @@
 
 from __future__ import annotations
 
+import os
+import re
 import sys
 from argparse import Namespace
 from dataclasses import fields
 from pathlib import Path
 
 from timeboxml.challenge import kit
-from timeboxml.challenge.archives import Files, zip_bytes
+from timeboxml.challenge.archives import Files, content_of, files_under, zip_bytes
 from timeboxml.challenge.platforms.bundle import build_bundles
+from timeboxml.challenge.platforms.bundle_pages import Presentation
 from timeboxml.challenge.platforms.check import check_zip
 from timeboxml.challenge.platforms.competition import Competition, Rules
+from timeboxml.challenge.platforms.definition import image_name
 from timeboxml.challenge.platforms.rehearsal import rehearse
-from timeboxml.challenge.submission import submission_files
+from timeboxml.challenge.platforms.rules import CODABENCH, CODALAB
+from timeboxml.challenge.submission import open_submission, package_files, submission_files
 from timeboxml.cli.display import print_table
 from timeboxml.cli.harness import locate_data
-from timeboxml.data.atomic import replacing
+from timeboxml.data.atomic import check_writable, write_bytes
+from timeboxml.data.lines import numbered_lines
 from timeboxml.errors import InputError, error_at
+from timeboxml.options import TEMPLATES
+
+_BASELINE_METADATA = b"description: the baseline\n"
 
 
 def init_command(given: Namespace) -> int:
     from timeboxml.data.samples import write_samples  # It imports scikit-learn.
 
-    files = kit.starter_files()
+    files = kit.starter_files(given.template)
     for name in (*files, "sample_data"):
         if (given.folder / name).exists():
             raise error_at(given.folder / name, None, "exists already; give a new folder")
     given.folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
-        (given.folder / name).write_bytes(
-            content if isinstance(content, bytes) else content.read_bytes()
-        )
+        write_bytes(given.folder / name, content_of(content))
     write_samples(given.folder / "sample_data")
+    if "requirements.txt" in files:
+        print(f"Install {given.folder / 'requirements.txt'}, here or in a Python of its own.")
     print(f"Edit {given.folder / 'model.py'}. Then, in that folder:")
     print("  timeboxml run sample_data --submission .\n  timeboxml submit")
     return 0
@@ -70,10 +79,14 @@ def bundle_command(given: Namespace) -> int:
         if (value := getattr(given, field.name, None)) is not None
     }
     rules = Rules(**stated, manual_approval=given.approval == "manual")
+    paths = {name: given.output / f"{name}-bundle.zip" for name in (CODALAB, CODABENCH)}
+    shown = _presentation(given)
     folders = locate_data(given.input, given.reference)
+    for path in paths.values():
+        check_writable(path)
     competition = Competition.from_folders(given.title, given.time_limit, *folders, rules)
-    for platform, files in build_bundles(competition).items():
-        _write_zip(given.output / f"{platform}-bundle.zip", files)
+    for platform, files in build_bundles(competition, shown).items():
+        _write_zip(paths[platform], files)
     for each in competition.rounds:
         print(each.summary)
     print(
@@ -92,6 +105,44 @@ def bundle_command(given: Namespace) -> int:
     if budgets > given.time_limit:
         print(f"The budgets add up to {budgets:g} s and will shrink to fit --time-limit.")
     return 0
+
+
+def _presentation(given: Namespace) -> Presentation:
+    if given.image and Path(given.image).suffix.lower() in (".png", ".jpg", ".jpeg"):
+        raise InputError("--image names a Docker image; give a picture with --logo")
+    chosen = {
+        "image": image_name(given.image),
+        "description": given.description and _text_of(given.description),
+        "terms": given.terms and _text_of(given.terms),
+        "baseline": given.baseline and _baseline(given.baseline),
+        "logo": given.logo,
+    }
+    return Presentation(**{name: value for name, value in chosen.items() if value})
+
+
+def _text_of(given: str) -> str:
+    """One word is taken for a file, so that a mistyped name never becomes the page."""
+    if os.path.isfile(given) or len(given.split()) < 2:
+        return "".join(line for _, line in numbered_lines(Path(given))).strip()
+    return given
+
+
+def _baseline(given: str) -> Files:
+    if given in TEMPLATES:
+        return kit.template_files(given)
+    path = Path(given)
+    if path.suffix == ".py":
+        return {"model.py": path.read_bytes(), "metadata": _BASELINE_METADATA}
+    with open_submission(path) as opened:
+        files = files_under(opened.folder or path)
+        # A teacher's folder may well hold the labels, so only code is taken.
+        code = {
+            name: file.read_bytes()
+            for name, file in files.items()
+            if file.suffix in (".py", ".bnf") or name == "metadata"
+        }
+    uses_ours = any(re.search(rb"(import|from) timeboxml", text) for text in code.values())
+    return {"metadata": _BASELINE_METADATA, **code, **(package_files() if uses_ours else {})}
 
 
 def check_command(given: Namespace) -> int:
@@ -131,7 +182,6 @@ def rehearse_command(given: Namespace) -> int:
 
 
 def _write_zip(path: Path, files: Files) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as file:
-        file.write(zip_bytes(files))
-    print(f"Wrote {path}: {len(files)} files, {path.stat().st_size / 1000:,.0f} kB")
+    check_writable(path)
+    write_bytes(path, content := zip_bytes(files))
+    print(f"Wrote {path}: {len(files)} files, {len(content) / 1000:,.0f} kB")

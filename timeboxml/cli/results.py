@@ -2,74 +2,111 @@
 
 from __future__ import annotations
 
+import sys
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from timeboxml.challenge.ingestion import Options, select_sources
-from timeboxml.challenge.records import Record, read_records, read_versioned
+from timeboxml.challenge.match_scores import AREA, FINAL
+from timeboxml.challenge.records import Record, has_failed, read_records, read_versioned
+from timeboxml.challenge.sandbox import Sandbox, missing_sandbox
 from timeboxml.challenge.score_files import NAMED_SCORES
 from timeboxml.challenge.scoring import find_references
 from timeboxml.challenge.tournament import SUMMARY_FILE, Entrant, Match, run_tournament
 from timeboxml.cli.display import print_table
 from timeboxml.cli.harness import locate_data
-from timeboxml.data.atomic import write_text
+from timeboxml.data.atomic import check_writable, write_text
+from timeboxml.data.tables.output import write_table
 from timeboxml.errors import InputError, error_at
-from timeboxml.metrics.leaderboard import leaderboard
 from timeboxml.options import DEFAULT_TIES
-from timeboxml.report.pages import leaderboard_rows, run_page, tournament_page
+from timeboxml.report.pages import run_page
+from timeboxml.report.tournament import boards, caveats, tournament_page
+
+_PAGE = "leaderboard.html"
+#: The second is for anytime scoring, whose first goes by area.
+_SHEETS = ("leaderboard.csv", "leaderboard-final-score.csv")
 
 
 def report_command(given: Namespace) -> int:
     source: Path = given.source
+    if not source.exists():
+        raise error_at(source, None, "no such file or folder; give a model, a run or a tournament")
+    output = given.output or (
+        source / "report.html" if source.is_dir() else source.with_suffix(".html")
+    )
+    check_writable(output, source, source / SUMMARY_FILE)
     if (source / SUMMARY_FILE).is_file():
         summary = read_versioned(source / SUMMARY_FILE)
-        page = tournament_page(summary["matches"], summary.get("ties", DEFAULT_TIES))
+        page = tournament_page(boards(summary["matches"], summary.get("ties", DEFAULT_TIES)))
     else:
         scores = source / NAMED_SCORES
         page = run_page(
             _records(source, given.allow_pickle),
             read_versioned(scores)["sets"] if scores.is_file() else {},
         )
-    output = given.output or (
-        source / "report.html" if source.is_dir() else source.with_suffix(".html")
-    )
-    if output.resolve() == source.resolve():
-        raise error_at(output, None, "is the input; give another file with -o")
-    output.parent.mkdir(parents=True, exist_ok=True)
     write_text(output, page)
     print(f"Wrote {output}")
     return 0
 
 
 def tournament_command(given: Namespace) -> int:
-    if len(set(given.entrants)) < len(given.entrants):
-        raise InputError("an entrant is given twice; give each once")
-    entrants = [Entrant.from_text(text) for text in given.entrants]
-    folder, reference = locate_data(
-        given.input.resolve(), given.reference and given.reference.resolve()
-    )
-    options = Options(budget=given.budget, cores=given.cores, memory_gb=given.memory_gb)
-    if given.max_trials:
-        options = replace(options, extras={"max_trials": given.max_trials})
-    matches = []
-    for source in select_sources(folder, given.only):
-        known = min(find_references(reference, [source.name]), key=lambda r: r.split != "test")
-        matches += [
-            Match(e, source, known, seed, options) for seed in range(given.seeds) for e in entrants
-        ]
+    matches = _matches(given)
+    page, sheets = given.output / _PAGE, [given.output / n for n in _SHEETS[: 1 + given.anytime]]
+    for path in (page, *sheets):
+        check_writable(path)
+    if given.isolation and not given.scheduler and (reason := missing_sandbox()):
+        print(f"warning: entrants will be able to read the labels: {reason}", file=sys.stderr)
     results = run_tournament(matches, given.output, given.scheduler, given.ties, _announce)
-    write_text(given.output / "leaderboard.html", tournament_page(results, given.ties))
-    print()
-    print_table(*leaderboard_rows(leaderboard(results, given.ties)))
-    print(f"\nWrote {given.output / 'leaderboard.html'}")
+    ranked = boards(results, given.ties)
+    write_text(page, tournament_page(ranked))
+    for path in _SHEETS[len(sheets) :]:  # It would pass for this run's.
+        (given.output / path).unlink(missing_ok=True)
+    for board, path in zip(ranked, sheets):
+        write_table(path, [board.frame()])
+        print(f"\n{board.title}" if given.anytime else "")
+        print_table(*board.table())
+    for caveat in caveats(results):
+        print(f"\n{caveat}")
+    print(f"\nWrote {', '.join(map(str, (page, *sheets)))}")
     return 0
 
 
+def _matches(given: Namespace) -> list[Match]:
+    entrants = [Entrant.from_text(text) for text in given.entrants]
+    if len({entrant.name for entrant in entrants}) < len(entrants):
+        raise InputError("an entrant is given twice; give each once, or name them as NAME=PATH")
+    folder, reference = locate_data(
+        given.input.resolve(), given.reference and given.reference.resolve()
+    )
+    sources = select_sources(folder, given.only)
+    known = find_references(reference)
+    hidden = [reference, given.output.resolve(), *(each.path for each in known)]
+    hidden += [entrant.plays for entrant in entrants if isinstance(entrant.plays, Path)]
+    options = Options(
+        budget=given.budget,
+        cores=given.cores,
+        memory_gb=given.memory_gb,
+        extras={"max_trials": given.max_trials} if given.max_trials else {},
+        anytime=given.anytime,
+        sandbox=Sandbox(hidden) if given.isolation else None,
+    )
+    matches = []
+    for source in sources:
+        own = min(find_references(reference, [source.name]), key=lambda r: r.split != "test")
+        matches += [
+            Match(e, source, own, seed, options) for seed in range(given.seeds) for e in entrants
+        ]
+    return matches
+
+
 def _announce(result: Record) -> None:
-    trouble = "" if result["status"] == "ok" else f" ({result['status']}: {result['detail']})"
-    print("{entrant} on {set}, seed {seed}: {score:.4f}".format(**result) + trouble, flush=True)
+    outcome = "failed" if has_failed(result) else f"{result[FINAL]:.4f}"
+    if AREA in result and not has_failed(result):
+        outcome += f", area {result[AREA]:.4f}"
+    if result["status"] != "ok":
+        outcome += " ({status}: {detail})".format(**result)
+    print("{entrant} on {set}, seed {seed}: ".format(**result) + outcome, flush=True)
 
 
 def _model_record(model: Any, path: Path) -> Record:

@@ -1,19 +1,33 @@
-"""Mean ranks over data sets and seeds, with their uncertainty."""
+"""Mean ranks over data sets and seeds, and which entrants the test rows can tell apart."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
-from timeboxml.metrics.ranks import rank_scores, standings_from_ranks
+from timeboxml.arrays import Array
+from timeboxml.metrics.ranks import TIE, rank_scores, standings_from_ranks
+from timeboxml.metrics.resampling import RESAMPLES
 from timeboxml.options import DEFAULT_TIES
 
-RESAMPLES = 2000
 INTERVAL = (0.05, 0.95)
+#: The chance that a whole leaderboard claims any difference that is not there.
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Result:
+    """One entrant's outcome on one data set and seed."""
+
+    #: None for a failure, which ranks last.
+    score: float | None
+    #: As `resampled_scores` gives them. Without them nothing is told apart from this entrant.
+    resampled: Sequence[float] = ()
 
 
 @dataclass(frozen=True)
@@ -21,42 +35,131 @@ class Entry:
     place: int
     entrant: str
     mean_rank: float
-    #: The 90% interval of the mean rank, over resampled data sets and seeds.
+    #: The 90% interval of the mean rank, over resampled data sets, seeds and test rows.
     interval: tuple[float, float]
-    #: The mean over seeds, by data set.
-    scores: dict[str, float]
-    failures: int
+    #: By data set: the mean over the seeds that did not fail, and the mean rank.
+    scores: dict[str, float | None]
+    ranks: dict[str, float]
+    #: The entrants that it beats by more than sampling noise, on these data sets.
+    ahead_of: frozenset[str]
 
 
-def leaderboard(matches: Sequence[Mapping[str, Any]], ties: str = DEFAULT_TIES) -> list[Entry]:
-    entrants, sets, seeds = (
-        list(dict.fromkeys(m[key] for m in matches)) for key in ("entrant", "set", "seed")
-    )
-    score = {(match["entrant"], match["set"], match["seed"]): match["score"] for match in matches}
-    ranks = np.array(
-        [
-            [
-                rank_scores([score.get((who, name, seed)) for who in entrants], ties)
-                for seed in seeds
-            ]
-            for name in sets
-        ]
-    )
+def leaderboard(
+    results: Mapping[tuple[str, str, Any], Result], ties: str = DEFAULT_TIES
+) -> list[Entry]:
+    """The entries, best first. `results` has every combination of entrant, data set and seed."""
+    entrants, sets, seeds = (list(dict.fromkeys(keys)) for keys in zip(*results))
+    grid = [[[results[who, name, seed] for who in entrants] for seed in seeds] for name in sets]
+    ranks = np.array([[rank_scores([r.score for r in row], ties) for row in rows] for rows in grid])
+    # These have the axes data set, seed, entrant and resample.
+    draws = np.array([[list(map(_draws, row)) for row in rows] for rows in grid])
+    drawn_ranks = _ranks(draws, ties)
+    bounds = _rank_intervals(drawn_ranks)
+    ahead = _told_apart(draws, drawn_ranks, ranks.mean(axis=(0, 1)))
+    for (who, _, _), result in results.items():
+        if result.score is not None and not len(result.resampled):
+            ahead[entrants.index(who), :] = ahead[:, entrants.index(who)] = False
+    entries = []
+    by_set = dict(zip(entrants, ranks.mean(axis=1).T.tolist()))
+    for standing in standings_from_ranks(by_set, ties):
+        at = entrants.index(who := standing.entrant)
+        entries.append(
+            Entry(
+                standing.place,
+                who,
+                standing.mean_rank,
+                (float(bounds[0, at]), float(bounds[1, at])),
+                {name: _mean([results[who, name, seed].score for seed in seeds]) for name in sets},
+                dict(zip(sets, standing.ranks)),
+                frozenset(entrants[other] for other in np.flatnonzero(ahead[at])),
+            )
+        )
+    return entries
+
+
+def possible_places(entry: Entry, entries: Sequence[Entry]) -> tuple[int, int]:
+    """The best and the worst place that the differences found leave open to it."""
+    better = sum(entry.entrant in other.ahead_of for other in entries)
+    return 1 + better, len(entries) - len(entry.ahead_of)
+
+
+def critical_difference(entries: Sequence[Entry]) -> tuple[float, float]:
+    """Nemenyi's least gap in mean rank that carries to other data sets, and Friedman's p-value."""
+    ranks = np.array([list(entry.ranks.values()) for entry in entries])
+    count, sets = ranks.shape
+    width = stats.studentized_range.ppf(1 - SIGNIFICANCE, count, np.inf)
+    gap = float(width * math.sqrt(count * (count + 1) / (12 * sets)))
+    if not np.ptp(ranks, axis=0).any():
+        return gap, 1.0
+    if count == 2:  # Friedman's test is then the sign test.
+        wins, decided = int((ranks[0] < ranks[1]).sum()), int((ranks[0] != ranks[1]).sum())
+        return gap, float(stats.binomtest(wins, decided).pvalue)
+    return gap, float(stats.friedmanchisquare(*ranks).pvalue)
+
+
+def _mean(scores: Sequence[float | None]) -> float | None:
+    known = [score for score in scores if score is not None]
+    return sum(known) / len(known) if known else None
+
+
+def _draws(result: Result) -> Array:
+    if len(result.resampled) and result.score is not None:
+        return np.asarray(result.resampled)
+    return np.full(RESAMPLES, -np.inf if result.score is None else result.score)
+
+
+def _ranks(draws: Array, ties: str) -> Array:
+    """`rank_scores`, for every resample at once."""
+    dense = ties == "codalab"
+    ranks = stats.rankdata(-draws.round(12), "dense" if dense else "average", axis=2)
+    return np.asarray(ranks if dense else np.where(np.isinf(draws), draws.shape[2], ranks))
+
+
+def _rank_intervals(ranks: Array) -> Array:
+    sets, seeds = ranks.shape[:2]
     random = np.random.default_rng(0)
-    drawn_sets = random.integers(len(sets), size=(RESAMPLES, len(sets), 1))
-    drawn_seeds = random.integers(len(seeds), size=(RESAMPLES, len(sets), len(seeds)))
-    bounds = np.quantile(ranks[drawn_sets, drawn_seeds].mean(axis=(1, 2)), INTERVAL, axis=0)
-    intervals = {who: (float(low), float(high)) for who, low, high in zip(entrants, *bounds)}
-    return [
-        Entry(
-            standing.place,
-            who := standing.entrant,
-            standing.mean_rank,
-            intervals[who],
-            {name: fmean(score[who, name, seed] for seed in seeds) for name in sets},
-            sum(match["entrant"] == who and match["status"] != "ok" for match in matches),
-        )
-        for standing in standings_from_ranks(
-            dict(zip(entrants, ranks.mean(axis=1).T.tolist())), ties
-        )
-    ]
+    drawn_sets = random.integers(sets, size=(RESAMPLES, sets, 1))
+    drawn_seeds = random.integers(seeds, size=(RESAMPLES, sets, seeds))
+    drawn = ranks[drawn_sets, drawn_seeds, :, np.arange(RESAMPLES).reshape(-1, 1, 1)]
+    return np.asarray(np.quantile(drawn.mean(axis=(1, 2)), INTERVAL, axis=0))
+
+
+def _told_apart(draws: Array, drawn_ranks: Array, mean_ranks: Array) -> Array:
+    """Whether entrant i is ahead of j, by a step-down max-t test of all pairs (Romano and Wolf).
+
+    A pair's statistic sums its paired differences over the data sets, each in standard errors.
+    One large win must not carry it, so the order of mean ranks must hold in the resamples too.
+    """
+    scores = _seed_means(draws)
+    count = len(mean_ranks)
+    lead, noise = np.zeros((count, count)), np.zeros((count, count, RESAMPLES))
+    for of_set in scores:
+        gaps = of_set[:, None] - of_set
+        gap, error = gaps.mean(axis=2), np.maximum(gaps.std(axis=2), TIE)
+        lead += gap / error
+        noise += (gaps - gap[..., None]) / error[..., None]
+    spread = np.maximum(noise.std(axis=2), TIE)
+    # Rounding alone is left of the noise where neither of a pair varies.
+    varies = spread > 0.5
+    lead, noise = lead / np.maximum(spread, 1), noise * (varies / spread)[..., None]
+    apart = np.zeros((count, count), dtype=bool)
+    while True:
+        critical = np.quantile(np.abs(noise[~apart]).max(axis=0), 1 - SIGNIFICANCE)
+        found = apart | (np.abs(lead) > max(critical, stats.norm.isf(SIGNIFICANCE / 2)))
+        if (found == apart).all():
+            break
+        apart = found
+    ranks = drawn_ranks.mean(axis=(0, 1))
+    steady = (ranks[:, None] < ranks).mean(axis=2) >= 1 - SIGNIFICANCE
+    return np.asarray(apart & (lead > 0) & steady & (mean_ranks[:, None] < mean_ranks))
+
+
+def _seed_means(draws: Array) -> Array:
+    """Average over the seeds, and add that mean's own noise. A failure lies below every score."""
+    failed = np.isinf(draws)
+    lowest = np.where(failed, 0, draws).min(axis=(1, 2, 3), keepdims=True)
+    draws = np.where(failed, lowest - 1, draws)
+    sets, seeds, count, _ = draws.shape
+    error = draws.mean(axis=3).std(axis=1, ddof=1) / math.sqrt(seeds) if seeds > 1 else 0.0
+    noise = np.random.default_rng(0).standard_normal((RESAMPLES, sets, count)) * error
+    return np.asarray(draws.mean(axis=1) + np.moveaxis(noise - noise.mean(axis=0), 0, 2))

@@ -10,7 +10,6 @@ from jinja2 import Environment, PackageLoader
 
 from timeboxml.challenge.records import Record
 from timeboxml.inspection.score import CONFIDENCE
-from timeboxml.metrics.leaderboard import Entry, leaderboard
 from timeboxml.metrics.wording import metric_name, range_text, score_text
 from timeboxml.models.names import model_name
 from timeboxml.report import plots
@@ -38,11 +37,13 @@ class Section:
     tables: dict[str, Table]
     #: Whether the tables are the main thing, and so come before the figures.
     tables_first: bool = False
+    #: Whether the tables stay closed until they are clicked.
+    folded: bool = False
 
 
 def run_page(records: Sequence[Record], scores: Mapping[str, Record]) -> str:
     sections = [_run_section(record, scores.get(f"{record['name']}_test")) for record in records]
-    return _render("timeboxml report", sections)
+    return render("timeboxml report", sections)
 
 
 def evaluation_page(result: Record) -> str:
@@ -50,36 +51,7 @@ def evaluation_page(result: Record) -> str:
     figures = list(plots.quality_figures(result["curves"], result.get("threshold"), ""))
     remarks, tables = evaluation_remarks(result), evaluation_tables(result)
     section = Section(result["table"], facts, remarks, figures, tables, tables_first=True)
-    return _render("timeboxml evaluation", [section])
-
-
-def tournament_page(matches: Sequence[Record], ties: str) -> str:
-    entries = leaderboard(matches, ties)
-    keys = ("entrant", "set", "seed", "metric", "score", "status", "seconds", "detail")
-    rows = [[_text(match[key]) for key in keys] for match in matches]
-    tables = {
-        "Leaderboard": leaderboard_rows(entries),
-        "Matches": ([k.capitalize() for k in keys], rows),
-    }
-    remark = "Entrants are ranked on each data set and seed. The interval resamples both."
-    figure = ("Mean ranks", plots.svg(plots.mean_ranks, entries))
-    return _render("timeboxml tournament", [Section("Results", {}, [remark], [figure], tables)])
-
-
-def leaderboard_rows(entries: Sequence[Entry]) -> Table:
-    head = ["Place", "Entrant", "Mean rank", "90% interval", "Failures", *entries[0].scores]
-    rows = [
-        [
-            str(e.place),
-            e.entrant,
-            f"{e.mean_rank:.2f}",
-            "{:.2f} to {:.2f}".format(*e.interval),
-            str(e.failures),
-        ]
-        + [f"{score:.4f}" for score in e.scores.values()]
-        for e in entries
-    ]
-    return head, rows
+    return render("timeboxml evaluation", [section])
 
 
 def _run_section(record: Record, test: Record | None) -> Section:
@@ -151,6 +123,7 @@ def _text(value: object) -> str:
     return f"{value:.4f}" if isinstance(value, float) else str(value)
 
 
-def _render(title: str, sections: Sequence[Section]) -> str:
+def render(title: str, sections: Sequence[Section], warnings: Sequence[str] = ()) -> str:
     templates = Environment(loader=PackageLoader("timeboxml.report", "."), autoescape=True)
-    return templates.get_template("page.html").render(title=title, sections=sections)
+    page = templates.get_template("page.html")
+    return page.render(title=title, sections=sections, warnings=warnings)

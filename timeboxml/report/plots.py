@@ -13,7 +13,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from timeboxml.challenge.records import Record
-from timeboxml.metrics.leaderboard import Entry
 from timeboxml.metrics.wording import metric_name, unsigned
 from timeboxml.models.names import family_name
 
@@ -62,7 +61,7 @@ def run_figures(record: Record) -> Iterator[tuple[str, str]]:
     curves = search.get("diagnostics", {})
     yield from quality_figures(curves, record.get("threshold"), ", on validation rows")
     for curve in record.get("dependence", ()):
-        caption = f"How the prediction moves with {_short(curve['column'])}"
+        caption = f"How the prediction moves with {short_label(curve['column'])}"
         yield caption, svg(_dependence, curve, record["classifies"])
     yield "Where the budget went", svg(_bars, record["phases"], "seconds")
     if generations := [g for g in search.get("generations", ()) if g["best"] is not None]:
@@ -95,7 +94,7 @@ def _scatter_by_family(
     names = np.where(np.isin(names, common), names, "others")
     for name in dict.fromkeys(names):
         points = np.array(xs)[names == name], sign * scores[names == name]
-        axes.scatter(*points, s=14, alpha=0.75, label=_short(name), linewidths=0)
+        axes.scatter(*points, s=14, alpha=0.75, label=short_label(name), linewidths=0)
     axes.step(xs, sign * np.maximum.accumulate(scores), where="post", color="black", lw=1)
     low, high = float(np.quantile(scores, SHOWN_QUANTILE)), scores.max()
     if high > low:
@@ -133,19 +132,22 @@ def _dependence(axes: Any, curve: Record, classifies: bool) -> None:
     moving = sorted(means, key=lambda output: -np.ptp(means[output]))[:MOST_METHODS]
     unit = "mean prediction"
     if classifies:
-        unit = "mean probability" + (f" of {_short(moving[0])}" if len(means) == 1 else "")
+        unit = "mean probability" + (f" of {short_label(moving[0])}" if len(means) == 1 else "")
     for output in moving:
-        style = {"label": f"class {_short(output)}", "color": BLUE if len(means) == 1 else None}
+        style = {
+            "label": f"class {short_label(output)}",
+            "color": BLUE if len(means) == 1 else None,
+        }
         if isinstance(values[0], str):
             axes.plot(means[output], range(len(values)), "o", **style)
         else:
             axes.plot(values, means[output], "o-", ms=4, **style)
     if isinstance(values[0], str):
-        axes.set_yticks(range(len(values)), list(map(_short, values)))
+        axes.set_yticks(range(len(values)), list(map(short_label, values)))
         axes.set(xlabel=unit, ylim=(len(values) - 0.5, -0.5))
         axes.grid(axis="y", ls=":")
     else:
-        axes.set(xlabel=_short(curve["column"]), ylabel=unit)
+        axes.set(xlabel=short_label(curve["column"]), ylabel=unit)
         if not isinstance(values[0], float):
             axes.figure.autofmt_xdate()
     if len(means) > 1:
@@ -154,7 +156,9 @@ def _dependence(axes: Any, curve: Record, classifies: bool) -> None:
 
 def _bars(axes: Any, values: Mapping[str, float], unit: str) -> None:
     names, sizes = zip(*Counter(values).most_common(MOST_BARS))
-    axes.barh(range(len(names)), sizes, color=BLUE, tick_label=[_short(name) for name in names])
+    axes.barh(
+        range(len(names)), sizes, color=BLUE, tick_label=[short_label(name) for name in names]
+    )
     axes.invert_yaxis()
     axes.set_xlabel(unit)
 
@@ -194,20 +198,12 @@ def _method_shares(axes: Any, generations: Sequence[Record]) -> None:
             [generation["generation"] for generation in generations],
             shares,
             ".-",
-            label=_short(method),
+            label=short_label(method),
         )
     axes.set(xlabel="generation", ylabel="share", ylim=(-0.03, 1.03))
     axes.figure.legend(loc="outside right upper")
 
 
-def mean_ranks(axes: Any, entries: Sequence[Entry]) -> None:
-    places = range(len(entries))
-    axes.hlines(places, *zip(*(entry.interval for entry in entries)), color=GREY)
-    axes.plot([entry.mean_rank for entry in entries], places, "o", color=BLUE)
-    axes.set_yticks(places, [_short(entry.entrant) for entry in entries])
-    axes.set(xlabel="mean rank, with its 90% interval", ylim=(len(entries) - 0.5, -0.5))
-
-
-def _short(label: str) -> str:
+def short_label(label: str) -> str:
     printable = "".join(character if character.isprintable() else " " for character in label)
     return printable if len(label) <= LONGEST_LABEL else printable[: LONGEST_LABEL - 1] + "…"

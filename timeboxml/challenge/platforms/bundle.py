@@ -3,61 +3,85 @@
 from __future__ import annotations
 
 import io
+import shlex
 from datetime import date, datetime, time
-from html import escape
+from pathlib import Path
 from typing import Any
 
 from timeboxml.challenge import kit
 from timeboxml.challenge.archives import Files, zip_bytes
+from timeboxml.challenge.platforms.bundle_pages import KIT_README, Presentation, pages
 from timeboxml.challenge.platforms.competition import Competition, Round
-from timeboxml.challenge.platforms.rules import CODABENCH, CODALAB, IMAGE
+from timeboxml.challenge.platforms.rules import CODABENCH, CODALAB
+from timeboxml.challenge.score_files import MEAN_SCORE
+from timeboxml.challenge.sealing import KEY_FILE, new_key, seal
+from timeboxml.challenge.submission import package_files
+from timeboxml.errors import error_at
 
 LONGEST_COLUMN_TITLE = 36
+_DOWNLOADS = {"starting_kit": "starting_kit.zip", "public_data": "public_data.zip"}
 
 
-def build_bundles(competition: Competition) -> dict[str, Files]:
+def build_bundles(competition: Competition, shown: Presentation | None = None) -> dict[str, Files]:
     import yaml  # Only the organiser's machine needs it.
 
-    common = {"logo.png": _logo(), **_archives(competition)}
+    shown = shown or Presentation()
+    common = {"logo.png": _logo(shown.logo), **_archives(competition, shown)}
     bundles: dict[str, Files] = {}
     for platform, define in ((CODALAB, _version_1), (CODABENCH, _version_2)):
-        pages = _pages(competition, by_rank=platform == CODALAB or competition.rules.avg_rank)
-        definition = yaml.safe_dump(define(competition, list(pages)), sort_keys=False)
+        own = pages(competition, shown, by_rank=platform == CODALAB or competition.rules.avg_rank)
+        definition = yaml.safe_dump(define(competition, shown, list(own)), sort_keys=False)
         bundles[platform] = {
             **common,
-            **{f"{name}.html": _html(lines).encode() for name, lines in pages.items()},
+            # In ASCII, since the platforms read them in their own locale.
+            **{f"{n}.html": page.encode("ascii", "xmlcharrefreplace") for n, page in own.items()},
             "competition.yaml": definition.encode(),
         }
     return bundles
 
 
-def _archives(competition: Competition) -> dict[str, bytes]:
-    sample = kit.sample_submission_files()
+def _archives(competition: Competition, shown: Presentation) -> dict[str, bytes]:
+    key, anytime = new_key(), competition.rules.anytime
     contents = {
-        "ingestion_program.zip": kit.ingestion_files(competition.seconds),
-        "scoring_program.zip": kit.scoring_files(),
-        "input_data.zip": competition.input_files(),
-        "starting_kit.zip": {**sample, "README.txt": _KIT_README.encode()},
-        "sample_submission.zip": sample,
-        **{
-            _parts(each)["reference_data"]: competition.reference_files(each.split)
-            for each in competition.rounds
-        },
+        "ingestion_program.zip": kit.ingestion_files(competition.seconds, anytime),
+        "scoring_program.zip": {**kit.scoring_files(anytime), KEY_FILE: key},
+        "starting_kit.zip": _starting_kit(competition, shown),
+        "sample_submission.zip": shown.baseline,
     }
-    return {name: zip_bytes(files) for name, files in contents.items()}
+    for each in competition.rounds:
+        public, secret = competition.phase_files(each)
+        contents[_parts(each)["input_data"]] = public
+        contents[_parts(each)["reference_data"]] = seal(secret, key)
+    zips = {name: zip_bytes(files) for name, files in contents.items()}
+    return {**zips, "public_data.zip": zips[_parts(competition.rounds[0])["input_data"]]}
+
+
+def _starting_kit(competition: Competition, shown: Presentation) -> Files:
+    public, secret = competition.sample_files()
+    own = sorted({name.partition("/")[0] for name in shown.baseline})
+    return {
+        **package_files(),
+        **shown.baseline,
+        **{f"sample_data/input/{name}": content for name, content in public.items()},
+        **{f"sample_data/reference/{name}": content for name, content in secret.items()},
+        "evaluate.py": kit.TEMPLATE_FOLDER / "evaluate.py.txt",
+        "README.md": KIT_README.format(files=shlex.join(own), image=shown.image).encode(),
+    }
 
 
 def _parts(each: Round) -> dict[str, str]:
-    names = ("ingestion_program", "scoring_program", "input_data")
-    reference = f"reference_data_{each.split}.zip" if each.split else "reference_data.zip"
-    return {**{name: f"{name}.zip" for name in names}, "reference_data": reference}
+    suffix = f"_{each.split}" if each.split else ""
+    return {
+        **{name: f"{name}.zip" for name in ("ingestion_program", "scoring_program")},
+        **{name: f"{name}{suffix}.zip" for name in ("input_data", "reference_data")},
+    }
 
 
 def _end_of(day: date) -> datetime:
     return datetime.combine(day, time(23, 59, 59))
 
 
-def _version_1(competition: Competition, pages: list[str]) -> dict[str, Any]:
+def _version_1(competition: Competition, shown: Presentation, names: list[str]) -> dict[str, Any]:
     board = {"label": "Results", "rank": 1}
     fields = ", ".join(competition.columns)
     columns: dict[str, dict[str, Any]] = {
@@ -68,6 +92,8 @@ def _version_1(competition: Competition, pages: list[str]) -> dict[str, Any]:
             "selection_default": 1,
             "computed": {"operation": "Avg", "fields": fields},
         },
+        # Codalab takes an entrant's best submission by the first column that the scorer writes.
+        MEAN_SCORE: {"label": "Mean score"},
         **{
             key: {"label": title[:LONGEST_COLUMN_TITLE]}
             for key, title in competition.columns.items()
@@ -85,9 +111,10 @@ def _version_1(competition: Competition, pages: list[str]) -> dict[str, Any]:
             "max_submissions": each.max_submissions,
             "max_submissions_per_day": each.max_per_day,
             "auto_migration": each.is_final,
+            "force_best_submission_to_leaderboard": True,
             "is_scoring_only": False,
             "execution_time_limit": competition.seconds,
-            "starting_kit": "starting_kit.zip",
+            **_DOWNLOADS,
             **_parts(each),
         }
         for number, each in enumerate(competition.rounds, 1)
@@ -95,21 +122,21 @@ def _version_1(competition: Competition, pages: list[str]) -> dict[str, Any]:
     rules = competition.rules
     return {
         "title": competition.title,
-        "description": _SUMMARY,
+        "description": shown.summary,
         "image": "logo.png",
-        "competition_docker_image": IMAGE,
+        "competition_docker_image": shown.image,
         "enable_detailed_results": True,
         "has_registration": rules.manual_approval,
         # Only a submission that is on the board is carried over to the next phase.
         "force_submission_to_leaderboard": True,
         **({"end_date": _end_of(rules.end)} if rules.end else {}),
-        "html": {name: f"{name}.html" for name in pages},
+        "html": {name: f"{name}.html" for name in names},
         "phases": phases,
         "leaderboard": {"leaderboards": {"Results": board}, "columns": columns},
     }
 
 
-def _version_2(competition: Competition, pages: list[str]) -> dict[str, Any]:
+def _version_2(competition: Competition, shown: Presentation, names: list[str]) -> dict[str, Any]:
     rules, rounds = competition.rules, competition.rounds
     by_rank = {
         "title": "Mean rank",
@@ -117,10 +144,11 @@ def _version_2(competition: Competition, pages: list[str]) -> dict[str, Any]:
         "sorting": "asc",
         "computation": "avg_rank",
     }
-    by_score = {"title": "Mean score", "key": "mean_score", "sorting": "desc", "computation": "avg"}
-    sets = [str(index) for index in range(1, len(competition.columns) + 1)]
+    sets = [str(index) for index in range(2, len(competition.columns) + 2)]
     columns: list[dict[str, Any]] = [
-        {**(by_rank if rules.avg_rank else by_score), "computation_indexes": sets},
+        *[{**by_rank, "computation_indexes": sets}] * rules.avg_rank,
+        # No rank is stored, so this column decides which of an entrant's submissions is the best.
+        {"title": "Mean score", "key": MEAN_SCORE, "sorting": "desc"},
         *(
             {"title": t[:LONGEST_COLUMN_TITLE], "key": k, "sorting": "desc"}
             for k, t in competition.columns.items()
@@ -128,7 +156,7 @@ def _version_2(competition: Competition, pages: list[str]) -> dict[str, Any]:
         {"title": "Duration", "key": "Duration", "sorting": "asc"},
     ]
     tasks = [
-        {"index": index, "name": each.name, "description": _SUMMARY, **_parts(each)}
+        {"index": index, "name": each.name, "description": each.summary, **_parts(each)}
         for index, each in enumerate(rounds)
     ]
     phases = [
@@ -143,26 +171,26 @@ def _version_2(competition: Competition, pages: list[str]) -> dict[str, Any]:
             "max_submissions_per_day": each.max_per_day,
             "auto_migrate_to_this_phase": each.is_final,
             "execution_time_limit": competition.seconds,
-            "starting_kit": "starting_kit.zip",
+            **_DOWNLOADS,
             "tasks": [index],
         }
         for index, each in enumerate(rounds)
     ]
-    solution = {"index": 0, "name": "timeboxml", "path": "sample_submission.zip"}
-    board = {"title": "Results", "key": "results", "submission_rule": "Force_Last"}
+    solution = {"index": 0, "name": "Baseline", "path": "sample_submission.zip"}
+    board = {"title": "Results", "key": "results", "submission_rule": "Force_Best"}
     numbered = [{"index": index, "precision": 4, **column} for index, column in enumerate(columns)]
     return {
         "version": 2,
         "title": competition.title,
-        "description": _SUMMARY,
+        "description": shown.summary,
         "image": "logo.png",
-        "docker_image": IMAGE,
+        "docker_image": shown.image,
         "enable_detailed_results": True,
         "registration_auto_approve": not rules.manual_approval,
         "terms": "terms.html",
         "pages": [
             {"title": name.capitalize(), "file": f"{name}.html"}
-            for name in pages
+            for name in names
             if name != "terms"
         ],
         "tasks": tasks,
@@ -172,60 +200,19 @@ def _version_2(competition: Competition, pages: list[str]) -> dict[str, Any]:
     }
 
 
-def _pages(competition: Competition, by_rank: bool) -> dict[str, list[str]]:
-    order = "ranked on each data set and placed by their mean rank"
-    return {
-        "overview": [
-            competition.title,
-            _SUMMARY,
-            _KIT_README,
-            *(each.summary for each in competition.rounds),
-        ],
-        "evaluation": [
-            "Evaluation",
-            "Each data set is scored by its own metric, on which 1 is perfect and 0 is trivial. "
-            f"Entrants are {order if by_rank else 'placed by their mean score'}.",
-            "A submission has 2 cores, 8 GB, each data set's time budget, and "
-            f"{competition.seconds} seconds in all. If the budgets add up to more, they shrink in "
-            "proportion. A model that overruns or fails is scored on the mean training label.",
-        ],
-        "data": [
-            "Data",
-            *(
-                "{name}: {task}, {train_num} training rows, {metric}, {time_budget} s.".format(
-                    **outline.info
-                )
-                for outline in competition.outlines
-            ),
-        ],
-        "terms": [
-            "Terms",
-            "Submit only code that you may share, and do not try to read the test labels.",
-        ],
-    }
-
-
-def _html(lines: list[str]) -> str:
-    """Codabench renders pages as Markdown, which passes HTML through."""
-    return f"<h2>{escape(lines[0])}</h2>\n" + "".join(
-        f"<p>{escape(line)}</p>\n" for line in lines[1:]
-    )
-
-
-def _logo() -> bytes:
+def _logo(path: Path | None) -> bytes:
     from PIL import Image, ImageDraw
 
-    image = Image.new("RGB", (256, 256), "white")
-    pen = ImageDraw.Draw(image)
-    pen.rounded_rectangle((12, 12, 244, 244), radius=32, outline="#1f4e79", width=14)
-    pen.pieslice((56, 56, 200, 200), start=-90, end=210, fill="#1f4e79")
+    if path:
+        try:
+            image = Image.open(path).convert("RGBA")
+        except (OSError, Image.DecompressionBombError):
+            raise error_at(path, None, "not a readable picture; give a PNG or JPEG file") from None
+    else:
+        image = Image.new("RGB", (256, 256), "white")
+        pen = ImageDraw.Draw(image)
+        pen.rounded_rectangle((12, 12, 244, 244), radius=32, outline="#1f4e79", width=14)
+        pen.pieslice((56, 56, 200, 200), start=-90, end=210, fill="#1f4e79")
     buffer = io.BytesIO()
     image.save(buffer, "PNG")
     return buffer.getvalue()
-
-
-_SUMMARY = "Build a model for data sets that you have not seen, within a time budget."
-_KIT_README = (
-    "The starting kit is a valid submission as it is. Edit model.py, whose class Model has "
-    "fit(X, y) and predict(X), and zip the files themselves, not their folder.\n"
-)

@@ -13,7 +13,13 @@ from timeboxml.challenge.platforms.findings import Finding
 from timeboxml.challenge.platforms.images import FAMOUS_LIBRARIES, LEGACY
 from timeboxml.challenge.platforms.imports import OLDEST_PYTHON, Import
 from timeboxml.challenge.platforms.inspection import inspect_program, wrapped, wrapper_folder
+from timeboxml.challenge.platforms.row_order import refuse_telling_order
 from timeboxml.challenge.platforms.rules import CODALAB
+from timeboxml.challenge.sealing import unsealed
+from timeboxml.data.info import read_info
+from timeboxml.data.solution import read_solution
+from timeboxml.errors import InputError
+from timeboxml.runtime.scratch import scratch_folder
 
 #: The usual name of the module that ingestion takes from the submission.
 MODEL = "model"
@@ -60,6 +66,9 @@ def setting_faults(definition: Definition) -> Iterator[Finding]:
             idle = not (phase.takes_code or task.ingestion_during_scoring)
             if idle and "ingestion_program" in task.parts:
                 yield Finding("the ingestion program never runs; set is_scoring_only: false", True)
+    if platform != CODALAB and definition.has_ends:
+        cause = "Codabench ends a phase of a version 1 bundle at 00:00 of its last day"
+        yield Finding(f"{cause}; move the dates a day on, or upload a version 2 bundle", True)
     if platform != CODALAB and "Avg" in definition.columns.values():
         cause = "Codabench leaves the computed columns of a version 1 bundle empty"
         yield Finding(f"{cause}; upload a version 2 bundle", warning=True)
@@ -72,6 +81,8 @@ def _inspect_task(definition: Definition, task: Task, folders: dict[str, Path]) 
         own: list[Finding] = []
         if name == "input_data":
             own += _answers_in(folder)
+        elif name == "reference_data":
+            own += _telling_orders(folder, folders)
         elif name.endswith("_program"):
             # Without ingestion, it is the scorer that imports a submission's code, if any does.
             ingestion = name == "ingestion_program"
@@ -106,6 +117,30 @@ def _inspect_program(
     elsewhere = (f for f in found.findings if platform != CODALAB and f.text.startswith("Codalab"))
     irrelevant = set(elsewhere)  # A bundle is for one platform, as a submission need not be.
     return [finding for finding in found.findings if finding not in irrelevant], found.missing
+
+
+def _telling_orders(folder: Path, folders: dict[str, Path]) -> Iterator[Finding]:
+    with scratch_folder() as scratch:
+        try:
+            solutions = unsealed(folder, folders.get("scoring_program", folder), scratch)
+        except InputError as error:
+            yield Finding(str(error))
+            return
+        for path in sorted(solutions.rglob("*.solution")):
+            name, _, split = path.stem.rpartition("_")
+            places = (solutions, folders.get("input_data", solutions))
+            infos = (file for place in places for file in place.rglob("*_public.info"))
+            try:  # Another scorer may have a format of its own.
+                own = [read_info(file) for file in infos if file.name == f"{name}_public.info"]
+                solution, task = read_solution(path, own[0].get("task") if own else None)
+            except InputError:
+                continue
+            try:
+                timed = any(info.get("is_chronological_order") for info in own)
+                if split != "train":
+                    refuse_telling_order(path, solution, task, timed)
+            except InputError as error:
+                yield Finding(str(error))
 
 
 def _answers_in(folder: Path) -> Iterator[Finding]:

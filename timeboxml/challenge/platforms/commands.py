@@ -79,7 +79,7 @@ def command_faults(command: str, platform: str, image: Image, ingestion: bool) -
         yield Finding("the command is not run by a shell; remove its pipes and redirections")
     if re.search(r"""["']""", command):
         yield Finding("Codalab passes a command's quotes on as text; remove them", elsewhere)
-    if command.startswith("python ") and (image.doubtful or (image.python and image.python_2)):
+    if command.startswith("python ") and (image.choices or (image.python and image.python_2)):
         yield Finding("python is Python 2 on some images; write python3", warning=True)
 
 

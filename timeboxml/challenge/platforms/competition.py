@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from pathlib import Path
 
+import numpy as np
+
 from timeboxml.challenge.archives import Files
-from timeboxml.challenge.platforms.development import halve_test_rows
-from timeboxml.challenge.scoring import Reference, find_references
-from timeboxml.data.automl import PUBLIC_SUFFIXES, Outline, find_sources, load_dataset, read_outline
+from timeboxml.challenge.platforms.row_order import refuse_telling_order
+from timeboxml.challenge.platforms.rows import Rows, halve_test_rows, take_rows
+from timeboxml.challenge.scoring import find_references
+from timeboxml.data.automl import Outline, find_sources, load_dataset, read_outline
 from timeboxml.data.info import format_info
 from timeboxml.data.solution import read_solution
 from timeboxml.data.task import Task
@@ -19,6 +22,12 @@ from timeboxml.metrics.scores import task_metric
 
 #: Unless told otherwise a competition is open from this day, so at once.
 OPEN_SINCE = date(2020, 1, 1)
+#: Of the training rows, for the starting kit. Every third is held out.
+SAMPLE_ROWS = 300
+_DESCRIPTIONS = ("feat.type", "feat.name", "label.name")
+
+#: A data set's rows, by the name of the split that they are given as.
+Splits = Mapping[str, Rows]
 
 
 @dataclass(frozen=True)
@@ -31,9 +40,12 @@ class Rules:
     manual_approval: bool = False
     max_submissions: int = 100
     max_per_day: int = 5
+    #: Beside the one that is carried over.
     final_submissions: int = 1
     #: Older Codabench releases cannot rank, and order by the mean score instead.
     avg_rank: bool = True
+    #: Whether a score is the area under the learning curve.
+    anytime: bool = False
 
     def __post_init__(self) -> None:
         if self.final and self.final <= self.start:
@@ -51,7 +63,7 @@ class Round:
     last_day: date | None
     max_submissions: int
     max_per_day: int
-    #: The split that it scores, or None for all.
+    #: The only split that it is given and scores, or None for all.
     split: str | None
 
     @property
@@ -61,11 +73,11 @@ class Round:
     @property
     def summary(self) -> str:
         until = f"to {self.last_day}" if self.last_day else "on"
-        carried = ", and each entrant's last one is carried over" if self.is_final else ""
-        return (
-            f"{self.name} phase, from {self.first_day} {until} (UTC). Submissions: at most "
-            f"{self.max_per_day} a day and {self.max_submissions} in all{carried}."
-        )
+        limits = f"at most {self.max_per_day} a day and {self.max_submissions} in all"
+        if self.is_final:
+            limits = f"each entrant's best so far is carried over, and {self.max_submissions - 1}"
+            limits += " more may follow"
+        return f"{self.name} phase, from {self.first_day} {until} (UTC). Submissions: {limits}."
 
 
 @dataclass(frozen=True)
@@ -74,10 +86,11 @@ class Competition:
     #: The platform's limit for all data sets together.
     seconds: int
     outlines: Sequence[Outline]
-    references: Sequence[Reference]
+    #: By data set, the rows whose labels are hidden.
+    hidden: Mapping[str, Splits]
     rules: Rules = Rules()
-    #: By data set, the files that replace its own because its test rows are halved.
-    halved: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    #: The data sets that gave half of their test rows to development.
+    halved: Sequence[str] = field(default_factory=list)
 
     @classmethod
     def from_folders(
@@ -87,26 +100,23 @@ class Competition:
         rules = rules or Rules()
         outlines = {source.name: read_outline(source) for source in find_sources(data)}
         references = find_references(reference, list(outlines))
-        for known in references:
-            outline = outlines[known.name]
-            shape = read_solution(known.path, outline.task.value)[0].shape
-            wanted = (outline.rows.get(known.split, 0), outline.solution.shape[1])
-            if shape != wanted:
-                raise error_at(known.path, None, f"has the shape {shape}; its data needs {wanted}")
-        halved = {}
+        hidden, halved = {}, []
         for name, outline in outlines.items():
             load_dataset(outline)
             task_metric(outline.info["metric"], outline.task is Task.REGRESSION)
             own = {known.split: known.path for known in references if known.name == name}
             if not own or (rules.final and "test" not in own):
                 raise error_at(reference, None, f"no {name}_test.solution; add it")
+            hidden[name] = {split: _checked(outline, split, path) for split, path in own.items()}
             if rules.final and "valid" not in own:
-                halved[name] = halve_test_rows(outline, own["test"])
-        return cls(title, seconds, list(outlines.values()), references, rules, halved)
+                hidden[name] = halve_test_rows(outline, own["test"])
+                halved.append(name)
+        return cls(title, seconds, list(outlines.values()), hidden, rules, halved)
 
     @property
     def rounds(self) -> list[Round]:
-        rules, last = self.rules, self.rules.final_submissions
+        # Both platforms count the submission that they carry over against the limits.
+        rules, last = self.rules, self.rules.final_submissions + 1
         limits = (rules.max_submissions, rules.max_per_day)
         if not rules.final:
             return [Round("Main", rules.start, rules.end, *limits, None)]
@@ -118,33 +128,73 @@ class Competition:
     @property
     def columns(self) -> dict[str, str]:
         """The scorer numbers a phase's solutions in the order of their file names."""
-        titles = [known.title for known in self.references]
-        if self.rules.final:
-            titles = [known.name for known in self.references if known.split == "test"]
-        return {f"set{number}_score": title for number, title in enumerate(titles, 1)}
-
-    def input_files(self) -> Files:
-        files: dict[str, Path | bytes] = {}
-        for outline in self.outlines:
-            source, halves = outline.source, self.halved.get(outline.source.name, {})
-            own: dict[str, Path | bytes] = {
-                **{s: source.file(s) for s in PUBLIC_SUFFIXES if source.file(s).exists()},
-                **{s: "".join(halves[s]).encode() for s in PUBLIC_SUFFIXES if s in halves},
-                "public.info": self._info(outline),
-            }
-            files.update({f"{source.name}/{source.name}_{s}": file for s, file in own.items()})
-        return files
-
-    def reference_files(self, split: str | None) -> Files:
-        files: dict[str, Path | bytes] = {
-            known.path.name: known.path for known in self.references if split in (None, known.split)
+        each = self.rounds[0]
+        files = {
+            f"{name}_{split}.solution": name if each.split else f"{name}_{split}"
+            for name in self.hidden
+            for split in self._splits(name, each)
         }
-        for name, halves in self.halved.items():
-            files[f"{name}_{split}.solution"] = "".join(halves[f"{split}.solution"]).encode()
-        infos = {f"{each.source.name}_public.info": self._info(each) for each in self.outlines}
-        return {**files, **infos}
+        return {f"set{n}_score": files[file] for n, file in enumerate(sorted(files), 1)}
 
-    def _info(self, outline: Outline) -> bytes:
-        halves = self.halved.get(outline.source.name)
-        sizes = {f"{s}_num": len(halves[f"{s}.data"]) for s in ("valid", "test")} if halves else {}
-        return format_info({**outline.info, **sizes}).encode()
+    def phase_files(self, each: Round) -> tuple[Files, Files]:
+        """The input data and the reference data of a phase."""
+        return _files(
+            [
+                (o, {"train": _training(o), **self._splits(o.source.name, each)})
+                for o in self.outlines
+            ]
+        )
+
+    def sample_files(self) -> tuple[Files, Files]:
+        """Input and reference data that are made of training rows alone."""
+        sets = []
+        for outline in self.outlines:
+            rows = len(outline.solution)
+            order = np.random.default_rng(0).permutation(rows)[:SAMPLE_ROWS]
+            order = np.sort(order) if outline.info["is_chronological_order"] else order
+            cut, solution = max(1, 2 * len(order) // 3), outline.source.file("train.solution")
+            splits = {
+                split: take_rows(outline, "train", solution, np.isin(np.arange(rows), part))
+                for split, part in (("train", order[:cut]), ("test", order[cut:]))
+            }
+            sets.append((outline, splits))
+        return _files(sets)
+
+    def _splits(self, name: str, each: Round) -> Splits:
+        """A phase's own rows are its test rows, so that it never holds another phase's."""
+        return {"test": self.hidden[name][each.split]} if each.split else self.hidden[name]
+
+
+def _checked(outline: Outline, split: str, path: Path) -> Rows:
+    solution = read_solution(path, outline.task.value)[0]
+    wanted = (outline.rows.get(split, 0), outline.solution.shape[1])
+    if solution.shape != wanted:
+        raise error_at(path, None, f"has the shape {solution.shape}; its data needs {wanted}")
+    refuse_telling_order(path, solution, outline.task, outline.info["is_chronological_order"])
+    return Rows(outline.source.file(f"{split}.data"), path, len(solution))
+
+
+def _training(outline: Outline) -> Rows:
+    file = outline.source.file
+    return Rows(file("train.data"), file("train.solution"), len(outline.solution))
+
+
+def _files(sets: Sequence[tuple[Outline, Splits]]) -> tuple[Files, Files]:
+    public: dict[str, Path | bytes] = {}
+    secret: dict[str, Path | bytes] = {}
+    for outline, splits in sets:
+        source, name = outline.source, outline.source.name
+        sizes = {"valid_num": 0, **{f"{split}_num": rows.count for split, rows in splits.items()}}
+        own = {
+            **{suffix: path for suffix in _DESCRIPTIONS if (path := source.file(suffix)).exists()},
+            # Every data set needs test rows, even if only its valid rows are scored.
+            "test.data": source.file("test.data"),
+            **{f"{split}.data": rows.data for split, rows in splits.items()},
+            "train.solution": splits["train"].solution,
+            "public.info": (info := format_info({**outline.info, **sizes}).encode()),
+        }
+        public.update({f"{name}/{name}_{suffix}": content for suffix, content in own.items()})
+        scored = (split for split in splits if split != "train")
+        secret.update({f"{name}_{split}.solution": splits[split].solution for split in scored})
+        secret[f"{name}_public.info"] = info
+    return public, secret

@@ -50,6 +50,8 @@ class Definition:
     phases: Sequence[Phase]
     #: The leaderboard's keys, each with how the platform computes it, or None if the scorer does.
     columns: dict[str, str | None]
+    #: For version 1: whether any phase ends, at an end date or because another starts.
+    has_ends: bool = False
 
     @property
     def image(self) -> Image:
@@ -134,9 +136,10 @@ def _version_1(content: dict[str, Any], folder: Path, platform: str) -> Definiti
     return Definition(
         1,
         platform,
-        _image_name(content.get("competition_docker_image")),
+        image_name(content.get("competition_docker_image")),
         [phases[0], *phases[1:]],
         {str(key): "Avg" if "computed" in column else None for key, column in columns.items()},
+        len(phases) > 1 or bool(content.get("end_date")),
     )
 
 
@@ -187,7 +190,7 @@ def _version_2(content: dict[str, Any], folder: Path, platform: str) -> Definiti
     return Definition(
         2,
         platform,
-        _image_name(content.get("docker_image")),
+        image_name(content.get("docker_image")),
         [phases[0], *phases[1:]],
         {str(c["key"]): c.get("computation") for c in content["leaderboards"][0]["columns"]},
     )
@@ -238,7 +241,7 @@ def _moment(value: Any) -> datetime:
     return moment.replace(tzinfo=None)
 
 
-def _image_name(value: Any) -> str | None:
+def image_name(value: Any) -> str | None:
     if value and not _IMAGE_NAME.fullmatch(str(value).strip()):
         raise InputError(f"{value!r} is no Docker image; name one such as {rules.IMAGE}")
     return str(value).strip() if value else None

@@ -51,7 +51,8 @@ class Docker:
         ]
         variables = {"PYTHONUNBUFFERED": "1", **container.environment}
         options = [
-            *("run", "--rm", "--name", name, *_SECURITY, *volumes, "-w", container.folder),
+            *("run", "--rm", "--name", name, "--network=none", *_SECURITY),
+            *(*volumes, "-w", container.folder),
             *(word for key, value in variables.items() for word in ("-e", f"{key}={value}")),
             self.image,
         ]

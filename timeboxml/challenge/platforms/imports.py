@@ -34,9 +34,13 @@ class Import:
     certain: bool
 
     def finding(self, image: Image) -> Finding:
-        if not image.known or self.module in image.doubtful:
+        if not image.known:
             return Finding(f"{self.place}: see that the image has {self.module}", warning=True)
-        lack = f"{image.name} {'have' if image.doubtful else 'has'} no {self.module}"
+        lacking = [choice for choice in image.choices if not choice.has(self.module)]
+        if len(lacking) < len(image.choices):
+            cause = f"{self.place}: {lacking[0].name} has no {self.module}"
+            return Finding(f"{cause}; see which image the competition uses", warning=True)
+        lack = f"{image.name} {'have' if image.choices else 'has'} no {self.module}"
         remedy = "drop it, guard it with try, or use an image that has it"
         return Finding(f"{self.place}: {lack}; {remedy}", warning=not self.certain)
 

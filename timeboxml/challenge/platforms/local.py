@@ -1,4 +1,4 @@
-"""Running a container's commands without a container: a local Python, and `/app` moved."""
+"""Running a container's commands without a container: a local Python in a sandbox, `/app` moved."""
 
 from __future__ import annotations
 
@@ -6,17 +6,18 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from timeboxml.challenge.interpreter import Interpreter, find_interpreter
 from timeboxml.challenge.platforms.containers import Container, Launch, Mount
 from timeboxml.challenge.platforms.images import FAMOUS_LIBRARIES, Image
 from timeboxml.challenge.platforms.imports import MAX_SOURCE_BYTES
-from timeboxml.errors import InputError
+from timeboxml.challenge.sandbox import Sandbox, missing_sandbox
+from timeboxml.runtime.limits import usable_cpus
 from timeboxml.runtime.scratch import scratch_folder
 
 APP = "/app"
@@ -24,13 +25,11 @@ APP = "/app"
 _APP_PATH = re.compile(rb"(?<![\w./~})-])/app(?![\w.-])")
 _CODE_SUFFIXES = ("", ".py", ".sh", ".r", ".jl", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg")
 _ISOLATION = Path(__file__).with_name("isolation")
-_VERSION = "import sys; print('%d.%d' % sys.version_info[:2])"
 
 
 @dataclass(frozen=True)
 class Local:
-    python: str
-    version: str
+    python: Interpreter
     image: Image
     #: Why no container is used.
     reason: str
@@ -38,21 +37,19 @@ class Local:
     @classmethod
     def with_python(cls, given: str | None, image: Image, reason: str) -> Local:
         wanted = ["python2.7", "python2"] if image.python_2 and not image.python else []
-        for name in [given] if given else [*wanted, sys.executable]:
-            if found := shutil.which(name):
-                python = str(Path(found).absolute())
-                asked = subprocess.run([python, "-c", _VERSION], capture_output=True, text=True)
-                if re.fullmatch(r"\d+\.\d+\n", asked.stdout):
-                    return cls(python, asked.stdout.strip(), image, reason)
-        raise InputError(f"{given} is no Python interpreter; give the path of one")
+        name = given or next(filter(shutil.which, wanted), sys.executable)
+        return cls(find_interpreter(name), image, reason)
 
     def describe(self) -> str:
-        own = "{}.{}".format(*self.image.python or (2, 7))
+        own, used = ("{}.{}".format(*v) for v in (self.image.python or (2, 7), self.python.version))
+        isolation = "bubblewrap hides your files and the network"
+        if reason := missing_sandbox():
+            isolation = f"the programs are not isolated from your files or the network ({reason})"
         return (
             f"no container is used ({self.reason}), so this is an approximation: Python "
-            f"{self.version} and the libraries of {self.python} stand in for {self.image.name}"
+            f"{used} and the libraries of {self.python.executable} stand in for {self.image.name}"
             f"{f' (Python {own})' if self.image.known else ''}, and temporary folders for its "
-            f"paths; {APP} is replaced where the programs spell it out"
+            f"paths; {APP} is replaced where the programs spell it out; {isolation}"
         )
 
     @contextmanager
@@ -66,7 +63,7 @@ class Local:
             for mount in mounts:
                 _place(mount, root)
             paths = [container.environment.get("PYTHONPATH")]
-            paths += [str(_ISOLATION)] if self.version.startswith("3") else []
+            paths += [str(_ISOLATION)] if self.python.version >= (3, 0) else []
             hidden = ["timeboxml", "model", *(FAMOUS_LIBRARIES if self.image.known else ())]
             variables = [
                 f"PATH={self._commands(root)}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
@@ -76,14 +73,31 @@ class Local:
             ]
             # Through env, so that the variables do not bind our own supervising process.
             commands = [["env", *variables, *map(moved, words)] for words in container.commands]
-            yield Launch(commands, Path(moved(container.folder)))
+            folder = Path(moved(container.folder))
+            if not missing_sandbox():
+                commands = [self._confined(words, container, root, folder) for words in commands]
+            yield Launch(commands, folder)
+
+    def _confined(
+        self, command: list[str], container: Container, root: Path, folder: Path
+    ) -> list[str]:
+        (root / "tmp").mkdir(exist_ok=True)
+        return Sandbox().around(
+            command,
+            readable=[*self.python.installation, _ISOLATION],
+            writable=[root, *(mount.source for mount in container.mounts if not mount.is_code)],
+            scratch=root / "tmp",
+            cores=len(usable_cpus()),
+            folder=folder,
+        )
 
     def _commands(self, root: Path) -> Path:
         """A folder in which `python` and `python3` are ours, for shell scripts too."""
         (root / "bin").mkdir()
-        for name in ("python", f"python{self.version[0]}"):
+        for name in ("python", f"python{self.python.version[0]}"):
             path = root / "bin" / name
-            path.write_text(f'#!/bin/sh\nexec {shlex.quote(self.python)} "$@"\n', encoding="utf-8")
+            script = f'#!/bin/sh\nexec {shlex.quote(self.python.executable)} "$@"\n'
+            path.write_text(script, encoding="utf-8")
             path.chmod(0o755)
         return root / "bin"
 

@@ -118,9 +118,17 @@ class _TaskRun:
         try:
             predictions = worker.predict()
             self._judge_records(predictions)
-            self._judge_scores(worker.score(predictions))
+            self._judge_log()
+            scores = worker.score(predictions)
+            self._judge_log()  # Ingestion may run during scoring.
+            self._judge_scores(scores)
         except InputError as error:
             self._fail(str(error))
+
+    def _judge_log(self) -> None:
+        log = self.rehearsal.logs.get(self._named(INGESTION), "")
+        if self.is_code and (raised := _swallowed(log)):
+            self._fail(f"the submission raised {raised}, and ingestion went on")
 
     def _named(self, text: str) -> str:
         return f"{self.task.name}: {text}" if len(self.phase.tasks) > 1 else text
@@ -132,6 +140,8 @@ class _TaskRun:
     def _run(self, containers: Sequence[Container]) -> dict[str, Outcome]:
         started = [container for container in containers if container.commands]
         outcomes = run_side_by_side(started, self.phase.seconds, self.engine)
+        for mount in (mount for container in started for mount in container.mounts):
+            _remove_special_files(mount.source)
         endings = {name: outcome.ending for name, outcome in outcomes.items()}
         self.rehearsal.logs.update({self._named(n): end.output for n, end in endings.items()})
         # Where ingestion and the scorer both fail, ingestion's is the cause.
@@ -141,8 +151,6 @@ class _TaskRun:
 
     def _judge_ending(self, name: str, ending: Ending, with_ingestion: bool) -> None:
         if ending.status is Status.OK:
-            if name == INGESTION and self.is_code and (raised := _swallowed(ending.output)):
-                self._fail(f"the submission raised {raised}, and ingestion went on")
             return
         cause = _explain(name, ending, self.phase.seconds)
         if (
@@ -176,6 +184,13 @@ class _TaskRun:
             self.rehearsal.remarks.append(self._named(cause))
         if failed := [key for key, value in scores.items() if value == FAILURE_SCORE]:
             raise InputError(f"{', '.join(failed)} got the failure score; see the logs above")
+
+
+def _remove_special_files(folder: Path) -> None:
+    """A link that a program left would be followed out here, where your files are."""
+    for path in list(folder.rglob("*")):
+        if path.is_symlink() or not (path.is_file() or path.is_dir()):
+            path.unlink(missing_ok=True)
 
 
 def _explain(name: str, ending: Ending, seconds: float) -> str:

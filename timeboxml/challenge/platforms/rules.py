@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 from pathlib import Path
 
-from timeboxml.challenge.archives import files_under, unpack
+from timeboxml.challenge.archives import copy_plain_files, files_under, unpack
 from timeboxml.challenge.metadata import read_metadata
 
 CODALAB, CODABENCH_OLD, CODABENCH = "codalab", "codabench-old", "codabench"
@@ -35,7 +35,7 @@ def holds_code(folder: Path) -> bool:
 def stage(source: Path, folder: Path, platform: str) -> Path:
     """Unpack a zip, or copy a folder, as the platform's worker would."""
     if source.is_dir():
-        shutil.copytree(source, folder, ignore=shutil.ignore_patterns(".git", ".venv*"))
+        copy_plain_files(source, folder)
     else:
         unpack(source, folder)
     if platform == CODALAB:

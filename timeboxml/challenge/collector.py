@@ -1,0 +1,94 @@
+"""Taking a running submission's prediction files, each with the time at which it appeared."""
+
+from __future__ import annotations
+
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from timeboxml.challenge.predictions import (
+    curve_folder,
+    holds_both_probabilities,
+    prediction_path,
+    written_predictions,
+)
+from timeboxml.data.atomic import write_bytes
+from timeboxml.data.automl import Outline
+from timeboxml.data.dense import read_dense
+from timeboxml.errors import InputError
+from timeboxml.runtime.clock import now
+
+#: Further answers replace the latest but one, so that neither the disk nor scoring is flooded.
+MOST_ANSWERS = 50
+#: A killed command may leave its very last file unfinished, so the one before is taken too.
+_NEWEST = 2
+_MOST_BYTES_PER_VALUE = 200
+
+
+class Collector:
+    """Copies files out of the submission's reach, so that it cannot backdate an answer."""
+
+    def __init__(self, outline: Outline, written_to: Path, kept_in: Path, start: float) -> None:
+        self._outline, self._written_to, self._kept_in = outline, written_to, kept_in
+        self._start, self._count = start, 0
+        self._seen: set[tuple[object, ...]] = set()
+        #: By split, each copy with the name that the submission gave it.
+        self._answers: dict[str, list[tuple[Path, str]]] = {split: [] for split in outline.rows}
+
+    def poll(self) -> None:
+        for split, answers in self._answers.items():
+            title = f"{self._outline.source.name}_{split}"
+            for path in written_predictions(self._written_to, title, suffix=".*")[-_NEWEST:]:
+                if content := self._read_if_new(path, split):
+                    self._count += 1
+                    folder = curve_folder(self._kept_in, title)
+                    folder.mkdir(exist_ok=True)
+                    copy = folder / f"{self._count}_{now() - self._start:.3f}.predict"
+                    write_bytes(copy, content)
+                    answers.append((copy, path.name))
+                    if len(answers) > MOST_ANSWERS:
+                        answers.pop(-_NEWEST - 1)[0].unlink()
+
+    def finish(self, output: Path, check: bool) -> tuple[list[str], str]:
+        """Put each split's last sound answer in `output`. Returns those splits, and any fault."""
+        self.poll()
+        name, written, fault = self._outline.source.name, [], ""
+        for split, answers in self._answers.items():
+            problem = f"the submission wrote no {name}_{split}.predict; write it into $output"
+            for copy, shown in reversed(answers):
+                problem = self._fault_in(copy, shown, split) if check else ""
+                if not problem:
+                    write_bytes(prediction_path(output, name, split), copy.read_bytes())
+                    written.append(split)
+                    break
+            fault = problem or fault
+        return written, fault
+
+    def _shape(self, split: str) -> tuple[int, int]:
+        return self._outline.rows[split], self._outline.solution.shape[1]
+
+    def _read_if_new(self, path: Path, split: str) -> bytes:
+        """A link is not followed: out here it could lead to the labels."""
+        rows, columns = self._shape(split)
+        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+        with suppress(OSError), open(path, "rb", opener=lambda *_: os.open(path, flags)) as file:
+            facts = os.fstat(file.fileno())
+            version = (path, facts.st_ino, facts.st_size, facts.st_mtime_ns)
+            if stat.S_ISREG(facts.st_mode) and version not in self._seen:
+                self._seen.add(version)
+                return file.read(min(facts.st_size, _MOST_BYTES_PER_VALUE * rows * columns))
+        return b""
+
+    def _fault_in(self, path: Path, shown: str, split: str) -> str:
+        try:
+            values, shape = read_dense(path), self._shape(split)
+        except InputError as error:
+            return str(error).replace(str(path), shown)
+        if values.shape != shape and not holds_both_probabilities(
+            self._outline.task, values, shape
+        ):
+            return f"{shown} has the shape {values.shape}; write {shape}"
+        return "" if np.isfinite(values).all() else f"{shown} holds NaN or infinity; write numbers"

@@ -1,0 +1,64 @@
+"""A Python interpreter that runs an entrant: this one, or one with other libraries."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from timeboxml.challenge.submission import PACKAGE
+from timeboxml.errors import InputError
+from timeboxml.runtime.launch import python_command
+
+#: Valid in Python 2 as well, which some rehearsals need.
+_QUESTION = (
+    "import json, sys; print(json.dumps([sys.version_info[:2], sys.path, "
+    "sys.executable, [sys.prefix, getattr(sys, 'base_prefix', sys.prefix)]]))"
+)
+#: Lends it this package, and nothing that lies beside the package.
+_BOOTSTRAP = (
+    "import importlib, json, sys; "
+    "sys.path[0], module, name, arguments = json.loads(sys.argv.pop()); "
+    "import timeboxml; del sys.path[0]; "
+    "getattr(importlib.import_module(module), name)(*arguments)"
+)
+#: Not the whole prefix, which may be a home or a project folder.
+_INSTALLED = ("bin", "lib", "lib64", "pyvenv.cfg")
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    executable: str
+    version: tuple[int, int]
+    #: The files and folders that it needs to start and to import its libraries.
+    installation: tuple[Path, ...]
+
+
+@cache
+def find_interpreter(name: str) -> Interpreter:
+    """Look up a command or a path, and ask it where it is installed."""
+    try:
+        answer = subprocess.run(
+            [name, "-c", _QUESTION], stdin=subprocess.DEVNULL, capture_output=True
+        )
+        (major, minor), path, executable, prefixes = json.loads(answer.stdout)
+    except (OSError, ValueError, TypeError):
+        raise InputError(f"{name} is no Python interpreter; give the path of one") from None
+    link = Path(executable)
+    while link.is_symlink():  # Each step of the way must exist in a sandbox too.
+        link = link.parent / link.readlink()
+        prefixes.append(link.parent.parent)
+    parts = [Path(prefix, part) for prefix in prefixes for part in _INSTALLED]
+    parts += [Path(entry) for entry in path if entry.endswith("-packages")]
+    return Interpreter(executable, (major, minor), tuple(dict.fromkeys(parts)))
+
+
+def call_command(python: str, module: str, function: str, *arguments: object) -> list[str]:
+    """The command that calls a function of this package under the given interpreter."""
+    if python == sys.executable:
+        return python_command(module, function, *arguments)
+    call = json.dumps([str(PACKAGE.parent), module, function, arguments])
+    return [python, "-c", _BOOTSTRAP, call]

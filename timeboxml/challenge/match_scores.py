@@ -1,0 +1,77 @@
+"""What a tournament stores of a match's predictions: scores, resampled scores and the curve."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.challenge.records import Record, has_failed
+from timeboxml.challenge.scoring import Reference, read_answers, read_prediction, read_reference
+from timeboxml.data.info import Info
+from timeboxml.data.task import Task
+from timeboxml.errors import InputError
+from timeboxml.metrics.leaderboard import Result
+from timeboxml.metrics.learning_curve import answer_weights, area
+from timeboxml.metrics.resampling import RESAMPLES, resampled_scores
+from timeboxml.metrics.scores import FAILURE_SCORE, score
+
+#: What entrants can be ranked by: the last answer, or the area under the learning curve.
+FINAL, AREA = "score", "area"
+
+
+def match_scores(
+    reference: Reference, info: Info, predictions: Path, run: Record, anytime: bool
+) -> Record:
+    """A faulty prediction also replaces the run's status."""
+    solution, task, metric = read_reference(reference, info)
+    multiclass, chronological = task is Task.MULTICLASS, bool(info["is_chronological_order"])
+
+    def resampled(truth: Array, prediction: Array) -> Array:
+        return resampled_scores(
+            metric, truth, prediction, multiclass=multiclass, chronological=chronological
+        )
+
+    failed = {"metric": metric, FINAL: FAILURE_SCORE, **({AREA: FAILURE_SCORE} if anytime else {})}
+    if has_failed(run):
+        return failed
+    try:
+        last = read_prediction(reference, predictions, solution, task)
+        if (final := score(metric, *last, multiclass=multiclass)) == FAILURE_SCORE:
+            raise InputError(
+                f"{metric} is undefined, since the prediction holds NaN; write numbers"
+            )
+    except InputError as error:
+        detail = str(error).replace(f"{predictions}/", "")
+        return {**failed, "status": "error", "detail": detail, "answer": "none"}
+    scores = {"metric": metric, FINAL: final, f"resampled_{FINAL}": _stored(resampled(*last))}
+    if anytime:
+        curve, draws = [], []
+        # Results that were handed in have no run, so no time at which they were ready.
+        answers = read_answers(reference, predictions, solution, task) if run["budget"] else ()
+        for seconds, *pair in answers:
+            curve.append((seconds, score(metric, *pair, multiclass=multiclass)))
+            draws.append(resampled(*pair))
+        budget = run["budget"] or 1.0
+        weights = answer_weights([seconds for seconds, _ in curve], budget)
+        areas = weights @ np.reshape(draws, (-1, RESAMPLES))
+        scores.update({AREA: area(curve, budget), f"resampled_{AREA}": _stored(areas)}, curve=curve)
+    return scores
+
+
+def results_by(measure: str, matches: Sequence[Record]) -> dict[tuple[str, str, int], Result]:
+    """Stored matches, as the leaderboard takes them."""
+    return {
+        (match["entrant"], match["set"], match["seed"]): (
+            Result(None)
+            if has_failed(match)
+            else Result(match[measure], match.get(f"resampled_{measure}", ()))
+        )
+        for match in matches
+    }
+
+
+def _stored(values: Array) -> list[float]:
+    return list(values.round(9).tolist())

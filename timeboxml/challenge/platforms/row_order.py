@@ -1,0 +1,65 @@
+"""Finding test labels that can be told from the order of their rows."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import rankdata
+
+from timeboxml.arrays import Array
+from timeboxml.data.task import Task
+from timeboxml.errors import error_at
+
+#: A weaker correlation would not decide a competition.
+TELLING = 0.2
+#: Shuffled rows are refused at most once in this many times, and only if there are few.
+SHUFFLES = 2000
+#: With this many rows of each outcome, chance cannot come near `TELLING`.
+AMPLE_ROWS = 2000
+#: Labels that repeat in a cycle up to this long are found, or up to the number of classes.
+LONGEST_CYCLE, MOST_CYCLES = 12, 100
+#: In time order, only classes that are fully sorted are refused, and from this many rows each.
+SORTED_CLASS_ROWS = 10
+
+
+def refuse_telling_order(path: Path, solution: Array, task: Task, chronological: bool) -> None:
+    """Raise InputError if the labels are sorted, grouped or cyclic."""
+    labels = np.unique(solution, axis=0, return_inverse=True)[1].ravel()
+    regression, counts = task is Task.REGRESSION, np.bincount(labels)
+    if len(counts) < 2:
+        return
+    if chronological:  # Trends and spells are then part of the task.
+        is_sorted = int(np.count_nonzero(np.diff(labels))) < len(counts)
+        telling = is_sorted and not regression and int(counts.min()) >= SORTED_CLASS_ROWS
+    else:
+        found = _order_correlation(labels, regression)
+        random = np.random.default_rng(0)
+        shuffles = 0 if len(labels) - counts.max() >= AMPLE_ROWS else SHUFFLES
+        telling = found > TELLING and all(
+            _order_correlation(random.permutation(labels), regression) < found
+            for _ in range(shuffles)
+        )
+    if telling:
+        remedy = "shuffle the rows of the data and the solution alike, as timeboxml convert does"
+        if not chronological:
+            remedy += ", or for rows in time order set is_chronological_order = 1"
+        raise error_at(path.name, None, f"the order of the rows gives the labels away; {remedy}")
+
+
+def _order_correlation(labels: Array, regression: bool) -> float:
+    """The strongest tie of a label to its row's number, or to a label some rows before."""
+    rows, shares = len(labels), np.bincount(labels) / len(labels)
+    ranks, places = _standardised(rankdata(labels)), _standardised(np.arange(rows))
+    longest = LONGEST_CYCLE if regression else min(max(LONGEST_CYCLE, len(shares)), MOST_CYCLES)
+    lags = range(1, min(longest, rows // 4) + 1)
+    if regression:
+        serial = [ranks[lag:] @ ranks[:-lag] / rows for lag in lags]
+    else:  # Cohen's kappa.
+        chance = shares @ shares
+        serial = [(np.mean(labels[lag:] == labels[:-lag]) - chance) / (1 - chance) for lag in lags]
+    return float(np.abs([ranks @ places / rows, *serial]).max())
+
+
+def _standardised(values: Array) -> Array:
+    return np.asarray((values - values.mean()) / values.std())

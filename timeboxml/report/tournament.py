@@ -1,0 +1,153 @@
+"""A tournament's leaderboards: as tables, as a spreadsheet and as a page."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from timeboxml.challenge.match_scores import AREA, FINAL, results_by
+from timeboxml.challenge.records import Record, has_failed
+from timeboxml.metrics.leaderboard import (
+    SIGNIFICANCE,
+    Entry,
+    critical_difference,
+    leaderboard,
+    possible_places,
+)
+from timeboxml.report import ranking_plots
+from timeboxml.report.evaluation import Table
+from timeboxml.report.pages import Section, render
+from timeboxml.report.plots import svg
+
+_TITLES = {AREA: "By area under the learning curve", FINAL: "By final score"}
+_METHOD = (
+    "Entrants are ranked on each data set and seed, with failures last. One is ahead of another "
+    "if a paired bootstrap of the test rows says so; over the whole table, the chance of any "
+    f"false claim is {SIGNIFICANCE:.0%}. The possible places follow from those claims. The "
+    "interval also resamples the data sets."
+)
+
+
+@dataclass(frozen=True)
+class Board:
+    title: str
+    entries: list[Entry]
+    matches: Sequence[Record]
+
+    def frame(self) -> pd.DataFrame:
+        """One row for each entrant, best first."""
+        rows = []
+        for entry, below in zip(self.entries, [*self.entries[1:], None]):
+            own = [match for match in self.matches if match["entrant"] == entry.entrant]
+            troubled = [match for match in own if match["status"] != "ok"]
+            rows.append(
+                [
+                    *(entry.place, entry.entrant, entry.mean_rank, *entry.interval),
+                    *possible_places(entry, self.entries),
+                    "" if below is None else "yes" if below.entrant in entry.ahead_of else "no",
+                    sum(map(has_failed, own)),
+                    "{set}: {detail}".format(**troubled[0]) if troubled else "",
+                    "no" if any(map(_exposure, own)) else "yes",
+                    *entry.scores.values(),
+                ]
+            )
+        head = ["place", "entrant", "mean_rank", "mean_rank_low", "mean_rank_high", "best_place"]
+        head += ["worst_place", "ahead_of_next", "failures", "remark", "isolated"]
+        return pd.DataFrame(rows, columns=[*head, *(f"{s}_score" for s in self.entries[0].scores)])
+
+    def table(self) -> Table:
+        head = ["Place", "Entrant", "Mean rank", "90% interval", "Possible places", "Ahead of next"]
+        rows = [
+            [
+                *(str(row.place), row.entrant, f"{row.mean_rank:.2f}"),
+                f"{row.mean_rank_low:.2f} to {row.mean_rank_high:.2f}",
+                " to ".join(map(str, dict.fromkeys((row.best_place, row.worst_place)))),
+                *(row.ahead_of_next, str(row.failures)),
+                *("failed" if score is None else f"{score:.4f}" for score in entry.scores.values()),
+                row.remark,
+            ]
+            for entry, row in zip(self.entries, self.frame().itertuples())
+        ]
+        return [*head, "Failures", *self.entries[0].scores, "Remark"], rows
+
+
+def boards(matches: Sequence[Record], ties: str) -> list[Board]:
+    """The one that decides comes first."""
+    measures = [AREA, FINAL] if all(AREA in match for match in matches) else [FINAL]
+    return [Board(_TITLES[m], leaderboard(results_by(m, matches), ties), matches) for m in measures]
+
+
+def caveats(matches: Sequence[Record]) -> list[str]:
+    """What limits the trust that a leaderboard deserves."""
+    found = [
+        f"Not isolated: in {count} of {len(matches)} matches the entrant could read the labels and "
+        f"reach the network ({reason})."
+        for reason, count in Counter(filter(None, map(_exposure, matches))).items()
+    ]
+    if any(not has_failed(match) and f"resampled_{FINAL}" not in match for match in matches):
+        found.append(
+            "An earlier release stored some matches without resampled scores, so their entrants "
+            "are told apart from nobody. Play the tournament in a new folder to test them."
+        )
+    return found
+
+
+def tournament_page(ranked: Sequence[Board]) -> str:
+    matches = ranked[0].matches
+    sections = [_board_section(board, board is ranked[0]) for board in ranked]
+    if len(ranked) > 1:
+        sections.append(_curve_section(ranked[0]))
+    keys = ["entrant", "set", "seed", "metric", FINAL, *[AREA] * (len(ranked) > 1)]
+    keys += ["status", "seconds", "detail", "log"]
+    rows = [[_cell(match, key) for key in keys] for match in matches]
+    table = ([key.capitalize() for key in keys], rows)
+    sections.append(
+        Section("Matches", {}, [], [], {f"All {len(rows)} matches": table}, folded=True)
+    )
+    return render("timeboxml tournament", sections, caveats(matches))
+
+
+def _exposure(match: Record) -> str:
+    return str(match.get("exposed", "an earlier release played them"))
+
+
+def _cell(match: Record, key: str) -> str:
+    if key in (FINAL, AREA):
+        return "failed" if has_failed(match) else f"{match[key]:.4f}"
+    return str(match.get(key, ""))
+
+
+def _board_section(board: Board, explained: bool) -> Section:
+    entries = board.entries
+    shown = entries[: ranking_plots.MOST_ENTRANTS]
+    part = f", the best {len(shown)} of {len(entries)}" if len(shown) < len(entries) else ""
+    figures = [(f"Mean ranks{part}", svg(ranking_plots.mean_ranks, shown))]
+    if len(entries) > 1 and len(entries[0].ranks) > 1:
+        gap, p_value = critical_difference(entries)
+        caption = (
+            f"Critical difference{part}: on other data sets like these, entrants that a bar joins "
+            f"may well change places (Nemenyi's test; Friedman's p = {p_value:.2g})"
+        )
+        # Nemenyi's test may be read only once Friedman's has found some difference.
+        drawn = svg(ranking_plots.critical_difference, shown, gap, p_value < SIGNIFICANCE)
+        figures.append((caption, drawn))
+    # Long remarks would push the scores out of sight, so they get a table of their own.
+    head, rows = board.table()
+    tables = {"Leaderboard": (head[:-1], [row[:-1] for row in rows])}
+    if explained and (troubled := [[row[1], row[-1]] for row in rows if row[-1]]):
+        tables["What went wrong"] = (["Entrant", "First error"], troubled)
+    return Section(board.title, {}, [_METHOD] * explained, figures, tables, tables_first=not part)
+
+
+def _curve_section(board: Board) -> Section:
+    shown = [entry.entrant for entry in board.entries[: ranking_plots.MOST_CURVES]]
+    figures = []
+    for name in board.entries[0].scores:
+        own = [m for m in board.matches if m["set"] == name and m["entrant"] in shown]
+        if timed := [match for match in own if match.get("curve")]:
+            figures.append((name, svg(ranking_plots.learning_curves, timed, shown)))
+    part = [f"The best {len(shown)} entrants are shown."] * (len(shown) < len(board.entries))
+    return Section("Learning curves", {}, part, figures, {})
