@@ -3,7 +3,7 @@
 python -m benchmarks.after_fit noise
 python -m benchmarks.after_fit arena FOLDER    # it holds tables.tsv and tables/NAME.csv.gz
 python -m benchmarks.after_fit planted
-python -m benchmarks.after_fit shipping TABLE TARGET
+python -m benchmarks.after_fit limits TABLE TARGET
 """
 
 from __future__ import annotations
@@ -89,7 +89,7 @@ def planted(given: argparse.Namespace) -> None:
     print(found.assign(ideal=3.29 * X["spread"]).groupby(pd.qcut(X["spread"], 3)).mean().round(2))
 
 
-def shipping(given: argparse.Namespace) -> None:
+def limits(given: argparse.Namespace) -> None:
     X = pd.read_csv(given.inputs[0], skipinitialspace=True)
     y = X.pop(given.inputs[1])
     X, new, y, truth = train_test_split(X, y, test_size=1 / 3, random_state=0, stratify=y)
@@ -122,7 +122,7 @@ def _effort(given: argparse.Namespace, seed: int) -> dict[str, Any]:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (noise, arena, planted, shipping)}
+    studies = {study.__name__: study for study in (noise, arena, planted, limits)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

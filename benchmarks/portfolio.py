@@ -39,7 +39,9 @@ SEARCH_SHARE = 0.75
 PARTS: dict[str, Callable[[str], bool]] = {
     "arithmetic": lambda name: "arithmetic" in name,
     "Gaussian process": lambda name: "process" in name,
-    "bent and deep process": lambda name: name in ("bent process", "deep process"),
+    "piecewise-linear and deep process": lambda name: (
+        name in ("piecewise-linear process", "deep process")
+    ),
     "network": lambda name: "network" in name,
     "random splits": lambda name: "random boosting" in name,
     "pairs of categories": lambda name: "pairs" in name,

@@ -52,7 +52,7 @@ POOL = (
     *("random boosting", "small random boosting", "boosting on pairs", "random boosting on pairs"),
     *("boosting on arithmetic", "random boosting on arithmetic", "linear", "linear on ranks"),
     *("linear on one-hot pairs", "local kernel", "process", "process on arithmetic"),
-    *("exact process", "bent process", "deep process"),
+    *("exact process", "piecewise-linear process", "deep process"),
     *("network", "sharp network", "network on arithmetic"),
 )
 

@@ -10,7 +10,7 @@ from timeboxml.engine.fold_job import FoldRequest, fit_fold
 from timeboxml.models.axes import AxesInTraining
 from timeboxml.models.backpropagation import Backpropagation
 from timeboxml.models.gaussian_process import GAUSSIAN_PROCESS
-from timeboxml.models.kernel_learning import LeftOutError, _slopes, deviance
+from timeboxml.models.kernel_learning import LeftOutError, _gradients, deviance
 from timeboxml.models.network import NETWORK, _network
 from timeboxml.search.proposer import Candidate
 from timeboxml.validation.splits import folds
@@ -27,7 +27,7 @@ def error_of(family, settings, X, y):
     return (prediction[:, 0] - y[split.score]).std() / y.std()
 
 
-def test_the_likelihoods_slopes_equal_its_finite_differences():
+def test_the_likelihoods_gradients_equal_its_finite_differences():
     points, truth, weights = toy(12, 2)[0], toy(12, 2, seed=1)[0], np.linspace(0.5, 2, 12)
 
     def loss(flat):
@@ -36,12 +36,12 @@ def test_the_likelihoods_slopes_equal_its_finite_differences():
         amplitude = (np.linalg.solve(system, truth) * truth).mean()
         return 12 * np.log(amplitude) + np.linalg.slogdet(system)[1]
 
-    by_point, by_power, by_ridge = _slopes(points, truth, weights, 1.5, 0.2, deviance)
+    by_point, by_power, by_ridge = _gradients(points, truth, weights, 1.5, 0.2, deviance)
     expected = approx_fprime(np.r_[1.5, 0.2, points.ravel()], loss, 1e-7)
     assert np.r_[by_power, by_ridge, by_point.ravel()] == pytest.approx(expected, abs=1e-4)
 
 
-def test_the_left_out_errors_slopes_equal_those_of_really_leaving_each_row_out():
+def test_the_left_out_errors_gradients_equal_those_of_really_leaving_each_row_out():
     points, truth, weights = toy(12, 2)[0], toy(12, 2, seed=1)[0], np.linspace(0.5, 2, 12)
 
     def loss(flat):
@@ -53,13 +53,13 @@ def test_the_left_out_errors_slopes_equal_those_of_really_leaving_each_row_out()
         ]
         return 12 * np.log(weights * np.linspace(2, 0, 12) @ np.square(errors).sum(axis=1))
 
-    by_point, by_power, by_ridge = _slopes(points, truth, weights, 1.5, 0.2, LeftOutError())
+    by_point, by_power, by_ridge = _gradients(points, truth, weights, 1.5, 0.2, LeftOutError())
     expected = approx_fprime(np.r_[1.5, 0.2, points.ravel()], loss, 1e-7)
     assert np.r_[by_power, by_ridge, by_point.ravel()] == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("settings", [{}, {"mixes": True, "pieces": 4, "units": 5}])
-def test_the_axes_slopes_equal_the_finite_differences_of_the_saved_axes(settings):
+def test_the_axes_gradients_equal_the_finite_differences_of_the_saved_axes(settings):
     X, pulls, random = toy(20, 3)[0], toy(20, 3, seed=1)[0], np.random.default_rng(0)
     trained = AxesInTraining(X, settings, random)
     start = trained.adam.flat + random.normal(0, 0.3, len(trained.adam.flat))
@@ -70,33 +70,33 @@ def test_the_axes_slopes_equal_the_finite_differences_of_the_saved_axes(settings
 
     expected = trained.adam.named(approx_fprime(start, loss, 1e-7))
     assert loss(start) == pytest.approx((trained.points(X) * pulls).sum())
-    trained.find_slopes(pulls, 0)
-    for name, slopes in expected.items():
-        assert trained.adam.slopes[name] == pytest.approx(slopes, abs=1e-4), name
+    trained.compute_gradients(pulls, 0)
+    for name, gradients in expected.items():
+        assert trained.adam.gradients[name] == pytest.approx(gradients, abs=1e-4), name
 
 
-def test_bent_columns_learn_a_wave_that_quickens():
+def test_piecewise_linear_features_learn_a_wave_that_quickens():
     X = np.random.default_rng(0).uniform(size=(600, 2))
     y = np.sin(25 * X[:, 0] ** 6) + np.sin(25 * X[:, 1] ** 6)
     settings = {**PROCESS, "steps": 200, "batch": 60, "left_out": True, "view": "scaled"}
-    plain, bent = (error_of(GAUSSIAN_PROCESS, {**settings, "pieces": n}, X, y) for n in (0, 8))
-    assert bent < 0.8 * plain
+    plain, warped = (error_of(GAUSSIAN_PROCESS, {**settings, "pieces": n}, X, y) for n in (0, 8))
+    assert warped < 0.8 * plain
 
 
-def test_the_networks_slopes_equal_the_finite_differences_of_the_saved_model():
+def test_the_networks_gradients_equal_the_finite_differences_of_the_saved_model():
     X, truth = toy(20, 3)[0].astype(np.float32), toy(20, 2, seed=1)[0].astype(np.float32)
     trained = Backpropagation(
         [3, 5, 4, 2], np.array([0, 2]), 1, np.ones(2), np.random.default_rng(0)
     )
     trained.adam.values["gains"][:] = 0.5, 1, 2
-    trained.find_slopes(X, truth, np.full(20, 1 / 20, np.float32), None, 0)
+    trained.compute_gradients(X, truth, np.full(20, 1 / 20, np.float32), None, 0)
     expected = approx_fprime(
         trained.adam.flat.astype(float),
         lambda flat: np.square(_network(trained, flat).predict(X) - truth).sum() / 40,
         1e-7,
     )
-    for name, slopes in trained.adam.named(expected).items():
-        assert trained.adam.slopes[name] == pytest.approx(slopes, abs=1e-4), name
+    for name, gradients in trained.adam.named(expected).items():
+        assert trained.adam.gradients[name] == pytest.approx(gradients, abs=1e-4), name
 
 
 @pytest.mark.parametrize("exact_rows", [0, 1000], ids=["local", "exact"])

@@ -75,8 +75,8 @@ def _fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
         ranking = found = problem.cache.get(
             (split.name, "ranking"), lambda: _screen(problem, split)
         )
-    view = fit_features(problem, spec, split, ranking)
-    view = view if request.family.takes_missing else filled(view)
+    features = fit_features(problem, spec, split, ranking)
+    features = features if request.family.takes_missing else filled(features)
     train, validation = (
         Rows(
             features,
@@ -84,7 +84,7 @@ def _fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
             problem.weights_at(rows),
             weights_at(problem.groups, rows),
         )
-        for features, rows in ((view.fit, split.fit), (view.score, split.score))
+        for matrix, rows in ((features.fit, split.fit), (features.score, split.score))
     )
     if half_life := settings.get("half_life"):
         weights = 0.5 ** (np.linspace(1, 0, len(train)) / half_life)
@@ -104,24 +104,30 @@ def _fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
     threads = settings.get("threads")
     with threadpool_limits(threads, "openmp") if threads else nullcontext():
         fitted = fit_family(request.family, given)
-    fit_seconds = view.fit_seconds + fitted.cached_seconds + watch.seconds
+    fit_seconds = features.fit_seconds + fitted.cached_seconds + watch.seconds
     prediction, preparing, predicting = _timed_prediction(
-        fitted.model, view.score, problem.target.width
+        fitted.model, features.score, problem.target.width
     )
     stages = None
     if (share := settings.get("fewest_share")) and validation:
         rounds = range(max(1, round(share * fitted.rounds)), fitted.rounds + 1)
         stages = Stages.of(
-            fitted.model, view.score, rounds, problem.target.width, request.family.averages_rounds
+            fitted.model,
+            features.score,
+            rounds,
+            problem.target.width,
+            request.family.averages_rounds,
         )
     watch = Stopwatch()
-    packed = portable_pickle(Viewed(view.transform, fitted.model)) if request.send_bytes else b""
+    packed = (
+        portable_pickle(Viewed(features.transform, fitted.model)) if request.send_bytes else b""
+    )
     return FoldResult(
         prediction,
         packed if 0 < len(packed) <= request.send_bytes else None,
         fitted.rounds,
         fit_seconds,
-        (view.score_seconds + predicting) / max(1, len(validation)),
+        (features.score_seconds + predicting) / max(1, len(validation)),
         preparing + watch.seconds,
         found,
         stages,

@@ -10,7 +10,7 @@ import numpy as np
 from timeboxml.arrays import Array
 
 MEAN_MEMORY, SQUARE_MEMORY = 0.9, 0.97
-#: Added to every slope. It keeps the moments of an idle weight from going subnormal, which is slow.
+#: Added to every gradient. It keeps an idle weight's moments from going subnormal, which is slow.
 _FLOOR = 1e-12
 
 
@@ -18,9 +18,9 @@ class Adam:
     def __init__(self, start: Mapping[str, Array], precision: type = float) -> None:
         self._shapes = {name: np.shape(value) for name, value in start.items()}
         self.flat: Array = np.concatenate([np.ravel(v) for v in start.values()]).astype(precision)
-        self._slope, self._mean, self._square = (np.zeros_like(self.flat) for _ in range(3))
-        #: Write every one of `slopes`, then `step` moves `values`.
-        self.values, self.slopes = self.named(self.flat), self.named(self._slope)
+        self._gradient, self._mean, self._square = (np.zeros_like(self.flat) for _ in range(3))
+        #: Write every one of `gradients`, then `step` moves `values`.
+        self.values, self.gradients = self.named(self.flat), self.named(self._gradient)
         self.steps = 0
 
     def named(self, flat: Array) -> dict[str, Array]:
@@ -29,20 +29,20 @@ class Adam:
         return {name: part.reshape(shape) for (name, shape), part in parts}
 
     def step(self, rate: float | Array) -> None:
-        """The rate is one number, or one for each of `flat`."""
+        """Move the values, at one rate or at one for each of `flat`."""
         self.steps += 1
-        slope, mean, square = self._slope, self._mean, self._square
-        slope += _FLOOR
+        gradient, mean, square = self._gradient, self._mean, self._square
+        gradient += _FLOOR
         mean *= MEAN_MEMORY
-        mean += slope
+        mean += gradient
         square *= SQUARE_MEMORY
-        square += np.square(slope, out=slope)
-        np.sqrt(square, out=slope)
-        slope += 1e-7
-        np.divide(mean, slope, out=slope)
-        slope *= rate
-        slope *= _total(SQUARE_MEMORY, self.steps) ** 0.5 / _total(MEAN_MEMORY, self.steps)
-        self.flat -= slope
+        square += np.square(gradient, out=gradient)
+        np.sqrt(square, out=gradient)
+        gradient += 1e-7
+        np.divide(mean, gradient, out=gradient)
+        gradient *= rate
+        gradient *= _total(SQUARE_MEMORY, self.steps) ** 0.5 / _total(MEAN_MEMORY, self.steps)
+        self.flat -= gradient
 
 
 def _total(memory: float, steps: int) -> float:

@@ -1,7 +1,7 @@
 """The space in which a Gaussian process measures distance, and its weights while they are learned.
 
-Columns may be bent one by one, mixed, and moved by a layer of rectified units, as in deep kernel
-learning (Wilson et al. 2016). Each resulting axis then has a length of its own.
+Columns may become piecewise-linear features, be mixed, and pass a layer of rectified units, as in
+deep kernel learning (Wilson et al. 2016). Each resulting axis then has a length of its own.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from timeboxml.models.linear import Linear
 from timeboxml.tags import tagged
 
 #: Mixing has the square of the columns to learn. The other two cost each step too much beyond this.
-MOST_MIXED_COLUMNS, MOST_BENT_COLUMNS = 40, 150
+MOST_MIXED_COLUMNS, MOST_WARPED_COLUMNS = 40, 150
 #: Weights that join columns are many, so they learn this much slower, and are held back more.
 JOINING_RATE, JOINING_PULL = 1 / 6, 10
 #: Their hidden units stay in the processor's cache.
@@ -31,7 +31,7 @@ _BLOCK_ROWS = 256
 class Axes:
     #: A row for each column, and then for each hidden unit.
     matrix: Array
-    #: For each column, two rows: some of its values, and what they become.
+    #: For each column's piecewise-linear map, two rows: its knots, and what they become.
     bends: Array | None = None
     hidden: Linear | None = None
 
@@ -48,14 +48,14 @@ class Axes:
 
 
 class AxesInTraining:
-    """Its `adam` also holds the kernel's `shape`, whose slopes the caller writes."""
+    """The axes' weights, and in `adam` the kernel's `shape`, whose gradients the caller writes."""
 
     def __init__(
         self, features: Array, settings: Mapping[str, Any], random: np.random.Generator
     ) -> None:
         columns = features.shape[1]
         pieces, units = (
-            settings.get(name, 0) * (columns <= MOST_BENT_COLUMNS) for name in ("pieces", "units")
+            settings.get(name, 0) * (columns <= MOST_WARPED_COLUMNS) for name in ("pieces", "units")
         )
         self._mixes = settings.get("mixes", False) and columns <= MOST_MIXED_COLUMNS
         self._spread = float(np.sqrt(2 * features.var(axis=0, dtype=float).sum())) or 1.0
@@ -85,30 +85,37 @@ class AxesInTraining:
         return Axes(matrix, bends, hidden if values["biases"].size else None)
 
     def points(self, features: Array) -> Array:
-        """As `axes` would give them. It keeps what `find_slopes` needs."""
+        """The rows as `axes` would place them. It keeps what `compute_gradients` needs."""
         values = self.adam.values
         self._parts = self._pieces(features)
-        self._bent = self._parts.sum(axis=2) if self._parts.size else features
-        self._units = np.maximum(self._bent @ values["inward"] + values["biases"], 0)
-        turned = self._bent @ self._turn() if self._mixes else self._bent
+        self._warped = self._parts.sum(axis=2) if self._parts.size else features
+        self._units = np.maximum(self._warped @ values["inward"] + values["biases"], 0)
+        turned = self._warped @ self._turn() if self._mixes else self._warped
         self._points = (turned + self._units @ values["outward"]) * self._scales()
         return np.asarray(self._points)
 
-    def find_slopes(self, by_point: Array, pull: float) -> None:
-        """From a loss's slopes by the last `points`, and a pull towards equal, plain lengths."""
-        values, slopes = self.adam.values, self.adam.slopes
-        slopes["scales"][:] = (by_point * self._points).sum(axis=0)
-        slopes["scales"] += pull * (values["scales"] - values["scales"].mean())
-        by_bent = by_turned = by_point * self._scales()
+    def compute_gradients(self, by_point: Array, pull: float) -> None:
+        """Backpropagate from the last `points`, with a pull towards equal, plain lengths."""
+        values, gradients = self.adam.values, self.adam.gradients
+        gradients["scales"][:] = (by_point * self._points).sum(axis=0)
+        gradients["scales"] += pull * (values["scales"] - values["scales"].mean())
+        by_warped = by_turned = by_point * self._scales()
         if self._mixes:
-            slopes["mixing"][:] = self._bent.T @ by_turned + JOINING_PULL * pull * values["mixing"]
-            by_bent = by_turned @ self._turn().T
+            gradients["mixing"][:] = (
+                self._warped.T @ by_turned + JOINING_PULL * pull * values["mixing"]
+            )
+            by_warped = by_turned @ self._turn().T
         by_unit = by_turned @ values["outward"].T * (self._units > 0)
-        slopes["outward"][:] = self._units.T @ by_turned + JOINING_PULL * pull * values["outward"]
-        slopes["inward"][:], slopes["biases"][:] = self._bent.T @ by_unit, by_unit.sum(axis=0)
-        by_bent = by_bent + by_unit @ values["inward"].T
-        slopes["stretches"][:] = np.einsum("ij,ijk->jk", by_bent, self._parts)
-        slopes["stretches"] += pull * values["stretches"]
+        gradients["outward"][:] = (
+            self._units.T @ by_turned + JOINING_PULL * pull * values["outward"]
+        )
+        gradients["inward"][:], gradients["biases"][:] = (
+            self._warped.T @ by_unit,
+            by_unit.sum(axis=0),
+        )
+        by_warped = by_warped + by_unit @ values["inward"].T
+        gradients["stretches"][:] = np.einsum("ij,ijk->jk", by_warped, self._parts)
+        gradients["stretches"] += pull * values["stretches"]
 
     def _pieces(self, features: Array) -> Array:
         """How far each value reaches into each piece of its column, from 0, when stretched."""

@@ -40,11 +40,11 @@ class Backpropagation:
             values[f"biases {at}"] = start if last else random.normal(0, 0.1, shape[1])
         self.adam, self.embedded, self._random = Adam(values, np.float32), embedded, random
 
-    def find_slopes(
+    def compute_gradients(
         self, features: Matrix, truth: Array, weights: Array, link: Transform | None, dropout: float
     ) -> None:
-        """Those of squared error or, under their links, of log loss. `weights` sum to about 1."""
-        values, slopes = self.adam.values, self.adam.slopes
+        """Backpropagate squared error or, under a link, log loss. `weights` sum to about 1."""
+        values, gradients = self.adam.values, self.adam.gradients
         dense, inputs = isinstance(features, np.ndarray), [features]
         if dense:
             columns = np.ascontiguousarray(features.T[self.embedded])[:, None]
@@ -66,21 +66,21 @@ class Backpropagation:
         error = (link.transform(raw.clip(-25, 25)) if link else raw) - truth
         error *= weights[:, None]
         for at in reversed(range(self.layers)):
-            slopes[f"weights {at}"][:] = inputs[at].T @ error
-            slopes[f"biases {at}"][:] = error.sum(axis=0)
+            gradients[f"weights {at}"][:] = inputs[at].T @ error
+            gradients[f"biases {at}"][:] = error.sum(axis=0)
             if at or dense:
                 error = error @ values[f"weights {at}"].T
             if at:
                 error *= inputs[at] > 0
                 error /= 1 - dropout
         if not dense:
-            slopes["gains"][:] = 0
+            gradients["gains"][:] = 0
             return
-        slopes["gains"][:] = np.einsum("ij,ij->j", error[:, : features.shape[1]], features)
+        gradients["gains"][:] = np.einsum("ij,ij->j", error[:, : features.shape[1]], features)
         by_mixed = np.ascontiguousarray(error[:, features.shape[1] :].T)
         by_mixed = by_mixed.reshape(len(columns), EMBEDDING_WIDTH, len(features))
-        slopes["mixing"][:] = by_mixed @ waves.transpose(0, 2, 1)
+        gradients["mixing"][:] = by_mixed @ waves.transpose(0, 2, 1)
         by_angle = values["mixing"].transpose(0, 2, 1) @ by_mixed
         by_angle *= np.sin(angles, out=angles)
-        slopes["phases"][:] = -by_angle.sum(axis=2, keepdims=True)
-        slopes["frequencies"][:] = -by_angle @ columns.transpose(0, 2, 1)
+        gradients["phases"][:] = -by_angle.sum(axis=2, keepdims=True)
+        gradients["frequencies"][:] = -by_angle @ columns.transpose(0, 2, 1)

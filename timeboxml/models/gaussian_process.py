@@ -64,7 +64,7 @@ class LocalProcess:
 
 
 def _exact(unsolved: KernelModel, trust: Array) -> KernelModel:
-    """Its coefficients are the targets as yet. Many rows are solved in single precision."""
+    """Solve a model whose coefficients are still the targets; many rows in single precision."""
     points, single = unsolved.centres, len(trust) > MOST_EXACT_ROWS
     system = np.zeros((len(points), len(points)), np.float32 if single else float)
     for at in range(0, len(points), _SYSTEM_ROWS):

@@ -26,7 +26,7 @@ _POOL_ROWS = 30_000
 #: Bounds on the batches that are found before the rows are placed anew.
 _BATCHES_AT_ONCE = 15, 200
 
-#: From the covariance's inverse, the targets and their weights: a loss's slopes by the covariance.
+#: From the covariance's inverse, the targets and their weights: a loss's gradient by covariance.
 Objective = Callable[[Array, Array, Array], Array]
 
 
@@ -40,7 +40,7 @@ class LearnedKernel:
 
 
 def deviance(inverse: Array, truth: Array, weights: Array) -> Array:
-    """That of the marginal likelihood, at the amplitude that suits the batch."""
+    """The gradient of the marginal likelihood, at the amplitude that suits the batch."""
     solved = inverse @ truth
     amplitude = max(float((solved * truth).mean()), 1e-12)
     return np.asarray(inverse - solved @ solved.T / (amplitude * truth.shape[1]))
@@ -74,7 +74,7 @@ def learn_kernel(
     stop: Deadline,
     random: np.random.Generator,
 ) -> LearnedKernel:
-    """The rows come in a random order."""
+    """Learn by stochastic gradient descent, from rows that come in a random order."""
     steps, size = settings.get("rounds", settings["steps"]), min(settings["batch"], len(features))
     pull = settings["stiffness"] * size / len(features)
     features, truth, weights = (part[:_POOL_ROWS] for part in (features, truth, weights))
@@ -84,11 +84,11 @@ def learn_kernel(
     while (progress := max(adam.steps / max(1, steps), 1 - _share(stop.remaining, seconds))) < 1:
         rows, (power, ridge) = next(batches), _shape(adam.values["shape"])
         points = trained.points(features[rows].astype(float))
-        by_point, by_power, by_ridge = _slopes(
+        by_point, by_power, by_ridge = _gradients(
             points, truth[rows], weights[rows], power, ridge, objective
         )
-        trained.find_slopes(by_point, pull)
-        adam.slopes["shape"][:] = (
+        trained.compute_gradients(by_point, pull)
+        adam.gradients["shape"][:] = (
             by_power * power * (1 - power / 2),
             by_ridge * (ridge - LEAST_RIDGE),
         )
@@ -118,10 +118,10 @@ def _near_rows(
             yield rows[np.argsort(distances[rows], kind="stable")]
 
 
-def _slopes(
+def _gradients(
     points: Array, truth: Array, weights: Array, power: float, ridge: float, objective: Objective
 ) -> tuple[Array, float, float]:
-    """The objective's: by each point, by the power and by the ridge."""
+    """The objective's gradients: by each point, by the power and by the ridge."""
     points = points - points[0]
     norms = np.square(points).sum(axis=1)
     squares = np.maximum(norms + norms[:, None] - 2 * points @ points.T, 0) + 1e-10

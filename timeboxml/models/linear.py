@@ -16,7 +16,7 @@ from timeboxml.models.links import raw_mean, with_link
 from timeboxml.models.space import Range
 from timeboxml.tags import tagged
 
-MOST_STEPS, FLAT_SLOPE = 100, 3e-4
+MOST_STEPS, TOLERANCE = 100, 3e-4
 #: It stops unconverged at this multiple of its allowance, just before it would be killed.
 OVERRUN = 2.0
 
@@ -46,13 +46,11 @@ def _logistic(given: FitArguments) -> Linear:
     stop = replace(given.allowance, seconds=OVERRUN * given.allowance.seconds).start()
     features, truth = train.features, train.target.matrix().astype(np.float32)
     weights = np.ones(len(train)) if train.weights is None else train.weights
-    shares, multiclass = (
-        (weights / weights.sum()).astype(np.float32),
-        train.target.task is Task.MULTICLASS,
-    )
+    shares = (weights / weights.sum()).astype(np.float32)
+    multiclass = train.target.task is Task.MULTICLASS
     penalty /= weights.sum()
 
-    def loss_and_slope(flat: Array) -> tuple[float, Array]:
+    def loss_and_gradient(flat: Array) -> tuple[float, Array]:
         values = flat.reshape(-1, truth.shape[1])
         raw = features @ values[:-1].astype(np.float32) + values[-1].astype(np.float32)
         right = np.einsum("ij,ij->i", truth, raw)
@@ -67,10 +65,9 @@ def _logistic(given: FitArguments) -> Linear:
         error /= total
         error -= truth
         error *= shares[:, None]
-        slope = np.vstack([features.T @ error + penalty * values[:-1], error.sum(axis=0)])
-        return float(losses.astype(float) @ shares) + penalty / 2 * np.square(
-            values[:-1]
-        ).sum(), slope.ravel()
+        gradient = np.vstack([features.T @ error + penalty * values[:-1], error.sum(axis=0)])
+        loss = float(losses.astype(float) @ shares) + penalty / 2 * np.square(values[:-1]).sum()
+        return loss, gradient.ravel()
 
     def keep(flat: Array) -> None:
         best[:] = flat.reshape(best.shape)
@@ -79,12 +76,12 @@ def _logistic(given: FitArguments) -> Linear:
 
     best = np.zeros((features.shape[1] + 1, truth.shape[1]))
     best[-1] = raw_mean(train.target, weights)
-    # Each of many classes has a small share of the rows, and so a small slope.
-    flat_slope = FLAT_SLOPE / 3 if multiclass and truth.shape[1] > 10 else FLAT_SLOPE
+    # Each of many classes has a small share of the rows, and so a small gradient.
+    tolerance = TOLERANCE / 3 if multiclass and truth.shape[1] > 10 else TOLERANCE
     with suppress(TimeoutError):
-        options = {"maxiter": MOST_STEPS, "gtol": flat_slope, "ftol": 1e-7}
+        options = {"maxiter": MOST_STEPS, "gtol": tolerance, "ftol": 1e-7}
         minimize(
-            loss_and_slope,
+            loss_and_gradient,
             best.flatten(),
             method="L-BFGS-B",
             jac=True,

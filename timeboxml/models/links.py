@@ -44,7 +44,7 @@ def link_for(target: Target, loss: Loss) -> Transform | None:
 
 
 def raw_mean(target: Target, weights: Array | None) -> Array:
-    """What the link for classes makes into their shares. For a quantity, its mean."""
+    """What the link for classes makes into their shares. For regression, the mean."""
     mean = target.mean(weights)
     if target.is_regression:
         return mean

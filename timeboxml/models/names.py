@@ -19,7 +19,7 @@ _FAMILIES = {
     "naive_bayes": "naive Bayes",
     "vote": "vote of three tree models",
 }
-_VIEWS = {
+_FEATURE_SETS = {
     "target": "categories as target means",
     "pairs": "pairs of categories",
     "one_hot": "one-hot pairs of categories",
@@ -29,7 +29,7 @@ _LEARNER_ROLES = ("classifier", "regressor")
 
 
 def family_name(family: str, settings: Mapping[str, Any]) -> str:
-    """A user's own model keeps the name that it was given. A pipeline goes by its learner."""
+    """The family in words. A user's model keeps its name, and a pipeline goes by its learner."""
     for word in str(settings.get("phenotype", "")).split():
         role, _, learner = word.partition(":")
         if role in _LEARNER_ROLES:
@@ -38,10 +38,10 @@ def family_name(family: str, settings: Mapping[str, Any]) -> str:
 
 
 def model_name(family: str, settings: Mapping[str, Any]) -> str:
-    inputs = [_VIEWS[settings["view"]]] if settings.get("view") in _VIEWS else []
+    inputs = [_FEATURE_SETS[settings["view"]]] if settings.get("view") in _FEATURE_SETS else []
     inputs += [f"the best {settings['keep']} columns"] if "keep" in settings else []
     inputs += ["arithmetic of columns"] if "derived" in settings else []
-    inputs += ["bent columns"] if settings.get("pieces") else []
+    inputs += ["piecewise-linear features"] if settings.get("pieces") else []
     inputs += ["a hidden layer"] if settings.get("pieces") and settings.get("units") else []
     inputs += ["principal components"] if "components" in settings else []
     inputs += ["the target's logarithm"] if settings.get("log_target") else []

@@ -114,7 +114,9 @@ def _fit(given: FitArguments) -> Fitted:
             pace = min(1, max(0.02, (1 - progress) / COOLING_SHARE), (adam.steps + 1) / 10)
             truth = target.take(rows).matrix().astype(np.float32)
             shares = (weights[rows] / len(rows)).astype(np.float32)
-            trained.find_slopes(train.features[rows], truth, shares, link, settings["dropout"])
+            trained.compute_gradients(
+                train.features[rows], truth, shares, link, settings["dropout"]
+            )
             adam.step(rates * pace)
             if adam.steps % AVERAGED_EVERY == 1:
                 adam.flat *= 1 - decays * (AVERAGED_EVERY * pace)

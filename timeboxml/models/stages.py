@@ -13,7 +13,7 @@ from itertools import chain, repeat
 import numpy as np
 
 from timeboxml.arrays import Array, Matrix
-from timeboxml.models.predictors import Linked, PerLabel, Predictor, Viewed
+from timeboxml.models.predictors import Linked, PerLabel, Predictor
 from timeboxml.models.trees import Trees
 from timeboxml.tags import tagged
 
@@ -44,9 +44,7 @@ class Stages:
 
 
 def _staged(model: Predictor, features: Matrix, averaged: bool) -> Iterator[Array]:
-    """It never ends: a model that has run out of trees stays as it is."""
-    if isinstance(model, Viewed):
-        return _staged(model.model, model.view.transform(features), averaged)
+    """The prediction after each tree, without end: a model out of trees stays as it is."""
     if isinstance(model, Linked):
         return map(model.link.transform, _staged(model.model, features, averaged))
     if isinstance(model, PerLabel):

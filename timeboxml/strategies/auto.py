@@ -111,10 +111,10 @@ def encoded(problem: Problem, drop_rare: bool) -> tuple[Transform, Problem]:
 
 def _own_candidates(extra_models: Mapping[str, Any]) -> list[Candidate]:
     """Candidates for each on the columns as they are, and then for each on scaled ones."""
-    views: list[dict[str, str]] = [{}, {"view": "scaled"}]
+    feature_sets: list[dict[str, str]] = [{}, {"view": "scaled"}]
     return [
-        Candidate.of(name, {"estimator": describe(model), **view})
-        for view in views
+        Candidate.of(name, {"estimator": describe(model), **features})
+        for features in feature_sets
         for name, model in extra_models.items()
     ]
 

@@ -79,7 +79,7 @@ class Assembler:
         return calls
 
     def _numeric_input(self, steps: list[Step]) -> list[Call]:
-        """Encoding and imputation come first and always: test rows may hold new gaps."""
+        """Encoding and imputation come first and always: any test value may be missing."""
 
         def chosen(*names: str) -> Call:
             default = Step(PREPROCESSING, names[0])
