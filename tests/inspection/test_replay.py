@@ -21,12 +21,9 @@ def test_the_score_follows_what_the_ensembler_chooses_again(
     ensembler = ENSEMBLERS[strategy]
     contenders = ensembler.contenders
 
-    def score():
-        return AutoClassifier(strategy=strategy, **QUICK).fit(*toy(300)).validation_score_
-
     def shifted(self):
         return [replace(t, prediction=np.roll(t.validated, 1, 0)) for t in contenders(self)]
 
-    assert score() > 0.9
     monkeypatch.setattr(ensembler, "contenders", shifted)
-    assert score() < 0.75
+    model = AutoClassifier(strategy=strategy, **QUICK).fit(*toy(300))
+    assert model.validation_score_ < 0.75 < 0.9 < model.leaderboard_["score"][0]

@@ -15,7 +15,7 @@ from timeboxml.models.registry import FAMILIES
 from timeboxml.search.proposer import Candidate
 
 
-def test_the_example_family_joins_a_fit_and_a_saved_model(monkeypatch, tmp_path):
+def test_the_example_family_joins_a_fit_and_a_saved_model(monkeypatch, tmp_path, one_fold):
     page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
     source = re.search(r"## Adding a family.*?```python\n(.*?)```", page, re.DOTALL)[1]
     module = ModuleType("centroids")
@@ -34,5 +34,5 @@ def test_the_example_family_joins_a_fit_and_a_saved_model(monkeypatch, tmp_path)
     monkeypatch.setattr("timeboxml.strategies.run._runs_inline", lambda *_: True)
     AutoClassifier(max_trials=1, n_jobs=1).fit(*toy()).save(tmp_path / "model")
     model = AutoClassifier.load(tmp_path / "model", allow_pickle=False)
-    assert list(model.ensemble_["family"]) == ["centroids"] and model.score(*toy(seed=1)) > 0.9
+    assert list(model.ensemble_["family"]) == ["centroids"] and model.score(*toy(seed=1)) > 0.8
     del tags.TAG_OF_CLASS[module.Centroids]

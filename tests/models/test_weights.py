@@ -28,6 +28,11 @@ NESTED = {
     "vote": VOTE,
     "stack": StackingClassifier(MEMBERS, final_estimator=SCALED, cv=2),
     "search": GridSearchCV(SCALED, {"logisticregression__tol": [1e-3, 1e-4]}, cv=2),
+    "search of steps": GridSearchCV(
+        make_pipeline(KNeighborsClassifier()),
+        {"kneighborsclassifier": [LogisticRegression()]},
+        cv=2,
+    ),
     "search of a vote": GridSearchCV(VOTE, {"near__n_neighbors": [3, 9]}, cv=2),
     "pipeline of a vote": make_pipeline(StandardScaler(), VOTE),
 }

@@ -14,13 +14,16 @@ class TrialFailedWarning(RuntimeWarning):
 
 
 @contextmanager
-def foreign_errors_as_input() -> Iterator[None]:
-    """Around a user's estimator or an evolved pipeline, which may refuse the data at hand."""
+def foreign_errors_as_input(is_own: bool) -> Iterator[None]:
+    """Around an estimator that may refuse the data at hand.
+
+    An evolved pipeline also holds steps of ours. A user's own is to blame wherever the error shows.
+    """
     try:
         yield
     except Exception as error:
         *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-        is_ours = frame.f_globals.get("__name__", "").startswith("timeboxml.")
+        is_ours = not is_own and frame.f_globals.get("__name__", "").startswith("timeboxml.")
         if is_ours or isinstance(error, MemoryError):
             raise
         raise InputError(one_line(error)) from error

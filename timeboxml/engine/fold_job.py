@@ -55,10 +55,11 @@ class FoldResult:
 
 
 def fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
-    with foreign_errors_as_input() if request.family.foreign else nullcontext():
+    family = request.family
+    with foreign_errors_as_input(family.is_own) if family.foreign else nullcontext():
         fold = _fit_fold(problem, request)
     if not np.isfinite(fold.prediction).all():
-        error = InputError if request.family.foreign else ValueError
+        error = InputError if family.foreign else ValueError
         raise error("the model predicts NaN or infinity")
     return fold
 
@@ -77,51 +78,28 @@ def _fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
         )
     features = fit_features(problem, spec, split, ranking)
     features = features if request.family.takes_missing else filled(features)
-    train, validation = (
-        Rows(
-            features,
-            problem.target.take(rows),
-            problem.weights_at(rows),
-            weights_at(problem.groups, rows),
-        )
-        for matrix, rows in ((features.fit, split.fit), (features.score, split.score))
-    )
+    train = _rows(problem, split.fit, features.fit)
+    validation = _rows(problem, split.score, features.score)
     if half_life := settings.get("half_life"):
         weights = 0.5 ** (np.linspace(1, 0, len(train)) / half_life)
         weights *= 1 if train.weights is None else train.weights
         train = replace(train, weights=weights / weights.mean())
-    loss, watch = problem.metric.training_loss, Stopwatch()
+    loss, watch, key = problem.metric.training_loss, Stopwatch(), (split.name, spec)
     given = FitArguments(
-        train,
-        validation,
-        loss,
-        settings,
-        request.allowance,
-        request.seed,
-        problem.cache,
-        (split.name, spec),
+        train, validation, loss, settings, request.allowance, request.seed, problem.cache, key
     )
     threads = settings.get("threads")
     with threadpool_limits(threads, "openmp") if threads else nullcontext():
         fitted = fit_family(request.family, given)
     fit_seconds = features.fit_seconds + fitted.cached_seconds + watch.seconds
-    prediction, preparing, predicting = _timed_prediction(
-        fitted.model, features.score, problem.target.width
-    )
+    family, model, width = request.family, fitted.model, problem.target.width
+    prediction, preparing, predicting = _timed_prediction(model, features.score, width)
     stages = None
     if (share := settings.get("fewest_share")) and validation:
         rounds = range(max(1, round(share * fitted.rounds)), fitted.rounds + 1)
-        stages = Stages.of(
-            fitted.model,
-            features.score,
-            rounds,
-            problem.target.width,
-            request.family.averages_rounds,
-        )
+        stages = Stages.of(model, features.score, rounds, width, family.averages_rounds)
     watch = Stopwatch()
-    packed = (
-        portable_pickle(Viewed(features.transform, fitted.model)) if request.send_bytes else b""
-    )
+    packed = portable_pickle(Viewed(features.transform, model)) if request.send_bytes else b""
     return FoldResult(
         prediction,
         packed if 0 < len(packed) <= request.send_bytes else None,
@@ -132,6 +110,11 @@ def _fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
         found,
         stages,
     )
+
+
+def _rows(problem: Problem, rows: Array, features: Matrix) -> Rows:
+    groups = weights_at(problem.groups, rows)
+    return Rows(features, problem.target.take(rows), problem.weights_at(rows), groups)
 
 
 def _screen(problem: Problem, split: Split) -> Array:

@@ -83,7 +83,11 @@ def _routed(estimator: Any) -> list[str]:
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         return [f"{name}__{inner}" for inner in _routed(last)]
-    if isinstance(estimator, (MarginProbabilities, LabelColumns, GridSearchCV, RandomizedSearchCV)):
+    if isinstance(estimator, (MarginProbabilities, LabelColumns)):
+        return _routed(estimator.estimator)
+    if isinstance(estimator, (GridSearchCV, RandomizedSearchCV)):
+        if isinstance(estimator.estimator, Pipeline):  # The search may exchange its last step.
+            estimator.estimator = WeightedPipeline(estimator.estimator.steps)
         return _routed(estimator.estimator)
     if isinstance(estimator, TransformedTargetRegressor):
         return _routed(estimator.regressor) if estimator.regressor is not None else _WEIGHT
