@@ -48,6 +48,7 @@ class NewRows:
         with open_table(given.table, list(used), given.encoding, given.sheet) as reader:
             kept = [find_columns([name], reader.names, given.table)[0] for name in others]
             names = find_columns(used, reader.names, given.table)
+            reader.unused = set(reader.names) - {*names, *kept}
             reader.may_be_numbers = [
                 name
                 for name, column in zip(names, used.values())

@@ -24,7 +24,7 @@ from timeboxml.preprocessing.totals import total_rows
 
 def predict_command(given: Namespace) -> int:
     check_writable(given.output, given.table, given.model)
-    check_format(given.output)
+    check_format(given.output, given.table)
     model = load_for_tables(given)
     if given.interval and not isinstance(model, AutoRegressor):
         raise error_at(given.model, None, "is a classifier; leave out --interval")
