@@ -209,6 +209,14 @@ def test_a_partitioned_folder(tmp_path):
     assert read(tmp_path) == expected
 
 
+def test_parts_may_differ_in_their_categories_and_missing_values(tmp_path):
+    tables = {
+        f"{level}.parquet": {"y": pa.array([level]).dictionary_encode(), "n": pa.array([n], "int8")}
+        for level, n in (("a", 1), ("b", None))
+    }
+    assert read(parts(tmp_path, tables)) == {"y": ["a", "b"], "n": [1, None]}
+
+
 @pytest.mark.parametrize(
     ("other", "columns", "message"),
     [

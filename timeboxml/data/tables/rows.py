@@ -112,8 +112,9 @@ def _joined(pieces: list[pd.DataFrame]) -> pd.DataFrame:
     if not pieces:
         return pd.DataFrame()
     for name, dtypes in zip(pieces[0].columns, zip(*(piece.dtypes.tolist() for piece in pieces))):
-        if len(set(dtypes)) > 1:
-            text = next(dtype for dtype in dtypes if dtype.kind != "f")
+        # Under older pandas, integers with missing values and categories also differ by piece.
+        texts = (own for own in dtypes if own.kind in "OU" and own.name != "category")
+        if len(set(dtypes)) > 1 and (text := next(texts, None)) is not None:
             for piece in pieces:
                 piece[name] = piece[name].astype(text)
     return pd.concat(pieces)
