@@ -76,10 +76,6 @@ def remove_partials(path: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
-def partial_path(path: Path) -> Path:
-    return path.with_name(f".{path.name}.partial")
-
-
 def _same(path: Path, other: Path | int) -> bool:
     try:
         return os.path.samestat(path.stat(), os.stat(other))
