@@ -178,7 +178,7 @@ def test_pipeline_cross_validation_and_frames(one_fold):
     ("options", "message"),
     [
         ({"metric": "rsme"}, "unknown metric"),
-        ({"metric": "rmse"}, "scores a quantity"),
+        ({"metric": "rmse"}, "scores a numeric target"),
         ({"pos_label": 7}, "not among the labels; give 0 or 1"),
         ({"extra_models": {"linear": StandardScaler()}}, "is no classifier"),
         ({"time_budget": -1}, "positive"),

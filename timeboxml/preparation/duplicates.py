@@ -71,9 +71,16 @@ def _mixed(bits: Array) -> Array:
 def _repeat_by_chance(features: Matrix, same: Array) -> bool:
     """Whether half as many rows repeat when each column is shuffled by itself."""
     random = np.random.default_rng(0)
-    rows = random.permutation(len(same))[: max(200, _PROBED_CELLS // features.shape[1])]
-    sample = features[rows]
-    if not isinstance(sample, np.ndarray):
-        sample = sample[:, np.union1d(sample.indices, [0])[: _PROBED_CELLS // len(rows)]].toarray()
-    by_chance = len(rows) - 1 - _numbered(random.permuted(sample, axis=0)).max()
+    row_cells = max(1, features.size // len(same))
+    rows = random.permutation(len(same))[: max(200, _PROBED_CELLS // row_cells)]
+    if isinstance(features, np.ndarray):
+        shuffled = random.permuted(features[rows], axis=0)
+    else:
+        shuffled = features[rows].tocsc()
+        # The rows are in a random order, so rolling each column by its own step shuffles it.
+        column = np.repeat(np.arange(shuffled.shape[1]), np.diff(shuffled.indptr))
+        turn = random.integers(len(rows), size=shuffled.shape[1])[column]
+        shuffled.indices = ((shuffled.indices + turn) % len(rows)).astype(shuffled.indices.dtype)
+        shuffled = shuffled.tocsr()
+    by_chance = len(rows) - 1 - _numbered(shuffled).max()
     return bool(2 * by_chance > len(rows) - len(np.unique(same[rows])))

@@ -37,6 +37,8 @@ class WrittenTarget:
         kind = Number if request.task == "regression" else said or kind_of(cells)
         if kind is Category and numeric and not request.task and _are_padded_amounts(cells):
             kind = Number
+        #: An array of strings or of dates gets labels of its own type back.
+        self._dtype = y.dtype.str if isinstance(y, np.ndarray) and y.dtype != object else None
         self._reading, self._boolean = reading, kind is Boolean
         #: None unless it may be a numeric target.
         self.numbers: Array | None = None
@@ -76,7 +78,8 @@ class WrittenTarget:
             elif is_missing(text):
                 remedy = "if it means no label, leave it empty"
                 self._reading.note(f"the label {text!r} is a class; {remedy}")
-        return self._typed([values[usual[at]] for at in range(len(values))])[codes]
+        labels = self._typed([values[usual[at]] for at in range(len(values))])
+        return np.asarray(labels.astype(self._dtype or labels.dtype)[codes])
 
     def _classes(self, values: list[Any], counts: Counter[int]) -> list[list[int]]:
         """The values that mean one class, the most frequent first."""
