@@ -82,6 +82,7 @@ def test_an_array_is_prepared_without_pandas_or_scikit_learn():
         ([True, True, "true", False, False, "FALSE"], [False, True]),
         (["M", "M", "M", "m", "F", "F", "F", "f"], ["F", "M"]),
         (["AA", "Aa", "aa", "unknown"], ["AA", "Aa", "aa", "unknown"]),
+        (["null", "alternative", "?"], ["alternative", "null"]),
         (["a", "b", None, np.nan], ["a", "b"]),
     ],
 )
@@ -111,6 +112,7 @@ def test_dates_sorted_overall_or_within_a_key_are_a_time_order():
     for table in (X, X.sort_values("day"), X[::-1]):
         assert prepare(table, y, Request()).time_column == "day"
     assert prepare(X.sample(frac=1, random_state=0), y, Request()).time_column is None
+    assert prepare(NOISE, y, Request(time_order=np.True_)).problem.chronological
     assert not prepare(X, y, Request(time_order=False)).problem.chronological
 
 

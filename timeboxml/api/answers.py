@@ -42,7 +42,8 @@ def implied_form(y: Array, output: str) -> tuple[str | None, bool]:
         repeats = y.dtype.kind in "fiu" and len(y) >= ROWS_PER_FEW * len(np.unique(y))
         return CLASSIFICATION if repeats and y.size == len(y) else None, True
     # ChaLearn's kits give a binary task in this form, and score its probabilities.
-    if y.ndim == 1 and y.dtype.kind == "f" and set(np.unique(y)) - {1} in (set(), {0}, {-1}):
+    kinds = "biuf" if output == "probabilities" else "f"
+    if y.ndim == 1 and y.dtype.kind in kinds and set(np.unique(y)) - {1} in (set(), {0}, {-1}):
         return Task.BINARY, False
     return None, output == "auto" and y.size == len(y)
 

@@ -55,7 +55,9 @@ class WrittenTarget:
         return self._cells.distinct[0].astype(float)
 
     def _is_label(self, value: object) -> bool:
-        namelike = not self._boolean and text_of(value).lower() in _NAMELIKE_MISSING
+        text = text_of(value).lower()  # Only a file writes a missing value as null.
+        meant = text in _NAMELIKE_MISSING or (text == "null" and not self._reading.path)
+        namelike = meant and not self._boolean
         return namelike or not is_missing(value)
 
     def describe_missing(self) -> list[str]:

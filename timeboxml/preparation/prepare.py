@@ -73,7 +73,7 @@ def prepare(X: Any, y: Any, request: Request, reading: Reading | None = None) ->
     if times is not None:  # Undated rows come first, so that they are learned from but not scored.
         times = np.nan_to_num(times, nan=-np.inf)
         order = np.argsort(times, kind="stable")
-    chronological = times is not None or request.time_order is True
+    chronological = times is not None or bool(request.time_order)
     positions, whole = features.rows[order], np.array_equal(order, np.arange(len(target)))
     matrix = features.matrix if whole else features.matrix[order]
 
