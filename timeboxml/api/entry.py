@@ -13,6 +13,7 @@ import numpy as np
 
 from timeboxml.api.answers import Labels, implied_form, taught_labels
 from timeboxml.api.components import import_components
+from timeboxml.api.linear_answer import linear_answer
 from timeboxml.arrays import Array, Matrix
 from timeboxml.data.task import Task
 from timeboxml.engine.answer import Answer
@@ -114,6 +115,8 @@ class Entry:
         -------
         self
         """
+        if "publish" in self._info and "task" in self._info:
+            self._publish_linear_answer(_as_matrix(X), np.asarray(y))
         # Late, so that predicting never imports the search.
         from timeboxml.api.fitting import Fitting
         from timeboxml.strategies.run import warn_of_trouble
@@ -227,6 +230,12 @@ class Entry:
         vars(self).update(
             state, _fitted=from_bytes(fitted) if isinstance(fitted, bytes) else fitted
         )
+
+    def _publish_linear_answer(self, features: Matrix, y: Array) -> None:
+        balanced = str(self._info.get("metric")).startswith("bac")
+        with np.errstate(all="ignore"), suppress(ValueError):  # Overflow leaves no finite answer.
+            if first := linear_answer(features, y, Task(self._info["task"]), balanced):
+                self._info["publish"](first)
 
     def _require_fit(self) -> FittedEntry:
         if self._fitted is None:

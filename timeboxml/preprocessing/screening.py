@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesRegressor
 
 from timeboxml.arrays import Array, Matrix, weights_at
 from timeboxml.preprocessing.codes import FillLow
@@ -31,6 +30,8 @@ def screened(fold: Fold, columns: Array) -> Fold:
 
 def rank_columns(features: Matrix, truth: Array, seed: int, weights: Array | None = None) -> Array:
     """Column indexes, the most useful first. Extra trees also see columns that act only jointly."""
+    from sklearn.ensemble import ExtraTreesRegressor  # Late: the workers must start first.
+
     # In any unit alike: a tree takes a variance near zero for none.
     truth = (truth - np.average(truth, axis=0, weights=weights)) / (truth.std() or 1.0)
     order = np.argsort(-_correlation(features, truth, weights), kind="stable")
