@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import rankdata
 
 from timeboxml.arrays import Array
 from timeboxml.data.task import Task
@@ -50,7 +49,8 @@ def refuse_telling_order(path: Path, solution: Array, task: Task, chronological:
 def _order_correlation(labels: Array, regression: bool) -> float:
     """The strongest tie of a label to its row's number, or to a label some rows before."""
     rows, shares = len(labels), np.bincount(labels) / len(labels)
-    ranks, places = _standardised(rankdata(labels)), _standardised(np.arange(rows))
+    mid_ranks = np.cumsum(shares) - shares / 2
+    ranks, places = _standardised(mid_ranks[labels]), _standardised(np.arange(rows))
     longest = LONGEST_CYCLE if regression else min(max(LONGEST_CYCLE, len(shares)), MOST_CYCLES)
     lags = range(1, min(longest, rows // 4) + 1)
     if regression:
