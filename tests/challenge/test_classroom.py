@@ -28,7 +28,9 @@ class Model:
     def predict(self, X): return np.clip(0.5 + X @ self.weights / 2, 0, 1)
 """
 SLOW = "import time\n" + PERFECT.replace("pass", "time.sleep(600)")
-CRASHING = PERFECT.replace("pass", "print('my own note'); 1 / 0")
+CRASHING = PERFECT.replace(
+    "pass", "print('my own note'); raise ZeroDivisionError('\\udc80\\x1b[2J')"
+)
 #: It looks in the test's own folders, and asks the test's own server.
 SNOOPING = """
 import glob, os, socket

@@ -21,7 +21,7 @@ from timeboxml.challenge.progress import Progress
 from timeboxml.challenge.records import RECORD_SUFFIX, Record, write_versioned
 from timeboxml.challenge.sandbox import Sandbox
 from timeboxml.challenge.submission import PACKAGE, Submission, open_submission
-from timeboxml.data.atomic import check_writable, write_text
+from timeboxml.data.atomic import check_writable, write_bytes
 from timeboxml.data.automl import (
     DEFAULT_BUDGET,
     PUBLIC_SUFFIXES,
@@ -46,6 +46,7 @@ CLOSING_SECONDS = 0.25
 COPY_SECONDS_PER_VALUE, CHECK_SECONDS_PER_VALUE = 1e-7, 5e-7
 #: Kept back from a total limit, for hiccups of the machine.
 TOTAL_MARGIN_SECONDS, TOTAL_MARGIN_SHARE = 0.5, 0.03
+LONGEST_DETAIL = 1000
 SPLITS = ("valid", "test")
 
 
@@ -144,7 +145,7 @@ class _Run:
             for suffix, text in {".log": ending.output, "_pipeline.py": script}.items():
                 path = self.output / f"{name}{suffix}"
                 if text:
-                    write_text(path, text)
+                    write_bytes(path, text.encode(errors="replace"))
                 else:
                     path.unlink(missing_ok=True)
         except OSError as error:
@@ -259,7 +260,7 @@ class _Run:
         return {
             "name": self.source.name,
             "status": ending.status.value,
-            "detail": str(facts.pop("error", ending.detail)),
+            "detail": _printable(str(facts.pop("error", ending.detail))),
             "answer": facts.pop("answer", "prior" if info else "none"),
             "condition": facts.pop("condition", None),
             "budget": self.budget,
@@ -274,8 +275,17 @@ class _Run:
         }
 
 
+def _printable(text: str) -> str:
+    """A submission chooses the words of its error, and they go to terminals and pages."""
+    return "".join(c if c.isprintable() else " " for c in text[:LONGEST_DETAIL])
+
+
 def _read_events(log: IO[bytes], account: Account) -> None:
     while (line := log.readline()).endswith(b"\n"):
-        with suppress(ValueError, KeyError, TypeError):  # The submission can write here too.
-            account.add(json.loads(line))
+        # The submission can write here too.
+        with suppress(ValueError, KeyError, TypeError, OverflowError, RecursionError):
+            event = json.loads(line)
+            if event["kind"] == "begin":
+                event.update(at=float(event["at"]), fields={"name": str(event["fields"]["name"])})
+            account.add(event)
     log.seek(-len(line), 1)

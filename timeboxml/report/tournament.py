@@ -26,7 +26,7 @@ _TITLES = {AREA: "By area under the learning curve", FINAL: "By final score"}
 _METHOD = (
     "Entrants are ranked on each data set and seed, with failures last. One is ahead of another "
     "if a paired bootstrap of the test rows says so; over the whole table, the chance of any "
-    f"false claim is {SIGNIFICANCE:.0%}. The possible places follow from those claims. The "
+    f"false claim is about {SIGNIFICANCE:.0%}. The possible places follow from those claims. The "
     "interval also resamples the data sets."
 )
 
