@@ -59,7 +59,7 @@ def under(folder, files):
 
 def blobs(classes, rows, seed):
     """Four features. Each class is far from the others in one, but not in the classes' order."""
-    numbers = np.arange(rows) % len(classes)
+    numbers = np.random.default_rng(seed).permutation(np.arange(rows) % len(classes))
     centres = np.random.default_rng(len(classes)).normal(size=(len(classes), 4)) * 4
     noise = np.random.default_rng(seed).normal(size=(rows, 4)) / 2
     return centres[numbers] + noise, np.array(classes)[numbers]

@@ -145,7 +145,7 @@ def test_rehearsal_scores_a_sound_submission(tmp_path, bundles, platform, files)
         ("codabench", "write('set1_score:1')", "a space after each colon"),
         ("codalab", "write('set1_score: nan')", "cannot be stored"),
         ("codalab", "write('set1_score: 1:2')", "exactly one colon"),
-        ("codalab", "write('score: 1')", "N/A for set1_score"),
+        ("codalab", "write('score: 1')", "N/A for mean_score, set1_score"),
         ("codabench", "1 / 0", "ZeroDivisionError"),
         ("codabench", "open(sys.argv[1] + '/metadata')", "FileNotFoundError"),
         ("codalab", "os.kill(os.getpid(), 9)", "exit code 137"),

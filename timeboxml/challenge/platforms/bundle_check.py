@@ -32,6 +32,8 @@ class TaskReport:
     lenders: list[Path]
     #: What the programs import that only a submission can supply.
     wanted: list[Import]
+    #: The faults of the hidden labels, which the platform itself would let pass.
+    of_labels: list[Finding]
 
 
 def inspect_tasks(
@@ -76,13 +78,13 @@ def setting_faults(definition: Definition) -> Iterator[Finding]:
 
 def _inspect_task(definition: Definition, task: Task, folders: dict[str, Path]) -> TaskReport:
     lenders = [folders[name] for name in ("ingestion_program", "input_data") if name in folders]
-    findings, wanted = [], []
+    findings, wanted, of_labels = [], [], []
     for name, folder in folders.items():
         own: list[Finding] = []
         if name == "input_data":
             own += _answers_in(folder)
         elif name == "reference_data":
-            own += _telling_orders(folder, folders)
+            of_labels = [finding.within(name) for finding in _telling_orders(folder, folders)]
         elif name.endswith("_program"):
             # Without ingestion, it is the scorer that imports a submission's code, if any does.
             ingestion = name == "ingestion_program"
@@ -94,7 +96,7 @@ def _inspect_task(definition: Definition, task: Task, folders: dict[str, Path]) 
                 else:
                     wanted.append(needed)
         findings += [finding.within(name) for finding in own]
-    return TaskReport(findings, lenders, wanted)
+    return TaskReport(findings, lenders, wanted, of_labels)
 
 
 def _inspect_program(

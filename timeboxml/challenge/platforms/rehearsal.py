@@ -69,6 +69,7 @@ def rehearse(
         findings = [finding.within(str(bundle)) for task in to.tasks for finding in task.findings]
         findings += [f.within(str(submission)) for f in check_submission(submission, to, root)]
         rehearsal.remarks = [f.text for f in dict.fromkeys(findings) if f.warning]
+        rehearsal.remarks += [finding.text for task in to.tasks for finding in task.of_labels]
         if errors := [finding.text for finding in findings if not finding.warning]:
             rehearsal.failure = errors[0]
             return rehearsal
