@@ -1,8 +1,12 @@
+import subprocess
+import warnings
+
 import pytest
 from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
 from timeboxml.data.samples import write_samples
+from timeboxml.engine.failures import TrialFailedWarning
 from timeboxml.models.space import Range
 from timeboxml.search.conditions import Condition
 
@@ -22,6 +26,32 @@ def one_thread():
     """Tests run side by side, where threads that wait for a core cost many times the work."""
     with threadpool_limits(1):
         yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup():
+    """A trial that fails in our own code fails its test. This follows every "ignore" mark."""
+    warnings.simplefilter("error", TrialFailedWarning)
+    return (yield)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_failed_trial_in_a_child():
+    """A child process has filters of its own, so its output is read instead."""
+    communicate = subprocess.Popen.communicate
+
+    def checked(process, *arguments, **options):
+        streams = communicate(process, *arguments, **options)
+        assert "failed in timeboxml's own code" not in "".join(map(_text, streams)), streams
+        return streams
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(subprocess.Popen, "communicate", checked)
+        yield
+
+
+def _text(stream):
+    return stream.decode(errors="replace") if isinstance(stream, bytes) else stream or ""
 
 
 @pytest.fixture(scope="session")

@@ -22,7 +22,7 @@ def compiled_tree(width: int, inputs: Array, thresholds: Array, left: Array, rig
     splits = nodes[:count]
     splits["feature"], splits["threshold"] = inputs, thresholds
     splits["left_child"], splits["right_child"] = left, right
-    if "missing_go_to_left" in nodes.dtype.names:
+    if "missing_go_to_left" in (nodes.dtype.names or ()):
         splits["missing_go_to_left"] = 0
     tree, values = make(*arguments), np.zeros((len(nodes), 1, 1))
     tree.__setstate__(

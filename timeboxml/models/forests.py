@@ -44,7 +44,8 @@ def grow_forest(forest: Any, rows: Rows, allowance: Allowance) -> Trees:
     shipping = tree_bytes / TRANSFER_BYTES_PER_SECOND
     wanted = int(min(wanted, allowance.model_bytes / tree_bytes))
     if math.isfinite(allowance.row_seconds):
-        wanted = int(min(wanted, allowance.row_seconds / _tree_row_seconds(tree, rows.features)))
+        row_seconds = _tree_row_seconds(forest.estimators_[0], rows.features)
+        wanted = int(min(wanted, allowance.row_seconds / row_seconds))
     while (grown := forest.n_estimators) < wanted:
         affordable = (stop.remaining - grown * shipping) / (watch.seconds / grown + shipping)
         if affordable < 1:
@@ -65,7 +66,7 @@ def _tree_row_seconds(tree: Any, features: Matrix) -> float:
     probe, timings = features[:_PROBE_ROWS], []
     for _ in range(2):
         watch = Stopwatch()
-        tree.predict(probe)
+        tree.tree_.value.take(tree.apply(probe, check_input=False), axis=0)
         timings.append(watch.seconds)
     return max(1e-9, min(timings) / int(probe.shape[0]))
 

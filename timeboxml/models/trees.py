@@ -14,7 +14,7 @@ from timeboxml.models import compiled_trees
 from timeboxml.tags import tagged
 
 #: Fewer rows than this go down all trees at once, since a call for each tree would cost more.
-FEW_ROWS = 16
+LEAST_ROWS_PER_TREE_CALL = 16
 #: Sparse rows are walked as dense ones if the trees use no more columns than this.
 MOST_DENSE_COLUMNS = 2000
 #: Rows whose columns stay in the processor's cache from one tree to the next.
@@ -72,7 +72,7 @@ class Trees:
 
     def predict(self, features: Matrix) -> Array:
         rows = features.shape[0]
-        if rows < FEW_ROWS:
+        if rows < LEAST_ROWS_PER_TREE_CALL:
             reached = self.values[self._walk_together(self._inputs(features, dense=True))]
             rounds = len(self.split_counts) // self.trees_per_round
             return np.asarray(

@@ -86,7 +86,8 @@ def migrate(estimator: Any) -> None:
                 _CHANGED[kind](estimator, state)
     if state.get("l1_ratios", ()) is None and VERSION >= (1, 8):
         del state["l1_ratios"]
-    for name, default in _defaults(type(estimator)).items():
+    present: type = type(estimator)
+    for name, default in _defaults(present).items():
         state.setdefault(name, default)
 
 

@@ -125,9 +125,7 @@ class ClusterExecutor(Executor):
     def _census(self) -> dict[str, int] | None:
         """Threads by worker, or None if the scheduler does not answer."""
         try:
-            return dict(
-                self._client.sync(self._client.scheduler.ncores, callback_timeout=ANSWER_SECONDS)
-            )
+            return dict(self._client.nthreads(callback_timeout=ANSWER_SECONDS))
         except Exception:  # Each way to lose a connection has an error of its own.
             return None
 
