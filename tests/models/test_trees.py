@@ -9,6 +9,7 @@ from support import toy, toy_problem
 from timeboxml.engine.fold_job import FoldRequest, fit_fold
 from timeboxml.models import compiled_trees, hist_boosting
 from timeboxml.models.tree_import import from_hist_boosting, from_sklearn
+from timeboxml.search.proposer import Candidate
 from timeboxml.validation.splits import folds
 
 
@@ -36,7 +37,9 @@ def test_a_changed_private_interface_turns_the_fast_path_off(monkeypatch):
 def boosted(X, y):
     problem = toy_problem(X.astype(np.float32), y)
     settings = {"rate": 0.3, "leaves": 4, "leaf_rows": 3, "columns": 1.0, "l2": 1, "rounds": 9}
-    request = FoldRequest(hist_boosting.HIST_BOOSTING, settings, folds(problem, 3)[0])
+    request = FoldRequest(
+        hist_boosting.HIST_BOOSTING, Candidate.of("hist_boosting", settings), folds(problem, 3)[0]
+    )
     return fit_fold(problem, request).prediction
 
 
