@@ -20,7 +20,9 @@ def test_it_joins_the_search_and_the_blend_and_is_saved_as_a_marked_pickle(tmp_p
     assert model.leaderboard_["family"][0] == "glm"
     assert model.score(1.2 * X, 100 * np.exp(1.2 * (X[:, 0] + X[:, 1]))) > 0.95
     model.save(tmp_path / "m")
-    np.testing.assert_array_equal(AutoRegressor.load(tmp_path / "m").predict(X), model.predict(X))
+    np.testing.assert_array_equal(
+        AutoRegressor.load(tmp_path / "m", True).predict(X), model.predict(X)
+    )
     with pytest.raises(InputError, match="holds PoissonRegressor as a pickle"):
         AutoRegressor.load(tmp_path / "m", allow_pickle=False)
 
@@ -58,7 +60,7 @@ print(dict(zip(model.history_["family"], model.history_["status"])))
 model.save("m")
 """
     assert script(tmp_path, text, cwd=tmp_path).stdout == "{'mine': 'ok', 'slow': 'timeout'}\n"
-    assert AutoClassifier.load(tmp_path / "m").predict([[2, 0, 0, 0]])
+    assert AutoClassifier.load(tmp_path / "m", True).predict([[2, 0, 0, 0]])
 
 
 def test_on_the_command_line(tmp_path):
@@ -72,6 +74,8 @@ def test_on_the_command_line(tmp_path):
     ).stdout
     assert "regression" in said and "Validation MAE: 0." in said
     good = (tmp_path / "model.timebox").read_bytes()
-    assert AutoRegressor.load(tmp_path / "model.timebox").history_["family"].tolist() == ["line"]
-    assert "left as it was" in cli(*fit, "--budget", 0.1, cwd=tmp_path, code=1).stderr
+    assert AutoRegressor.load(tmp_path / "model.timebox", True).history_["family"].tolist() == [
+        "line"
+    ]
+    assert "is not written" in cli(*fit, "--budget", 0.1, cwd=tmp_path, code=1).stderr
     assert (tmp_path / "model.timebox").read_bytes() == good

@@ -16,7 +16,7 @@ from timeboxml.engine.finalizer import _suited_to_metric
 from timeboxml.ensemble.fitted_model import FittedModel
 from timeboxml.inspection.columns import Layout
 from timeboxml.inspection.cross_fitting import expected_score
-from timeboxml.inspection.reasons import OTHERS, Reasons
+from timeboxml.inspection.explanations import OTHERS, Explainer
 from timeboxml.models.predictors import Prior
 from timeboxml.models.registry import FAMILIES
 from timeboxml.preparation.duplicates import with_duplicates_grouped
@@ -110,7 +110,7 @@ def test_importances_and_reasons_find_the_planted_causes(model):
 def test_reasons_are_exact_for_a_linear_model_of_many_columns(form):
     random = np.random.default_rng(0)
     rows, slopes = random.normal(size=(12, 50)).clip(0), random.normal(size=(50, 1))
-    reasons = Reasons(lambda X: X @ slopes, Layout(50, None), form(rows[3:]), np.arange(50))
+    reasons = Explainer(lambda X: X @ slopes, Layout(50, None), form(rows[3:]), np.arange(50))
     found = reasons.contributions(form(rows[:3]), np.zeros(3, int))
     exact = (rows[:3] - rows[3:].mean(axis=0)) * slopes.T
     np.testing.assert_allclose(found.drop(columns=OTHERS), exact[:, :40], atol=1e-9)

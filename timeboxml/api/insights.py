@@ -14,8 +14,8 @@ from timeboxml.api.summary import summary_html
 from timeboxml.arrays import Array, Matrix
 from timeboxml.errors import InputError
 from timeboxml.inspection.columns import Layout
+from timeboxml.inspection.explanations import Explainer
 from timeboxml.inspection.findings import Findings
-from timeboxml.inspection.reasons import Reasons
 from timeboxml.models.names import model_name
 
 Part = TypeVar("Part")
@@ -99,7 +99,7 @@ class Insights:
         profiles, names = self._found("partial dependence").profiles, self._layout.names
         return {
             names[at]: pd.DataFrame(means, pd.Index(values, name=names[at]), self._outputs())
-            for at, values, means in self._reasons().curves(profiles)
+            for at, values, means in self._explainer().curves(profiles)
         }
 
     def explain(self, X: Any) -> pd.DataFrame:
@@ -118,8 +118,8 @@ class Insights:
         DataFrame
             A row for each of X, and a column for each that the model uses.
         """
-        reasons, features = self._reasons(), self._features(X)
-        table = reasons.contributions(features, self._explained_outputs(features))
+        explainer, features = self._explainer(), self._features(X)
+        table = explainer.contributions(features, self._explained_outputs(features))
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
     @property
@@ -142,9 +142,9 @@ class Insights:
             raise Unavailable(f"an earlier release saved this model; for {wanted}, fit it again")
         return self.result_.findings
 
-    def _reasons(self) -> Reasons:
+    def _explainer(self) -> Explainer:
         findings = self._found("explanations")
-        return Reasons(self._predicted, self._layout, findings.reference, findings.leading)
+        return Explainer(self._predicted, self._layout, findings.reference, findings.leading)
 
     def _features(self, X: Any) -> Matrix:
         raise NotImplementedError

@@ -16,8 +16,8 @@ from timeboxml.data.task import Task
 from timeboxml.ensemble.decisions import as_scored
 from timeboxml.errors import InputError
 from timeboxml.inspection.columns import Layout
+from timeboxml.inspection.explanations import shown_value
 from timeboxml.inspection.profiles import Profile
-from timeboxml.inspection.reasons import shown_value
 from timeboxml.metrics.catalog import find_metric
 from timeboxml.metrics.wording import metric_name, unsigned
 from timeboxml.runtime.process_state import quiet_libraries

@@ -41,13 +41,13 @@ def grow_forest(forest: Any, rows: Rows, allowance: Allowance) -> Trees:
     grow_to(1)
     tree = forest.estimators_[0].tree_
     tree_bytes = tree.node_count * _NODE_BYTES + tree.value.nbytes
-    shipping = tree_bytes / TRANSFER_BYTES_PER_SECOND
+    transfer = tree_bytes / TRANSFER_BYTES_PER_SECOND
     wanted = int(min(wanted, allowance.model_bytes / tree_bytes))
     if math.isfinite(allowance.row_seconds):
         row_seconds = _tree_row_seconds(forest.estimators_[0], rows.features)
         wanted = int(min(wanted, allowance.row_seconds / row_seconds))
     while (grown := forest.n_estimators) < wanted:
-        affordable = (stop.remaining - grown * shipping) / (watch.seconds / grown + shipping)
+        affordable = (stop.remaining - grown * transfer) / (watch.seconds / grown + transfer)
         if affordable < 1:
             break
         # Half of what seems affordable, so that a slowdown is noticed in time.

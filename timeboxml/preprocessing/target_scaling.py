@@ -1,4 +1,4 @@
-"""A quantity as the learners get it: perhaps as its logarithm, and with a spread of one.
+"""A numeric target as the learners get it: perhaps its logarithm, with a spread of one.
 
 The learners' tolerances and penalties are absolute, so without this the unit would matter.
 """

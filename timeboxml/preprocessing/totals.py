@@ -43,9 +43,9 @@ def total_rows(frame: pd.DataFrame) -> list[int]:
     whole = len(frame) <= _MOST_ROWS_FOR_SUBTOTALS
     labelled, sole = _labelled(*((frame, np.arange(len(frame))) if whole else (sample, rows)))
     usual = sample.notna().mean() > 0.5
-    gappy = labelled[(frame.iloc[labelled].isna() & usual).any(axis=1).to_numpy()]
-    # Where the label is a level like any other, its rows have no more gaps than the rest.
-    found = set(gappy.tolist()) if len(gappy) >= max(len(labelled) - 1, 1) else set()
+    incomplete = labelled[(frame.iloc[labelled].isna() & usual).any(axis=1).to_numpy()]
+    # Where the label is a level like any other, its rows have no more empty cells than the rest.
+    found = set(incomplete.tolist()) if len(incomplete) >= max(len(labelled) - 1, 1) else set()
     found = {row for row in found if len(found) < len(frame) / 2 and "total" in _label(frame, row)}
     found |= {row for row in sole if row in ends[1:] and " " not in _label(frame, row)}
     numbers = np.column_stack([_numbers(column) for _, column in sample.items()])

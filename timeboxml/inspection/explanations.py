@@ -23,7 +23,7 @@ _EPOCH = pd.Timestamp("2000-01-01")
 
 
 @dataclass(frozen=True)
-class Reasons:
+class Explainer:
     predict: Callable[[Matrix], Array]
     layout: Layout
     reference: Matrix
