@@ -90,7 +90,7 @@ class Fitting:
         facts = {k: v for k, v in account.facts.items() if k not in ("importance", "script")}
         record = FitRecord.from_run_record(
             {
-                "target": prepared.target_name,
+                "labels_from": prepared.target_name,
                 "budget": None if math.isinf(self.end.at) else self.end.at - self.start,
                 "max_trials": self.settings.max_trials,
                 "seconds": round(seconds, 3),

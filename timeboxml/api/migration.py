@@ -19,13 +19,12 @@ def with_result(attributes: dict[str, Any]) -> dict[str, Any]:
         labels, positive = rest["classes_"], rest["pos_label_"]
         index = None if positive is None else int(labels[0] != positive)
         classes = Classes(labels, index, rest.pop("_multilabel"))
-    record = rest.pop("_record")
     result = FitResult(
         rest.pop("_model"),
         rest.pop("_inputs"),
         classes,
         np.atleast_1d(rest.get("threshold_", [])),
-        FitRecord.from_run_record({"target": record.get("labels_from"), **record}),
+        FitRecord.from_run_record(rest.pop("_record")),
         rest.pop("_findings", None),
     )
     return {**rest, "result_": result}

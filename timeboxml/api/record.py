@@ -48,7 +48,9 @@ class FitRecord:
     trials: tuple[TrialRecord, ...]
     blend: tuple[MemberRecord, ...]
     name: str = "fit"
+    #: The column that the command fitted, and the name that the labels had at any entry point.
     target: str | None = None
+    labels_from: str | None = None
     condition: str | None = None
     budget: float | None = None
     max_trials: int | None = None

@@ -63,7 +63,7 @@ def evaluate_command(given: Namespace) -> int:
 
 
 def _evaluated(model: AutoEstimator, given: Namespace) -> Record:
-    name = given.target or model.result_.record.target
+    name = given.target or model.result_.record.target or model.result_.record.labels_from
     if not name:
         raise error_at(given.model, None, "does not know its target's name; give --target COL")
     fitted, new = model.result_, NewRows(model, given)

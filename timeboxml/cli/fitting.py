@@ -68,7 +68,9 @@ def _fit(given: Namespace, client: Any) -> int:
         model.fit_prepared(prepared, given.started)
     model.verbose = False
     warn([str(warning.message) for warning in caught])
-    record = replace(model.result_.record, name=given.table.name, budget=budget)
+    record = replace(
+        model.result_.record, name=given.table.name, target=prepared.target_name, budget=budget
+    )
     if record.answer == "prior":
         remedy = "give a larger --budget"
         raise InputError(f"nothing was learned, so {given.output} is not written; {remedy}")
