@@ -61,7 +61,8 @@ def stored_models(python, *arguments):
 )
 def test_files_from_the_oldest_and_the_newest_libraries_predict_alike_under_each(python):
     """`stored_models.py` wrote them, with every family. Never renew them."""
-    assert stored_models(python, "check", *VERSION_2.iterdir()) < 1e-6
+    folders = {path.parent for path in VERSION_2.glob("*/*.npy")}
+    assert stored_models(python, "check", *folders) < 1e-6
 
 
 @pytest.fixture(scope="module")
