@@ -141,3 +141,22 @@ def test_a_checkpoint_of_the_released_version_resumes(tmp_path, name, trials):
     if name == "auto":
         assert list(model.history_["status"][4:7]) == ["pruned"] * 3
         assert model.history_["score"][4:7].isna().all()
+
+
+def dated_table():
+    """What commit 542541a was given for `dated`: sorted dates, strings, and two close times."""
+    random, rows = np.random.RandomState(0), np.arange(240)
+    start, signal = 1.7e9 + 1e5 * random.permutation(240), random.normal(size=240)
+    frame = pd.DataFrame({"day": pd.Timestamp("2020") + pd.to_timedelta(rows // 3, "D")})
+    frame = frame.assign(store=rows % 3, a=signal, start=start, end=start + random.rand(240) * 99)
+    frame["cabin"] = [f"{'ABC'[row % 3]}/{row % 40}/{'PS'[row % 2]}" for row in rows]
+    return frame, (signal + (start - start.mean()) / start.std() > 0).astype(int)
+
+
+def test_a_released_checkpoint_resumes_where_its_table_is_now_prepared_otherwise(tmp_path):
+    shutil.copytree(ROOT / "tests/stored/2/dated-checkpoint", tmp_path, dirs_exist_ok=True)
+    data = dated_table()
+    for earlier in (2, 3):
+        model = fitted(tmp_path, 1, data)
+        assert reused(model) == [True] * earlier + [False]
+        assert model.score(*data) > 0.9

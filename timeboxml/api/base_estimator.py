@@ -138,6 +138,8 @@ class AutoEstimator(Insights, BaseEstimator):
                 seed=int(seed) % SEEDS,
                 deadline=start + seconds,
             )
+            if self.time_order is None and self._resumes_earlier_release():
+                request = replace(request, time_order=False)
             prepared = prepare(table, self._checked_target(y), request)
             warn_caller(prepared.warnings)
             if self.time_order is None and prepared.time_column is not None:
@@ -145,6 +147,13 @@ class AutoEstimator(Insights, BaseEstimator):
                 remedy = "give time_order to confirm it, or time_order=False for random folds"
                 warn_caller([f"{found}, so the latest ones validate; {remedy}"])
             return self.fit_prepared(prepared, start, table)
+
+    def _resumes_earlier_release(self) -> bool:
+        if not self.checkpoint:
+            return False
+        from timeboxml.persistence.checkpoint import is_of_earlier_release
+
+        return is_of_earlier_release(Path(self.checkpoint))
 
     def _typed_table(self, X: Any) -> tuple[Any, dict[Any, str]]:
         table, types = checked_table(X), self.column_types

@@ -18,6 +18,7 @@ from timeboxml.errors import InputError, error_at
 from timeboxml.models.pipelines.phenotype import PIPELINE
 from timeboxml.persistence.archive import read_archive, write_archive
 from timeboxml.persistence.restricted import RefusedPickle
+from timeboxml.preprocessing.codes import PLAIN_RANGE, Codes
 from timeboxml.runtime.jobs import Status
 from timeboxml.runtime.portable import portable_pickle
 from timeboxml.search.proposer import Candidate
@@ -26,6 +27,8 @@ from timeboxml.validation.problem import Problem
 
 _KIND, _CHOICES = "checkpoint", "checkpoint.zip"
 _REMEDY = "give another folder, or delete this one"
+#: Keys among a checkpoint's choices. One of release 0.2.0 never gets the first.
+_PREPARED, _FIRST_TRIAL = "prepared", "first trial with the present codes"
 _HASHED_ROWS = 8192
 #: Of a user's scorer: the rows on which it is tried, to tell it from another of the same name.
 _PROBED_ROWS = 500
@@ -56,20 +59,24 @@ def _from_stored(trial: Any) -> Trial:
 
 
 class DiskStore:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, recoded: bool = False) -> None:
+        """`recoded` says that fold models of release 0.2.0 do not fit the columns as coded now."""
         folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
-        self._choices: dict[str, Any] = self._read(_CHOICES) if (folder / _CHOICES).exists() else {}
+        self._choices: dict[str, Any] = _read(folder / _CHOICES) if (folder / _CHOICES).exists() else {}
         numbers = sorted(
             int(path.stem.partition("-")[2]) for path in folder.glob("trial-*[0-9].zip")
         )
         self._next = max(numbers, default=0) + 1
-        found = {number: self._read(f"trial-{number}.zip", spare=True) for number in numbers}
+        found = {number: _read(self._folder / f"trial-{number}.zip", spare=True) for number in numbers}
         self._earlier = {number: _from_stored(trial) for number, trial in found.items() if trial}
         latest = {trial.candidate: number for number, trial in self._earlier.items()}
         self._numbers = dict(sorted(latest.items(), key=lambda item: item[1]))
+        first = self.settled(_FIRST_TRIAL, self._next) if recoded else 0
         self._with_models = {
-            c for c, n in self._numbers.items() if (folder / f"models-{n}.zip").exists()
+            candidate
+            for candidate, number in self._numbers.items()
+            if number >= first and (folder / f"models-{number}.zip").exists()
         }
 
     def add(self, trial: Trial) -> None:
@@ -85,10 +92,10 @@ class DiskStore:
     def trials(self, with_models: bool = True) -> list[Trial]:
         trials = []
         for candidate, number in self._numbers.items():
-            trial = self._earlier.get(number) or _from_stored(self._read(f"trial-{number}.zip"))
+            trial = self._earlier.get(number) or _from_stored(_read(self._folder / f"trial-{number}.zip"))
             if with_models and candidate in self._with_models:
                 foreign = bool(trial.foreign or candidate.get("estimator"))
-                models = self._read(f"models-{number}.zip", spare=True, foreign=foreign) or ()
+                models = _read(self._folder / f"models-{number}.zip", spare=True, foreign=foreign) or ()
                 trial = replace(trial, models=tuple(map(portable_pickle, models)))
             trials.append(trial)
         return trials
@@ -109,27 +116,27 @@ class DiskStore:
             self._with_models.remove(candidate)
             (self._folder / f"models-{self._numbers[candidate]}.zip").unlink(missing_ok=True)
 
-    def _read(self, name: str, spare: bool = False, foreign: bool = False) -> Any:
-        """A `spare` file can be fitted again, so it counts as absent if it is damaged.
-
-        So does one of `foreign` models, if they are of classes that loading does not build.
-        """
-        path = self._folder / name
-        try:
-            with path.open("rb") as file:
-                return read_archive(file, _KIND, path, allow_pickle=None)
-        except RefusedPickle as refusal:
-            if not foreign:
-                cause = f"{refusal.cause}, and loading that could run code"
-                raise error_at(path, None, f"{cause}; {_REMEDY}") from None
-        except InputError:
-            if not spare:
-                raise error_at(path, None, f"cannot be read; {_REMEDY}") from None
-        return None
-
     def _write(self, name: str, content: object) -> None:
         with replacing(self._folder / name) as file:
             write_archive(file, _KIND, content)
+
+
+def _read(path: Path, spare: bool = False, foreign: bool = False) -> Any:
+    """A `spare` file can be fitted again, so it counts as absent if it is damaged.
+
+    So does one of `foreign` models, if they are of classes that loading does not build.
+    """
+    try:
+        with path.open("rb") as file:
+            return read_archive(file, _KIND, path, allow_pickle=None)
+    except RefusedPickle as refusal:
+        if not foreign:
+            cause = f"{refusal.cause}, and loading that could run code"
+            raise error_at(path, None, f"{cause}; {_REMEDY}") from None
+    except InputError:
+        if not spare:
+            raise error_at(path, None, f"cannot be read; {_REMEDY}") from None
+    return None
 
 
 def open_checkpoint(folder: Path, problem: Problem, strategy: str) -> DiskStore:
@@ -137,13 +144,31 @@ def open_checkpoint(folder: Path, problem: Problem, strategy: str) -> DiskStore:
     if folder.exists() and not folder.is_dir():
         raise error_at(folder, None, "is a file; give a folder for the checkpoint")
     check_writable(folder / _CHOICES)
-    store = DiskStore(folder)
+    earlier = is_of_earlier_release(folder)
+    store = DiskStore(folder, recoded=earlier and _is_recoded(problem))
+    if not earlier:
+        store.settled(_PREPARED, True)
     if store.settled("data", data := _fingerprint(problem)) != data:
         raise error_at(folder, None, f"is a checkpoint of other data; {_REMEDY}")
     for name, value in (("metric", _metric_identity(problem)), ("strategy", strategy)):
-        if (earlier := store.settled(name, value)) != value:
-            raise error_at(folder, None, f"is a checkpoint of another {name}, {earlier}; {_REMEDY}")
+        if (first := store.settled(name, value)) != value:
+            raise error_at(folder, None, f"is a checkpoint of another {name}, {first}; {_REMEDY}")
     return store
+
+
+def is_of_earlier_release(folder: Path) -> bool:
+    """Its trials then hold only for the table as that release prepared it."""
+    choices = _read(folder / _CHOICES) if (folder / _CHOICES).is_file() else {_PREPARED: True}
+    return _PREPARED not in choices
+
+
+def _is_recoded(problem: Problem) -> bool:
+    """Release 0.2.0 subtracted no columns, and rescaled only dense ones of an awkward size."""
+    codes = Codes.fit(problem.features, problem.categorical)
+    if codes.subtracted or problem.is_sparse:
+        return bool(codes.rescaled)
+    sizes = [np.nanmax(np.abs(problem.features[:, at])) for at in codes.rescaled]
+    return any(PLAIN_RANGE[0] <= size <= PLAIN_RANGE[1] for size in sizes)
 
 
 def _fingerprint(problem: Problem) -> str:
