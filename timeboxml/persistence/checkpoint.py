@@ -63,12 +63,16 @@ class DiskStore:
         """`recoded` says that fold models of release 0.2.0 do not fit the columns as coded now."""
         folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
-        self._choices: dict[str, Any] = _read(folder / _CHOICES) if (folder / _CHOICES).exists() else {}
+        self._choices: dict[str, Any] = (
+            _read(folder / _CHOICES) if (folder / _CHOICES).exists() else {}
+        )
         numbers = sorted(
             int(path.stem.partition("-")[2]) for path in folder.glob("trial-*[0-9].zip")
         )
         self._next = max(numbers, default=0) + 1
-        found = {number: _read(self._folder / f"trial-{number}.zip", spare=True) for number in numbers}
+        found = {
+            number: _read(self._folder / f"trial-{number}.zip", spare=True) for number in numbers
+        }
         self._earlier = {number: _from_stored(trial) for number, trial in found.items() if trial}
         latest = {trial.candidate: number for number, trial in self._earlier.items()}
         self._numbers = dict(sorted(latest.items(), key=lambda item: item[1]))
@@ -92,10 +96,14 @@ class DiskStore:
     def trials(self, with_models: bool = True) -> list[Trial]:
         trials = []
         for candidate, number in self._numbers.items():
-            trial = self._earlier.get(number) or _from_stored(_read(self._folder / f"trial-{number}.zip"))
+            trial = self._earlier.get(number) or _from_stored(
+                _read(self._folder / f"trial-{number}.zip")
+            )
             if with_models and candidate in self._with_models:
                 foreign = bool(trial.foreign or candidate.get("estimator"))
-                models = _read(self._folder / f"models-{number}.zip", spare=True, foreign=foreign) or ()
+                models = (
+                    _read(self._folder / f"models-{number}.zip", spare=True, foreign=foreign) or ()
+                )
                 trial = replace(trial, models=tuple(map(portable_pickle, models)))
             trials.append(trial)
         return trials
