@@ -119,7 +119,8 @@ def _rows(problem: Problem, rows: Array, features: Matrix) -> Rows:
 
 def _screen(problem: Problem, split: Split) -> Array:
     truth, weights = problem.target.take(split.fit).matrix(), problem.weights_at(split.fit)
-    return rank_columns(problem.features_at(split.fit), truth, problem.seed, weights)
+    features = problem.ordinary[split.fit] if problem.strings else problem.features_at(split.fit)
+    return rank_columns(features, truth, problem.seed, weights)
 
 
 def _timed_prediction(model: Predictor, features: Matrix, width: int) -> tuple[Array, float, float]:

@@ -8,12 +8,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from timeboxml.arrays import Array, Matrix
+from timeboxml.preprocessing.schema.categories import Category
+from timeboxml.preprocessing.schema.cells import Cells
 from timeboxml.preprocessing.schema.column import Column
 from timeboxml.preprocessing.schema.numbers import Number
 from timeboxml.preprocessing.schema.schema import Schema
+from timeboxml.preprocessing.schema.strings import StringParts
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,10 @@ class Layout:
     def starts(self) -> Array:
         return np.asarray(np.cumsum(self.widths) - self.widths)
 
+    @property
+    def strings(self) -> dict[int, StringParts]:
+        return self.schema.strings if self.schema else {}
+
     def column(self, position: int) -> Column:
         return self.schema.columns[position] if self.schema else Number()
 
@@ -45,7 +53,22 @@ class Layout:
         return name if isinstance(name, str) else f"column {position + 1}"
 
     def places(self, position: int) -> Array:
-        return np.asarray(self.starts[position] + np.arange(self.widths[position]))
+        """Those of its ordinary columns, and then those of its parts as a string."""
+        own = np.asarray(self.starts[position] + np.arange(self.widths[position]))
+        strings = self.strings
+        if position not in strings:
+            return own
+        start = self.widths.sum() + sum(p.width for at, p in strings.items() if at < position)
+        return np.append(own, start + np.arange(strings[position].width))
+
+    def level_rows(self, position: int, codes: Array) -> Array:
+        """The values at a column's places for these codes of common levels, or these numbers."""
+        column, strings = self.column(position), self.strings
+        if position not in strings or not isinstance(column, Category):
+            return codes[:, None]
+        keys = {code: key for key, code in column.levels.items()}
+        levels = pd.Series([keys.get(code, "") for code in codes], dtype=object)
+        return np.column_stack([codes, strings[position].encode(Cells(levels, position))])
 
     def ranked(self, shares: Sequence[tuple[int, float]]) -> Array:
         """The used columns, led by those whose numbers have the largest shares."""

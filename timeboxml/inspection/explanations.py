@@ -72,7 +72,8 @@ class Explainer:
                 days = np.unique(dense(self.reference, places)[:, 0])
                 grid = column.of_days(days[np.isfinite(days)][:: 1 + references // CURVE_POINTS])
             else:
-                grid = profiles[position].marks[profiles[position].shown][:CURVE_POINTS, None]
+                marks = profiles[position].marks[profiles[position].shown][:CURVE_POINTS]
+                grid = self.layout.level_rows(position, marks)
             if len(grid):
                 rows = self.reference[np.tile(np.arange(references), len(grid))]
                 answers = self.predict(with_values(rows, places, grid.repeat(references, axis=0)))
@@ -86,8 +87,9 @@ class Explainer:
         own = np.repeat(np.arange(count), len(taken))
         other = count + np.tile(np.repeat(np.arange(references), len(taken) // references), count)
         sources = np.where(np.tile(taken, (count, 1)), own[:, None], other[:, None])
-        places = np.concatenate([self.layout.places(at) for at in columns])
-        owners = np.repeat(np.arange(len(columns)), self.layout.widths[columns])
+        each = [self.layout.places(at) for at in columns]
+        places = np.concatenate(each)
+        owners = np.repeat(np.arange(len(columns)), list(map(len, each)))
         values = dense(both, places)[sources[:, owners], np.arange(len(places))]
         return with_values(both[sources[:, -1]], places, values)
 

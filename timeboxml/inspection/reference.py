@@ -21,6 +21,10 @@ def reference_rows(problem: Problem, rows: Array, count: int) -> Matrix:
     if problem.is_sparse:
         return sparse.vstack([_sparse_mean(problem.features[group]) for group in groups], "csr")
     reference = np.array([_mean(problem.features[group]) for group in groups])
+    for block in problem.strings:
+        # Tokens have no mean, so a reference row has no words.
+        for tokens in block.parts(reference)[1:]:
+            tokens[:] = 0
     random = np.random.default_rng(problem.seed)
     for at in problem.categorical:
         # Codes have no mean. Each column draws by itself, among levels that many rows have.

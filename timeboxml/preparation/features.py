@@ -13,6 +13,7 @@ from timeboxml.preparation.inputs import Inputs
 from timeboxml.preparation.request import Request
 from timeboxml.preprocessing.schema.missing_codes import coded_columns
 from timeboxml.validation.feature import Feature
+from timeboxml.validation.string_block import StringBlock
 
 if TYPE_CHECKING:
     from timeboxml.preprocessing.schema.reading import Reading
@@ -41,12 +42,23 @@ class Features:
 
     @property
     def described(self) -> tuple[Feature, ...]:
-        schema = self.inputs.schema
-        return tuple(
+        if not (schema := self.inputs.schema):
+            return ()
+        ordinary = [
             Feature(f"{name}[{part}]" if part else str(name), column.kind, frozenset([at]))
-            for at, (name, column) in enumerate(zip(schema.names, schema.columns) if schema else ())
+            for at, (name, column) in enumerate(zip(schema.names, schema.columns))
             for part in range(column.width)
-        )
+        ]
+        tokens = [
+            Feature(str(schema.names[at]), "token", frozenset([at]))
+            for at, parts in schema.strings.items()
+            for _ in range(parts.width)
+        ]
+        return (*ordinary, *tokens)
+
+    @property
+    def strings(self) -> tuple[StringBlock, ...]:
+        return self.inputs.schema.string_blocks if self.inputs.schema else ()
 
     def columns(
         self, *kinds: str, rows: Array | slice = slice(None), most: int | None = None
@@ -82,6 +94,7 @@ def encode_features(
         compact=not request.exact,
         keep_all=request.keep_all,
         target=weights_at(target, rows),
+        with_parts=not request.exact,
     )
     used = table.schema.used
     starts = np.cumsum([0, *(column.width for column in used.values())]).tolist()

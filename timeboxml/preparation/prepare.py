@@ -101,6 +101,7 @@ def prepare(X: Any, y: Any, request: Request, reading: Reading | None = None) ->
         duplicates=named_groups is None and groups is not None,
         seed=request.seed,
         described=features.described,
+        strings=features.strings,
     )
     notes = map(request.located, [*given.notes, *features.notes])
     checks = _checks(features, replace(problem, target=target), request)

@@ -49,7 +49,11 @@ class Codes:
     neutral: Array | None = None
 
     @classmethod
-    def fit(cls, features: Matrix, categorical: tuple[int, ...]) -> Codes:
+    def fit(cls, features: Matrix, categorical: tuple[int, ...], tokens: int = 0) -> Codes:
+        """The last `tokens` columns pass unchanged."""
+        if tokens:
+            codes, unset = cls.fit(features[:, :-tokens], categorical), np.full(tokens, np.nan)
+            return replace(codes, neutral=np.r_[codes.neutral, unset].astype(np.float32))
         features = finite(features)
         if not isinstance(features, np.ndarray):
             return cls({}, _sparse_scales(features))

@@ -14,6 +14,12 @@ from timeboxml.preprocessing.codes import FillLow
 from timeboxml.preprocessing.scaling import principal_components, quantile_normal, standardised
 from timeboxml.preprocessing.screening import screened
 from timeboxml.preprocessing.steps import Chain, FeatureStep, Fold
+from timeboxml.preprocessing.string_steps import (
+    tokens_last,
+    with_ngrams,
+    with_scores,
+    without_parts,
+)
 from timeboxml.runtime.clock import Stopwatch
 from timeboxml.validation.problem import Problem
 from timeboxml.validation.splits import Split
@@ -40,10 +46,19 @@ class FeatureSet:
     components: int = 0
     #: Search for this many arithmetic columns, after the screening.
     derived: int = 0
+    #: What becomes of the parts of strings: "scores" of a linear model, sparse "ngrams" beside the
+    #: other columns, or single "words" alone. By default they are dropped.
+    strings: str = ""
 
     def steps(self, ranking: Array | None) -> Iterator[FeatureStep]:
         if ranking is not None:
             yield partial(screened, columns=ranking[: self.keep])
+        yield tokens_last
+        if self.strings in ("ngrams", "words"):
+            beside = ENCODINGS[self.view] if self.strings == "ngrams" else None
+            yield partial(with_ngrams, encoding=beside)
+            return
+        yield with_scores if self.strings else without_parts
         if self.derived:
             yield partial(with_arithmetic, count=self.derived)
         yield ENCODINGS[self.view]

@@ -21,10 +21,11 @@ _BLOCK_COLUMNS = 256
 
 
 def screened(fold: Fold, columns: Array) -> Fold:
-    """Keep only these columns. It is the first step, so that the wide matrix is never copied."""
+    """Keep these columns and any tokens. It is the first step, so a wide matrix is never copied."""
     values = len(columns) * fold.problem.rows
     dense = len(columns) <= MOST_DENSIFIED_COLUMNS and values <= MOST_DENSIFIED_VALUES
-    step = Columns(np.sort(columns), dense)
+    tokens = fold.problem.columns + np.arange(fold.problem.string_columns)
+    step = Columns(np.append(np.sort(columns), tokens), dense)
     return fold.then(step, step.transform(fold.problem.features)[fold.split.fit])
 
 

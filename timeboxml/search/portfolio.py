@@ -14,6 +14,8 @@ from timeboxml.validation.traits import Traits
 PORTFOLIOS = Path(__file__).with_name("portfolios.json")
 #: Ends the name of a list that replaces another where scikit-learn must do the boosting.
 WITHOUT_LIGHTGBM = ", without LightGBM"
+#: The list that goes before any other where strings have parts.
+STRINGS = "strings"
 
 
 class Portfolio:
@@ -32,9 +34,11 @@ def portfolio_candidates(name: str, traits: Traits, has_lightgbm: bool) -> list[
     data = json.loads(PORTFOLIOS.read_text(encoding="utf-8"))
     if not has_lightgbm and name + WITHOUT_LIGHTGBM in data["portfolios"]:
         name += WITHOUT_LIGHTGBM
-    return candidates_of(
-        [data["models"][m] for m in data["portfolios"][name]], traits, has_lightgbm
-    )
+    entries = [data["models"][m] for m in data["portfolios"][name]]
+    if traits.has("strings"):
+        opening = [data["models"][m] for m in data["portfolios"][STRINGS]]
+        entries = [*opening, *({**entry, "strings": "scores"} for entry in entries)]
+    return candidates_of(entries, traits, has_lightgbm)
 
 
 def candidates_of(

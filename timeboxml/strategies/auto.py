@@ -105,7 +105,7 @@ def encoded(problem: Problem, drop_rare: bool) -> tuple[Transform, Problem]:
         if (counts > 1).any():
             steps.append(Columns(columns[counts > 1]))
             features = steps[0].transform(features)
-    steps.append(Codes.fit(features, problem.categorical))
+    steps.append(Codes.fit(features, problem.categorical, problem.string_columns))
     return Chain(tuple(steps)), replace(problem, features=steps[-1].transform(features))
 
 

@@ -19,6 +19,7 @@ from timeboxml.models.pipelines.assembly import Assembler
 from timeboxml.models.pipelines.export import export_script
 from timeboxml.models.pipelines.family import pipeline_family
 from timeboxml.models.pipelines.phenotype import PIPELINE, vote_of
+from timeboxml.preprocessing.string_steps import ordinary_problem
 from timeboxml.runtime.jobs import Status
 from timeboxml.search.dsge.evolution import Evolution, Parameters
 from timeboxml.search.dsge.genotype import express
@@ -45,6 +46,7 @@ FOLD_MODEL_SHARE = 1 / 64
 
 def run(problem: Problem, session: Session) -> Answer | None:
     settings, plain = session.settings, session.settings.plain_evolution
+    dropping, problem = ordinary_problem(problem)
     traits = Traits.of(problem)
     grammar = load_grammar(Path(settings.grammar or OWN_GRAMMAR), traits, settings.components)
     session.start(problem, cache=not plain)
@@ -72,7 +74,7 @@ def run(problem: Problem, session: Session) -> Answer | None:
         pacing.plan.stop, evaluator.stored_trials()
     )
     session.journal.note(generations=evolution.history())
-    answer = finalize(evaluator, vote)
+    answer = finalize(evaluator, vote, dropping)
     if answer and all(member.trial.prediction is not None for member in answer.members):
         least = min(member.weight for member in answer.members)
         votes = [m.trial for m in answer.members for _ in range(round(m.weight / least))]

@@ -21,6 +21,8 @@ from timeboxml.engine.trials import Trial
 from timeboxml.models.allowance import Allowance
 from timeboxml.models.vote_members import BOOSTING, EXTRA_TREES, RANDOM_FOREST
 from timeboxml.preprocessing.codes import Codes
+from timeboxml.preprocessing.steps import Chain
+from timeboxml.preprocessing.string_steps import ordinary_problem
 from timeboxml.runtime.clock import Deadline, Stopwatch
 from timeboxml.runtime.jobs import Status
 from timeboxml.search.conditions import Condition, condition_for
@@ -54,6 +56,7 @@ _GROWTH = 1 / (1 - SCORED_SHARE)
 def run(problem: Problem, session: Session) -> Answer | None:
     rows = problem.rows + session.settings.predict_rows
     condition = condition_for(rows, problem.columns, problem.chronological)
+    dropping, problem = ordinary_problem(problem)
     codes = Codes.fit(problem.features, problem.categorical)
     problem = replace(problem, features=codes.transform(problem.features))
     session.start(problem)
@@ -67,7 +70,8 @@ def run(problem: Problem, session: Session) -> Answer | None:
         vote.fit_members()
         proposer = GpUcb(VOTE, condition.space(), problem.seed, first=[condition.first_point()])
         Search(session, proposer, vote.evaluate, vote).run(vote.stop, vote.stored_points())
-    return finalize(evaluator, vote, codes, vote.ceiling.row_seconds)
+    encoder = Chain((dropping, codes)) if dropping else codes
+    return finalize(evaluator, vote, encoder, vote.ceiling.row_seconds)
 
 
 class Vote:

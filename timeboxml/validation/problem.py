@@ -12,6 +12,7 @@ from timeboxml.data.target import Target
 from timeboxml.metrics.metric import Metric
 from timeboxml.runtime.cache import ByteCache
 from timeboxml.validation.feature import Feature
+from timeboxml.validation.string_block import StringBlock
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Problem:
     seed: int = 0
     #: One for each column of `features`. An array needs none: its columns are their own sources.
     described: tuple[Feature, ...] = ()
+    #: The parts of strings, which follow the ordinary columns of `features`.
+    strings: tuple[StringBlock, ...] = ()
     #: If it was taken from a larger problem: its rows' positions there.
     taken: Array | None = None
     #: If fits take samples: the rows that are not held out, in the order in which they join.
@@ -44,7 +47,17 @@ class Problem:
 
     @property
     def columns(self) -> int:
-        return int(self.features.shape[1])
+        """The number of ordinary columns."""
+        return int(self.features.shape[1]) - self.string_columns
+
+    @property
+    def string_columns(self) -> int:
+        return self.strings[0].start if self.strings else 0
+
+    @property
+    def ordinary(self) -> Matrix:
+        """The features without the parts of strings."""
+        return self.features[:, : self.columns] if self.strings else self.features
 
     @property
     def is_sparse(self) -> bool:

@@ -18,7 +18,7 @@ _COUNTED_ROWS, _SAMPLED_VALUES = 100_000, 500_000
 TRAIT_NAMES = (
     *("dense", "sparse", "counts", "scalable", "missing", "complete", "categories", "numbers"),
     *("many_levels", "classification", "regression", "one_target", "common_classes"),
-    *("few_rows", "narrow", "modest_width", "wide", "quantities", "modest_rows"),
+    *("few_rows", "narrow", "modest_width", "wide", "quantities", "modest_rows", "strings"),
 )
 
 
@@ -34,7 +34,7 @@ class Traits:
 
     @classmethod
     def of(cls, problem: Problem) -> Traits:
-        features, target, sparse = problem.features, problem.target, problem.is_sparse
+        features, target, sparse = problem.ordinary, problem.target, problem.is_sparse
         levels = [
             len(np.unique(features[:: 1 + problem.rows // _COUNTED_ROWS, column]))
             for column in problem.categorical
@@ -63,6 +63,7 @@ class Traits:
             "modest_rows": problem.rows <= 200_000,
             "narrow": not sparse and width <= 40,
             "modest_width": not sparse and width <= 1000,
+            "strings": bool(problem.strings),
             "wide": problem.columns >= 100,
         }
         names = frozenset(name for name in TRAIT_NAMES if facts[name])
@@ -76,6 +77,6 @@ class Traits:
 
 
 def _quantities(problem: Problem) -> int:
-    sample = problem.features[spread_rows(problem.features, _SAMPLED_VALUES)]
+    sample = problem.ordinary[spread_rows(problem.ordinary, _SAMPLED_VALUES)]
     ranked = np.sort(np.delete(sample, problem.categorical, axis=1), axis=0)
     return int((1 + (ranked[1:] > ranked[:-1]).sum(axis=0) >= FEWEST_VALUES).sum())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -20,11 +20,13 @@ from timeboxml.preprocessing.schema.dates import Date
 from timeboxml.preprocessing.schema.missing_codes import coded_columns
 from timeboxml.preprocessing.schema.numbers import Number
 from timeboxml.preprocessing.schema.reading import Reading
+from timeboxml.preprocessing.schema.strings import StringParts, has_useful_parts
 from timeboxml.preprocessing.schema.texts import Text
 from timeboxml.preprocessing.schema.times import Time
 from timeboxml.preprocessing.schema.typer import doubt, is_empty, is_identifier, kind_of, parse_kind
 from timeboxml.runtime.clock import now
 from timeboxml.tags import tagged
+from timeboxml.validation.string_block import StringBlock
 
 _DETAILS = ["kind", "decimal", "unit", "date_order", "time_zone", "levels", "reason"]
 #: Within these magnitudes the models work in float32 themselves, so narrowing loses nothing,
@@ -46,6 +48,8 @@ _FEWEST_ROWS_FOR_EMPTY = 20
 class Schema:
     names: tuple[Any, ...]
     columns: tuple[Column, ...]
+    #: By position: the columns that are also read by their parts, which follow all others.
+    strings: dict[int, StringParts] = field(default_factory=dict)
 
     @property
     def used(self) -> dict[Any, Column]:
@@ -54,7 +58,17 @@ class Schema:
     @property
     def origins(self) -> list[Any]:
         """For each column of the matrix, the table's column that it comes from."""
-        return [name for name, column in self.used.items() for _ in range(column.width)]
+        widths = [(name, column.width) for name, column in self.used.items()]
+        widths += [(self.names[at], parts.width) for at, parts in self.strings.items()]
+        return [name for name, width in widths for _ in range(width)]
+
+    @property
+    def string_blocks(self) -> tuple[StringBlock, ...]:
+        own = list(self.strings.values())
+        return tuple(
+            StringBlock(sum(p.width for p in own[at:]), len(one.numbers), one.words, one.characters)
+            for at, one in enumerate(own)
+        )
 
     def describe(self) -> pd.DataFrame:
         rows = [
@@ -71,7 +85,15 @@ class Schema:
             column.observe(cells, reading)
             if len(cells) >= _FEWEST_ROWS_FOR_EMPTY and is_empty(cells):
                 reading.note(f"the column {cells.name!r} is empty, and was not at fit")
-        return _joined([column.encode(cells, reading) for column, cells in table])
+        named = {name: cells for name, (_, cells) in zip(used, table)}
+        # A new level is no cause for a warning where its parts speak for it.
+        quiet = {self.names[at] for at, parts in self.strings.items() if parts.levels}
+        blocks = [
+            used[name].encode(cells, Reading(reading.path) if name in quiet else reading)
+            for name, cells in named.items()
+        ]
+        blocks += [parts.encode(named[self.names[at]]) for at, parts in self.strings.items()]
+        return _joined(blocks)
 
 
 @dataclass(frozen=True)
@@ -95,10 +117,12 @@ def fit_schema(
     compact: bool = True,
     keep_all: bool = False,
     target: Array | None = None,
+    with_parts: bool = False,
 ) -> Encoded:
     """`types` overrules the typer. `timed` names the column that orders the rows.
 
     `target` has a number for each row, and settles what the cells alone cannot.
+    `with_parts` appends the tokens of texts, and of categories that have useful parts.
     """
     target = None if target is None else np.asarray(target, dtype=float)
     table = {name: Cells(column, name, target) for name, column in frame.items()}
@@ -106,7 +130,10 @@ def fit_schema(
     given = {n: parse_kind(n, kind, reading) for n, kind in zip(names, (types or {}).values())}
     columns = _fitted(table, reading, given, timed, keep_all)
     blocks: dict[Any, list[Array]] = {name: [] for name in columns if columns[name].width}
-    narrow = compact and len(frame) * sum(c.width for c in columns.values()) >= _COMPACT_CELLS
+    strings = _string_parts(table, columns, given) if with_parts else {}
+    tokens: dict[Any, list[Array]] = {name: [] for name in strings}
+    width = sum(c.width for c in columns.values()) + sum(p.width for p in strings.values())
+    narrow = compact and len(frame) * width >= _COMPACT_CELLS
     narrow = narrow and not _has_close_pair(table, columns, reading)
     times: dict[Any, list[Array]] = {
         name: [] for name in blocks if name == timed or isinstance(columns[name], Date)
@@ -123,6 +150,8 @@ def fit_schema(
         elif not cells.is_numeric:  # Those are views, and cost nothing until they are joined.
             block = block.astype(np.float32)
         blocks[name].append(block)
+        if name in strings:
+            tokens[name].append(strings[name].encode(cells))
 
     slow = [
         name for name in blocks if math.isfinite(deadline) and columns[name].is_slow(table[name])
@@ -149,8 +178,12 @@ def fit_schema(
     def gathered(name: Any, parts: list[Array]) -> Array:
         return np.concatenate(parts)[order] if name in slow else parts[0]
 
-    matrix = _joined([gathered(name, blocks.pop(name)) for name in list(blocks)], not wide)
-    at, rows, coded = 0, rows[order], coded_columns(matrix)
+    matrix = _joined(
+        [gathered(name, made.pop(name)) for made in (blocks, tokens) for name in list(made)],
+        not wide,
+    )
+    ordinary = matrix[:, : sum(column.width for column in columns.values())]
+    at, rows, coded = 0, rows[order], coded_columns(ordinary)
     for name, column in columns.items():
         literal = keep_all or name == timed or given.get(name) == (Number, None)
         if isinstance(column, Number) and not literal:
@@ -159,7 +192,8 @@ def fit_schema(
                 own = Cells(frame[name].iloc[rows], name)
                 columns[name] = column.with_codes(coded[at], own, matrix[:, at], reading)
         at += column.width
-    schema = Schema(tuple(columns), tuple(columns.values()))
+    parts = {at: strings[name] for at, name in enumerate(columns) if name in strings}
+    schema = Schema(tuple(columns), tuple(columns.values()), parts)
     return Encoded(schema, matrix, rows, {n: gathered(n, p) for n, p in times.items()})
 
 
@@ -201,6 +235,19 @@ def _fitted(
         if name not in given:
             _explain(table[name], kind, left_out.get(name), reading)
     return columns
+
+
+def _string_parts(
+    table: dict[Any, Cells], columns: dict[Any, Column], given: Mapping[Any, object]
+) -> dict[Any, StringParts]:
+    """A column that the user calls a category is only that."""
+    levels = {
+        name: isinstance(column, Category)
+        for name, column in columns.items()
+        if isinstance(column, Text)
+        or (isinstance(column, Category) and name not in given and has_useful_parts(table[name]))
+    }
+    return {name: StringParts.fit(table[name], levels[name], len(levels)) for name in levels}
 
 
 def _explain(cells: Cells, kind: type[Column], left_out: str | None, reading: Reading) -> None:

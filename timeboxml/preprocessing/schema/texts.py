@@ -25,10 +25,11 @@ VOCABULARY, TOPICS, TOP_WORDS = 4000, 24, 40
 #: The vocabulary comes from a sample, whose cost these bound however long the texts are.
 SAMPLE_ROWS, SAMPLE_CHARACTERS, SAMPLE_TEXT_CHARACTERS = 5000, 1_500_000, 3000
 #: Thai, Lao, Myanmar, Khmer, kana and Han: scripts that put no space between words.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _CHARACTERS_PER_WORD = 2
-_WORDS = rf"[^\W_{_UNSPACED}]+|\S"
-_PAIRS, _TRIPLES = rf"(?=([{_UNSPACED}]{{2}}))", r"(?=(\w{3}))"
+_WORDS = rf"[^\W_{UNSPACED}]+|\S"
+_ASCII_SIGNS = re.compile(r"([^a-z0-9 ])")
+_PAIRS, _TRIPLES = rf"(?=([{UNSPACED}]{{2}}))", r"(?=(\w{3}))"
 #: Words in an address or a path. The parts of an id have digits in them.
 _JOINED_WORDS = r"(?<![^\W_])[^\W\d_]{3,}(?![^\W_])"
 #: E-mail addresses, and telephone or account numbers, have parts but no words.
@@ -47,17 +48,21 @@ def _are_runs(texts: list[str]) -> bool:
     return all(map(str.isalpha, texts)) and len("".join(texts)) >= _LONG_RUN * len(texts) > 0
 
 
+def are_contacts(texts: list[str]) -> bool:
+    return sum(bool(_CONTACT.fullmatch(t[:_JUDGED_CHARACTERS])) for t in texts) > len(texts) / 2
+
+
 def is_text(cells: Cells) -> bool:
     texts = _judged(cells)
     words = [
         max(
             len(text.split()),
             len(re.findall(_JOINED_WORDS, text)),
-            len(re.findall(f"[{_UNSPACED}]", text)) / _CHARACTERS_PER_WORD,
+            len(re.findall(f"[{UNSPACED}]", text)) / _CHARACTERS_PER_WORD,
         )
         for text in texts
     ]
-    if sum(map(bool, map(_CONTACT.fullmatch, texts))) > len(texts) / 2:
+    if are_contacts(texts):
         return False
     if not texts or not (np.mean(words) >= TEXT_WORDS or _are_runs(texts)):
         return False
@@ -66,6 +71,8 @@ def is_text(cells: Cells) -> bool:
 
 def _tokens(patterns: tuple[str, ...], text: str) -> list[str]:
     lower, tokens = text.lower(), []
+    if patterns == (_WORDS,) and lower.isascii():  # The same words, several times faster.
+        return " ".join(_ASCII_SIGNS.split(lower)).split()
     for pattern in patterns:
         tokens += re.findall(pattern, lower)
     return tokens

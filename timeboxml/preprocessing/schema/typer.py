@@ -24,6 +24,7 @@ from timeboxml.preprocessing.schema.numbers import (
     units_of,
 )
 from timeboxml.preprocessing.schema.reading import Reading
+from timeboxml.preprocessing.schema.strings import has_useful_parts
 from timeboxml.preprocessing.schema.texts import Text, is_text
 from timeboxml.preprocessing.schema.times import Time, time_strays
 
@@ -90,9 +91,10 @@ def is_identifier(cells: Cells, kind: type[Column]) -> bool:
     """A new value in each row: a short text, a numeric id, or a counter that does not predict."""
     if len(cells) < FEWEST_ROWS_FOR_ID or kind not in (Number, Category):
         return False
-    if kind is Category:
-        return len(cells.distinct[1]) >= _ID_DISTINCT_SHARE * len(cells)
     named = _ID_NAME.search(str(cells.name))
+    if kind is Category:
+        unique = len(cells.distinct[1]) >= _ID_DISTINCT_SHARE * len(cells)
+        return unique and bool(named or not has_useful_parts(cells, unique=True))
     head = np.array([parse_number(v) for v in cells.column.array[:5]], dtype=float)
     if not named and not (np.diff(head) == 1).any():
         return False

@@ -1,0 +1,77 @@
+"""Ridge regression on sparse columns, fitted for all inner folds at once."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from timeboxml.arrays import Array, Matrix, weights_at
+from timeboxml.preprocessing.categories import INNER_FOLDS, inner_folds
+from timeboxml.validation.problem import Problem
+
+#: Light, as names that nearly fix the target need. Noisy targets are served by stopping early.
+PENALTY = 0.15
+#: Conjugate gradients end after so many steps, or so many that gain less than this share.
+MOST_STEPS, PATIENCE, LEAST_GAIN = 60, 3, 0.001
+
+
+def inner_splits(problem: Problem, rows: Array) -> tuple[Array, Array]:
+    """Each row's inner fold, and a column for each fold that marks the rows it may learn from.
+
+    Those are of other groups, and so no duplicates. In time order they are also earlier.
+    """
+    groups, folds = weights_at(problem.groups, rows), np.arange(INNER_FOLDS)
+    if not problem.chronological:
+        fold = inner_folds(len(rows), groups, problem.seed)
+        return fold, fold[:, None] != folds
+    times = rows if problem.times is None else problem.times[rows]
+    # The first fold has no past, so the folds start short. Rows of one time share a fold.
+    ends = len(rows) * (np.arange(1, INNER_FOLDS) / INNER_FOLDS) ** 1.5
+    fold = np.searchsorted(ends, np.searchsorted(times, times), side="right")
+    allowed = fold[:, None] < folds
+    for at in folds if groups is not None else ():
+        allowed[:, at] &= ~np.isin(groups, groups[fold == at])  # type: ignore[index]
+    return fold, allowed
+
+
+def ridge_coefficients(
+    blocks: list[Matrix], truth: Array, weights: Array, held_out: Array
+) -> list[Array]:
+    """For each block of columns, an array by column, by column of `weights`, and by output.
+
+    One product with the sparse matrix serves every fit, which is several times faster than a
+    solver that takes them in turn. The fits share only their number of steps, which is the best
+    for the errors as `held_out` weighs them, by row and fit.
+    """
+    means = weights.T @ truth / np.maximum(weights.sum(axis=0), 1e-12)[:, None]
+    centred = (truth[:, None, :] - means).reshape(len(truth), -1)
+    shares = np.repeat(weights, truth.shape[1], axis=1).astype(np.float32)
+    totals = np.maximum(shares.sum(axis=0), 1e-12)
+    cuts = np.cumsum([block.shape[1] for block in blocks])[:-1]
+
+    def pulled(values: Array) -> Array:
+        """Centring the values stands in for an intercept without a penalty."""
+        values = shares * (values - (shares * values).sum(axis=0) / totals)
+        return np.vstack([block.T @ values for block in blocks])
+
+    residual = pulled(centred.astype(np.float32))
+    solution, direction = np.zeros_like(residual), residual.copy()
+    size = np.einsum("ij,ij->j", residual, residual)
+    errors, judged = centred.astype(np.float32), np.repeat(held_out, truth.shape[1], axis=1)
+    best, least, waited = solution.copy(), np.inf, 0
+    for _ in range(MOST_STEPS):
+        moved = sum(block @ part for block, part in zip(blocks, np.split(direction, cuts)))
+        product = pulled(moved) + PENALTY * direction
+        step = size / np.maximum(np.einsum("ij,ij->j", direction, product), 1e-20)
+        solution += step * direction
+        errors -= step * (moved - (shares * moved).sum(axis=0) / totals)
+        loss = np.einsum("ij,ij,ij->", judged, errors, errors)
+        waited = 0 if loss < (1 - LEAST_GAIN) * least else waited + 1
+        if loss <= least:
+            best[:], least = solution, loss
+        if waited == PATIENCE:
+            break
+        residual -= step * product
+        before, size = size, np.einsum("ij,ij->j", residual, residual)
+        direction *= size / np.maximum(before, 1e-20)
+        direction += residual
+    return np.split(best.reshape(len(best), weights.shape[1], truth.shape[1]), cuts)
