@@ -10,7 +10,16 @@ from pathlib import Path
 import timeboxml
 
 PAGE = Path(__file__).with_name("api.md")
-METHODS = ("fit", "predict", "predict_proba", "predict_interval", "explain", "save", "load")
+METHODS = (
+    "fit",
+    "predict",
+    "predict_proba",
+    "predict_interval",
+    "explain",
+    "explain_words",
+    "save",
+    "load",
+)
 
 
 def markdown(documented: object, shown: set[str]) -> Iterator[str]:

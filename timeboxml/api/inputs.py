@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_array
 
 from timeboxml.arrays import Array, Matrix
 from timeboxml.compat import ALLOW_NON_FINITE
+from timeboxml.data.tables.names import find_columns
 from timeboxml.errors import InputError
 from timeboxml.preparation.inputs import Inputs
 from timeboxml.preprocessing.schema.frames import as_frame
@@ -71,6 +72,16 @@ def encode_rows(inputs: Inputs, X: Any, owner: str) -> Matrix:
         schema, frame = schema_of(inputs), table.toarray() if sparse.issparse(table) else table
         table = _encoded(schema, pd.DataFrame(frame).set_axis(schema.names, axis=1))
     return inputs.as_fitted(table)
+
+
+def string_columns(inputs: Inputs, X: Any) -> pd.DataFrame:
+    """Those that are read by their parts, labelled by their positions at fit."""
+    table, schema = checked_table(X), schema_of(inputs)
+    frame, positions = pd.DataFrame(table), list(schema.strings)
+    if not _is_named_alike(inputs, table):
+        return frame.iloc[:, positions].set_axis(positions, axis=1)
+    names = find_columns([schema.names[at] for at in positions], frame.columns, None)
+    return frame[list(names)].set_axis(positions, axis=1)
 
 
 def _is_named_alike(inputs: Inputs, table: Any) -> bool:

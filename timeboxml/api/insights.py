@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from timeboxml.api.inputs import string_columns
 from timeboxml.api.result import FitResult
 from timeboxml.api.summary import summary_html
 from timeboxml.arrays import Array, Matrix
@@ -16,6 +17,7 @@ from timeboxml.errors import InputError
 from timeboxml.inspection.columns import Layout
 from timeboxml.inspection.explanations import Explainer
 from timeboxml.inspection.findings import Findings
+from timeboxml.inspection.words import word_effects
 from timeboxml.models.names import model_name
 
 Part = TypeVar("Part")
@@ -121,6 +123,30 @@ class Insights:
         explainer, features = self._explainer(), self._features(X)
         table = explainer.contributions(features, self._explained_outputs(features))
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
+
+    def explain_words(self, X: Any) -> pd.DataFrame:
+        """How far each word of a text, or field of a code, moves each row's prediction.
+
+        A word's effect is the prediction less the prediction without it, about the same output as
+        in `explain`. The words are those of X: the model holds no list of them.
+
+        Parameters
+        ----------
+        X : frame or array
+            Rows with the columns of `fit`.
+
+        Returns
+        -------
+        DataFrame
+            With `column`, `word` and `effect`, indexed by the row of X, the largest effects first.
+        """
+        check_is_fitted(self)
+        if not self._layout.strings:
+            raise Unavailable("the model reads no column by its words; use explain instead")
+        features, frame = self._features(X), string_columns(self.result_.inputs, X)
+        frame = frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
+        outputs = self._explained_outputs(features)
+        return word_effects(self._predicted, self._layout, frame, features, outputs)
 
     @property
     def _repr_html_(self) -> Any:

@@ -1,0 +1,257 @@
+"""The parts of strings: which columns get them, what the folds make of them, and what is kept."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.linear_model import Ridge
+from sklearn.metrics import roc_auc_score
+
+from timeboxml import AutoClassifier
+from timeboxml.persistence.models import as_bytes, from_bytes
+from timeboxml.preparation.prepare import prepare
+from timeboxml.preparation.request import Request
+from timeboxml.preprocessing import cross_fitted_ridge
+from timeboxml.preprocessing.category_steps import target_encoded
+from timeboxml.preprocessing.cross_fitted_ridge import inner_splits, ridge_coefficients
+from timeboxml.preprocessing.feature_sets import FeatureSet
+from timeboxml.preprocessing.ngrams import Ngrams, kinds_of
+from timeboxml.preprocessing.schema.cells import Cells
+from timeboxml.preprocessing.schema.strings import StringParts
+from timeboxml.preprocessing.schema.texts import _WORDS, _tokens
+from timeboxml.preprocessing.steps import Chain, Fold
+from timeboxml.validation.splits import all_rows, holdout
+from timeboxml.validation.string_block import StringBlock
+
+LATIN = ["".join(w) for w in np.random.default_rng(0).choice(list("abcdefghiklmnop"), (260, 6))]
+HAN = [chr(0x4E00 + 2 * at) + chr(0x4E01 + 2 * at) for at in range(260)]
+SETS = [
+    FeatureSet("target"),
+    FeatureSet("target", strings="scores"),
+    FeatureSet("scaled", keep=3, strings="scores"),
+    FeatureSet("quantile", strings="ngrams"),
+    FeatureSet(strings="words"),
+]
+
+
+def reviews(rows, words=LATIN, space=" "):
+    """Each has one of 60 words that tell the label, among common ones."""
+    random = np.random.default_rng(0)
+    y = random.integers(2, size=rows)
+    drawn = np.column_stack(
+        [random.integers(200, size=(rows, 6)), 200 + 30 * y + random.integers(30, size=rows)]
+    )
+    return [space.join(words[at] for at in random.permutation(row)) for row in drawn], y
+
+
+def cabins(rows, numbers=300):
+    """The label is the deck's parity against the side, so neither field says enough alone."""
+    random = np.random.default_rng(1)
+    deck, side = random.integers(4, size=rows), random.random(rows) < 0.3
+    codes = [f"{'ABCD'[d]}/{random.integers(numbers)}/{'PS'[int(s)]}" for d, s in zip(deck, side)]
+    return codes, (deck % 2) ^ side
+
+
+def mixed():
+    texts, y = reviews(300)
+    X = pd.DataFrame({"review": texts, "age": np.arange(300) % 7, "cabin": cabins(300, 60)[0]})
+    problem = prepare(X, y, Request()).problem
+    assert len(problem.strings) == 2
+    return replace(problem, features=problem.features.astype(np.float32))
+
+
+def fitted(problem, wanted, split):
+    fold = Fold(problem, split)
+    for step in wanted.steps(np.array([problem.columns - 1, 0, 1]) if wanted.keep else None):
+        fold = step(fold)
+    return fold
+
+
+def dense(matrix):
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def flipped(problem, rows):
+    values = problem.target.values.copy()
+    values[rows] = 1 - values[rows]
+    return replace(problem, target=replace(problem.target, values=values))
+
+
+def tokens_of(texts):
+    parts = StringParts((0, -1), 12, 20, levels=False)
+    return parts.encode(Cells(pd.Series(texts, dtype=object), "x")), StringBlock(34, 2, 12, 20)
+
+
+@pytest.mark.parametrize("wanted", SETS, ids=str)
+def test_the_steps_keep_the_contract(wanted):
+    problem = mixed()
+    split = holdout(problem, 0.25)
+    fold, features = fitted(problem, wanted, split), problem.features.copy()
+    features[split.score] = features[split.fit[0]]
+    again = fitted(flipped(replace(problem, features=features), split.score), wanted, split)
+    saved = as_bytes(Chain(fold.steps))
+    assert as_bytes(Chain(again.steps)) == saved
+    np.testing.assert_array_equal(dense(again.features), dense(fold.features))
+
+    new, chain = problem.features[split.score], from_bytes(saved)
+    whole = dense(chain.transform(new))
+    assert whole.dtype == np.float32
+    assert whole.shape[1] == fold.features.shape[1] == len(fold.described)
+    np.testing.assert_allclose(dense(chain.transform(new[7:8]))[0], whole[7], atol=1e-6)
+    assert all(feature.kind != "token" for feature in fold.described)
+    for source in range(3):
+        places = [at for at, one in enumerate(problem.described) if source in one.sources]
+        changed = new.copy()
+        changed[:, places] = np.roll(new[:, places], 1, axis=0)
+        moved = ~np.isclose(whole, dense(chain.transform(changed)), equal_nan=True).all(axis=0)
+        assert all(source in fold.described[at].sources for at in np.flatnonzero(moved))
+
+
+def test_a_step_that_appends_columns_may_come_first():
+    problem = mixed()
+    fold = target_encoded(Fold(problem, all_rows(problem)))
+    appended = fold.features[:, problem.features.shape[1] :]
+    for step in FeatureSet().steps(None):
+        fold = step(fold)
+    np.testing.assert_array_equal(fold.features, np.hstack([problem.ordinary, appended]))
+
+
+def scores_of(problem):
+    return fitted(problem, FeatureSet(strings="scores"), all_rows(problem)).features[:, -1]
+
+
+def test_a_score_does_not_know_the_labels_of_its_group(monkeypatch):
+    monkeypatch.setattr(cross_fitted_ridge, "MOST_STEPS", 2)  # The fits share only this number.
+    problem = replace(mixed(), groups=np.arange(300) // 10)
+    # Half of each class, so that the target's spread stays.
+    y, group = problem.target.values, problem.groups
+    own = next(group == at for at in range(30) if y[group == at].sum() == 5)
+    before, after = scores_of(problem), scores_of(flipped(problem, own))
+    np.testing.assert_allclose(after[own], before[own], atol=1e-5)
+    assert np.abs(after - before).max() > 0.05
+
+
+def test_in_time_order_a_score_learns_only_from_earlier_times_and_other_groups():
+    times, groups = np.arange(300) // 7, np.arange(300) // 11
+    problem = replace(mixed(), chronological=True, times=times, groups=groups)
+    fold, allowed = inner_splits(problem, np.arange(300))
+    for at in range(1, 5):
+        assert times[allowed[:, at]].max() < times[fold == at].min()
+        assert not set(groups[allowed[:, at]]) & set(groups[fold == at])
+    scores = scores_of(problem)
+    assert np.isnan(scores[fold == 0]).all() and np.isfinite(scores[fold > 0]).all()
+
+
+def test_each_ridge_fit_agrees_with_scikit_learn(monkeypatch):
+    monkeypatch.setattr(cross_fitted_ridge, "PATIENCE", 60)
+    random = np.random.default_rng(0)
+    X = sparse.random(80, 30, 0.2, "csr", np.float32, random_state=0)
+    truth, weights = random.normal(3, size=(80, 2)), random.integers(3, size=(80, 3)).astype(float)
+    found = np.vstack(ridge_coefficients([X[:, :10], X[:, 10:]], truth, weights, 0 * weights))
+    for at in range(3):
+        ridge = Ridge(cross_fitted_ridge.PENALTY).fit(X.toarray(), truth, weights[:, at])
+        np.testing.assert_allclose(found[:, at], ridge.coef_.T, atol=1e-4)
+
+
+def test_nothing_of_one_row_is_kept_and_nothing_that_chains_of_under_five():
+    def kept(copies):
+        features, block = tokens_of(["the usual note"] * 20 + ["zqxjv wkbyf"] * copies)
+        return {k: len(Ngrams.fit_transform(features, block, k)[0].keys) for k in kinds_of(block)}
+
+    usual = kept(0)
+    assert kept(1) == usual
+    assert kept(4) == {**usual, "words": usual["words"] + 2}
+    assert all(count > usual[kind] for kind, count in kept(5).items())
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.lists(st.one_of(st.none(), st.text(max_size=90)), min_size=1, max_size=4))
+def test_any_string_gives_exact_tokens_whatever_its_neighbours(texts):
+    features, block = tokens_of(texts)
+    np.testing.assert_array_equal(tokens_of(texts[-1:])[0][0], features[-1])
+    tokens = features[:, 2:]
+    assert ((tokens >= 0) & (tokens < 2**24) & (tokens % 1 == 0)).all()
+    for kind in kinds_of(block):
+        ngrams, matrix = Ngrams.fit_transform(features.repeat(5, axis=0), block, kind)
+        np.testing.assert_allclose(dense(ngrams.transform(features)), dense(matrix)[::5])
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.text(st.characters(max_codepoint=127)))
+def test_the_quick_split_of_ascii_finds_the_words_of_stored_models(text):
+    assert _tokens((_WORDS,), text) == re.findall(_WORDS, text.lower())
+
+
+def test_a_word_is_taken_out_whole_and_everywhere():
+    left = StringParts((), 9, 0, levels=False).without_each_word("Art, part art! 好吃", 3)
+    assert left == {"art": ", part ! 好吃", "part": "art,  art! 好吃", "好": "art, part art! 吃"}
+
+
+def test_the_numbers_in_a_string_are_read():
+    features = tokens_of(["190Nm@ 2,000rpm", "Rioja 2017", "card 4111111111111111", "1.5 TDI"])[0]
+    expected = [[190, 2000], [2017, 2017], [np.nan, np.nan], [1.5, 1.5]]
+    np.testing.assert_array_equal(features[:, :2], expected)
+
+
+def test_only_columns_with_useful_parts_get_them():
+    codes, y = cabins(400, numbers=10**5)
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "cabin": codes,
+            "told": codes,
+            "colour": random.choice(["dark red", "dark blue", "light red"], 400),
+            "email": [f"user{at % 150}.{y[at]}@mail.example" for at in range(400)],
+            "ticket": [f"T-{at:04}" for at in np.argsort(np.argsort(y, kind="stable"))],
+            "hash": [f"x{value:x}" for value in random.integers(2**40, size=400)],
+        }
+    )
+    schema = prepare(X, y, Request(column_types={"told": "category"})).inputs.schema
+    assert [schema.names[at] for at in schema.strings] == ["cabin"]
+    assert list(schema.used) == ["cabin", "told", "colour", "email"]
+    assert not prepare(X, y, Request(exact=True)).problem.strings
+
+
+@pytest.mark.parametrize(
+    "made", [reviews(900), reviews(900, HAN, ""), cabins(900)], ids=["words", "unspaced", "codes"]
+)
+def test_new_strings_are_predicted_from_their_parts(made, tmp_path):
+    X, y = pd.DataFrame({"string": made[0], "age": np.arange(900) % 9}), made[1]
+    model = AutoClassifier(max_trials=2, n_jobs=1, random_state=0).fit(X[:700], y[:700])
+    chances = model.predict_proba(X[700:])
+    assert roc_auc_score(y[700:], chances[:, 1]) > 0.97
+    model.save(tmp_path / "model")
+    loaded = AutoClassifier.load(tmp_path / "model")
+    np.testing.assert_array_equal(loaded.predict_proba(X[700:]), chances)
+    credits = model.explain(X[700:706]).abs().mean()
+    assert credits["string"] > 5 * credits["age"]
+    assert not model.result_.findings.reference[:, -5:].any()
+
+
+def test_explanations_name_the_word_that_decides():
+    texts, y = reviews(700)
+    X = pd.DataFrame({"age": np.arange(700) % 9, "review": texts}, index=np.arange(700) + 5000)
+    model = AutoClassifier(max_trials=1, n_jobs=1, random_state=0).fit(X[:680], y[:680])
+    new = X[680:].iloc[:, ::-1].copy()
+    new.iloc[0, 0] = None
+    found = model.explain_words(new)
+    first = found.groupby(level=0).head(1)
+    assert list(first.index) == list(new.index[1:]) and set(found["column"]) == {"review"}
+    right = first["word"].isin(LATIN[200:]) & ((first["effect"] > 0) == y[681:])
+    assert right.mean() > 0.8
+
+
+@pytest.mark.parametrize("strategy", ["voting", "dsge"])
+def test_the_other_strategies_never_read_tokens(few_trees, strategy):
+    texts, y = reviews(60)
+    X = pd.DataFrame({"review": texts, "hint": y + np.arange(60) % 3 / 2})
+    model = AutoClassifier(strategy=strategy, max_trials=1, n_jobs=1).fit(X, y)
+    schema = model.result_.inputs.schema
+    dropped = model.result_.model.encoder.describe(prepare(X, y, Request()).problem.described)
+    assert len(dropped) == sum(column.width for column in schema.columns) < len(schema.origins)
+    assert roc_auc_score(y, model.predict_proba(X)[:, 1]) > 0.8
