@@ -28,8 +28,8 @@ def inner_splits(problem: Problem, rows: Array) -> tuple[Array, Array]:
     ends = len(rows) * (np.arange(1, INNER_FOLDS) / INNER_FOLDS) ** 1.5
     fold = np.searchsorted(ends, np.searchsorted(times, times), side="right")
     allowed = fold[:, None] < folds
-    for at in folds if groups is not None else ():
-        allowed[:, at] &= ~np.isin(groups, groups[fold == at])  # type: ignore[index]
+    if groups is not None:
+        allowed &= np.column_stack([~np.isin(groups, groups[fold == at]) for at in folds])
     return fold, allowed
 
 
@@ -59,7 +59,8 @@ def ridge_coefficients(
     errors, judged = centred.astype(np.float32), np.repeat(held_out, truth.shape[1], axis=1)
     best, least, waited = solution.copy(), np.inf, 0
     for _ in range(MOST_STEPS):
-        moved = sum(block @ part for block, part in zip(blocks, np.split(direction, cuts)))
+        parts = zip(blocks, np.split(direction, cuts))
+        moved = np.asarray(sum(block @ part for block, part in parts))
         product = pulled(moved) + PENALTY * direction
         step = size / np.maximum(np.einsum("ij,ij->j", direction, product), 1e-20)
         solution += step * direction
