@@ -11,6 +11,7 @@ from timeboxml.arrays import Array, Matrix
 from timeboxml.preprocessing.arithmetic import with_arithmetic
 from timeboxml.preprocessing.category_steps import one_hot, target_encoded
 from timeboxml.preprocessing.codes import FillLow
+from timeboxml.preprocessing.history import with_history, without_drift
 from timeboxml.preprocessing.scaling import principal_components, quantile_normal, standardised
 from timeboxml.preprocessing.screening import screened
 from timeboxml.preprocessing.steps import Chain, FeatureStep, Fold
@@ -49,6 +50,10 @@ class FeatureSet:
     #: What becomes of the parts of strings: "scores" of a linear model, sparse "ngrams" beside the
     #: other columns, or single "words" alone. By default they are dropped.
     strings: str = ""
+    #: Of rows with a time: add means of earlier targets, and leave out "proxies" or all "drift".
+    #: Both find the time by its place in the matrix, so neither goes with `keep`.
+    history: bool = False
+    without: str = ""
 
     def steps(self, ranking: Array | None) -> Iterator[FeatureStep]:
         if ranking is not None:
@@ -59,6 +64,10 @@ class FeatureSet:
             yield partial(with_ngrams, encoding=beside)
             return
         yield with_scores if self.strings else without_parts
+        if self.history:
+            yield with_history
+        if self.without:
+            yield partial(without_drift, strictly=self.without == "drift")
         if self.derived:
             yield partial(with_arithmetic, count=self.derived)
         yield ENCODINGS[self.view]

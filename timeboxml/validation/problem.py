@@ -13,6 +13,7 @@ from timeboxml.metrics.metric import Metric
 from timeboxml.runtime.cache import ByteCache
 from timeboxml.validation.feature import Feature
 from timeboxml.validation.string_block import StringBlock
+from timeboxml.validation.timeline import Timeline
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Problem:
     chronological: bool = False
     #: If a column orders the rows: its values, ascending from -inf for rows that have none.
     times: Array | None = None
+    #: Where `features` has those values, and the series.
+    timeline: Timeline | None = None
     weights: Array | None = None
     groups: Array | None = None
     #: Whether `groups` only joins duplicate rows, which new rows may then repeat too.

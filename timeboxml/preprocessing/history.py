@@ -1,0 +1,152 @@
+"""The feature steps for rows in time order: means of earlier targets, and leaving out drift."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.preprocessing.categories import MOST_TARGET_COLUMNS, PRIOR_ROWS, Levels
+from timeboxml.preprocessing.seasons import Season, shown_seasons
+from timeboxml.preprocessing.steps import Columns, Fold
+from timeboxml.tags import tagged
+from timeboxml.validation.feature import Feature, derived
+from timeboxml.validation.timeline import Timeline, time_span
+
+#: A training row sees only earlier blocks of time. With the latest targets before it, a learner
+#: would rely on fresher news than any new row has.
+HISTORY_BLOCKS, HALF_LIFE_BLOCKS = 16, 4
+#: A series may have one earlier value in a slot of the year, which must count.
+SEASON_PRIOR_ROWS = 0.25
+#: A profile with more cells for each row than this would be mostly empty.
+MOST_CELLS_PER_ROW = 4
+DRIFT_BLOCKS = 8
+#: A column stands in for time if its correlation with time, within series, is above this.
+PROXY_CORRELATION = 0.9
+#: A column drifts if the blocks of time explain more than this share of its variance.
+DRIFT_SHARE = 0.3
+#: Offsets from a date's first column: of the year, and of the month, day and day of the year.
+_YEAR, _WITHIN_YEAR = 1, (2, 3, 5)
+
+
+@tagged("history_key")
+@dataclass(frozen=True)
+class HistoryKey:
+    """The rows that share a mean: those of a level, and perhaps of one slot of a season."""
+
+    levels: Levels
+    season: Season | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.levels.keys) + 1, self.season.slots + 1 if self.season else 1
+
+    def cells(self, features: Array, times: Array) -> Array:
+        slots = self.season.place(times)[1] if self.season else 0
+        return np.asarray(self.levels.index(features) * self.shape[1] + slots)
+
+
+@tagged("history")
+@dataclass(frozen=True)
+class History:
+    """Appends, for each key, how far its recent targets lay from the mean."""
+
+    timeline: Timeline
+    keys: tuple[HistoryKey, ...]
+    tables: tuple[Array, ...]
+
+    def transform(self, features: Array) -> Array:
+        times, pairs = self.timeline.times(features), zip(self.keys, self.tables)
+        return np.hstack([features, *(table[key.cells(features, times)] for key, table in pairs)])
+
+    def describe(self, given: Sequence[Feature]) -> Sequence[Feature]:
+        made = []
+        for key, table in zip(self.keys, self.tables):
+            columns = key.levels.columns + (self.timeline.column,) * bool(key.season)
+            parents = [given[at] for at in columns]
+            name = f"earlier targets by {' and '.join(parent.name for parent in parents)}"
+            made += [derived(name, *parents)] * table.shape[1]
+        return [*given, *made]
+
+
+def with_history(fold: Fold) -> Fold:
+    """Append recency-weighted target means by category, and by series and slot of each season."""
+    problem, features, timeline = fold.problem, fold.features, fold.problem.timeline
+    if timeline is None:
+        return fold
+    times, series = timeline.times(features), Levels.fit(features, timeline.series)
+    named = [(at,) for at in fold.categorical] + [timeline.series] * (len(timeline.series) > 1)
+    seasonal = (HistoryKey(series, season) for season in shown_seasons(timeline, times))
+    keys = [HistoryKey(Levels.fit(features, columns)) for columns in named]
+    keys += [key for key in seasonal if np.prod(key.shape) <= MOST_CELLS_PER_ROW * len(times)]
+    if not keys:
+        return fold
+    truth = problem.target.take(fold.split.fit).matrix()[:, :MOST_TARGET_COLUMNS]
+    weights, block = problem.weights_at(fold.split.fit), time_blocks(times, HISTORY_BLOCKS)
+    weights = np.ones(len(times)) if weights is None else weights
+    made, tables = zip(
+        *(_earlier_means(key, key.cells(features, times), block, truth, weights) for key in keys)
+    )
+    return fold.then(History(timeline, tuple(keys), tables), np.hstack([features, *made]))
+
+
+def time_blocks(times: Array, count: int) -> Array:
+    """Each row's block, of so many equal stretches of time. Undated rows are in the first."""
+    first, last = time_span(times)
+    shares = np.nan_to_num((times - first) / (last - first or 1.0))
+    return np.asarray((shares * count).clip(0, count - 1).astype(int))
+
+
+def _earlier_means(
+    key: HistoryKey, cells: Array, block: Array, truth: Array, weights: Array
+) -> tuple[Array, Array]:
+    """The training rows' columns, each from earlier blocks alone, and the table for new rows."""
+    size, decay = int(np.prod(key.shape)), 0.5 ** (1 / HALF_LIFE_BLOCKS)
+    sums, counts = np.zeros((size, truth.shape[1])), np.zeros((size, 1))
+    table, made = np.zeros(sums.shape, np.float32), np.zeros(truth.shape, np.float32)
+    for number in np.unique(block):
+        rows = np.flatnonzero(block == number)
+        made[rows] = table[cells[rows]]
+        added = [np.bincount(cells[rows], weights[rows] * one, size) for one in truth[rows].T]
+        sums = decay * sums + np.column_stack(added)
+        counts = decay * counts + np.bincount(cells[rows], weights[rows], size)[:, None]
+        # A slot is compared with its own series, and a level with all rows.
+        shape = key.shape if key.season else (1, size)
+        by_sum, by_count = sums.reshape(*shape, -1), counts.reshape(*shape, 1)
+        mean = by_sum.sum(1, keepdims=True) / np.maximum(by_count.sum(1, keepdims=True), 1e-12)
+        prior = SEASON_PRIOR_ROWS if key.season else PRIOR_ROWS
+        lift = ((by_sum - by_count * mean) / (by_count + prior)).reshape(size, -1)
+        spread = truth[block <= number].std(axis=0)
+        table = (lift / np.where(spread > 0, spread, np.inf)).astype(np.float32)
+    return made, table
+
+
+def without_drift(fold: Fold, strictly: bool) -> Fold:
+    """Leave out the columns that stand in for time, and `strictly` also those that drift."""
+    features, timeline = fold.features, fold.problem.timeline
+    if timeline is None:
+        return fold
+    times, series = timeline.times(features), Levels.fit(features, timeline.series).index(features)
+    clock, block = _within(series, times), time_blocks(times, DRIFT_BLOCKS)
+    left_out = np.zeros(features.shape[1], dtype=bool)
+    for at in np.setdiff1d(np.arange(fold.problem.columns), fold.categorical):
+        values = _within(series, features[:, at].astype(float))
+        total = values @ values
+        left_out[at] = (values @ clock) ** 2 > PROXY_CORRELATION**2 * total * (clock @ clock)
+        if strictly:
+            left_out[at] |= np.sum((values - _within(block, values)) ** 2) > DRIFT_SHARE * total
+    left_out[timeline.column] = True
+    if timeline.is_date:
+        yearly = any(season.is_yearly for season in shown_seasons(timeline, times))
+        left_out[timeline.column + _YEAR] = True
+        left_out[np.add(timeline.column, _WITHIN_YEAR)] = not yearly
+    return fold if left_out.all() else fold.then(Columns(np.flatnonzero(~left_out)))
+
+
+def _within(groups: Array, values: Array) -> Array:
+    """The values less their group's mean, and 0 where they are missing."""
+    known = ~np.isnan(values)
+    means = np.bincount(groups, np.nan_to_num(values)) / np.maximum(np.bincount(groups, known), 1)
+    return np.where(known, values - means[groups], 0.0)
