@@ -23,6 +23,8 @@ TAGGED_MODULES = (
     "inspection.findings",
     "models.estimators",
     "models.registry",
+    "models.relative",
+    "models.seasonal_naive",
     "models.stages",
     "models.targets",
     "persistence.format1.predictors",

@@ -6,6 +6,7 @@ import importlib
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import timedelta
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -59,6 +60,8 @@ class AutoEstimator(Insights, BaseEstimator):
         strategy: str = DEFAULT_STRATEGY,
         metric: Any = None,
         time_order: bool | str | None = None,
+        series: Any = None,
+        horizon: float | timedelta | None = None,
         max_trials: int | None = None,
         n_jobs: int = CHALLENGE_CORES,
         memory_gb: float | None = None,
@@ -78,6 +81,8 @@ class AutoEstimator(Insights, BaseEstimator):
         self.strategy = strategy
         self.metric = metric
         self.time_order = time_order
+        self.series = series
+        self.horizon = horizon
         self.max_trials = max_trials
         self.n_jobs = n_jobs
         self.memory_gb = memory_gb
@@ -133,6 +138,8 @@ class AutoEstimator(Insights, BaseEstimator):
                 target_name=y.name if isinstance(getattr(y, "name", 0), str) else None,
                 column_types=types,
                 time_order=self.time_order,
+                series=self.series,
+                horizon=self.horizon,
                 sample_weight=sample_weight,
                 groups=groups,
                 seed=int(seed) % SEEDS,
@@ -144,6 +151,8 @@ class AutoEstimator(Insights, BaseEstimator):
             warn_caller(prepared.warnings)
             if self.time_order is None and prepared.time_column is not None:
                 found = f"the rows are in time order by {prepared.time_column!r}"
+                if prepared.series:
+                    found += f", with a series for each {' and '.join(map(repr, prepared.series))}"
                 remedy = "give time_order to confirm it, or time_order=False for random folds"
                 warn_caller([f"{found}, so the latest ones validate; {remedy}"])
             return self.fit_prepared(prepared, start, table)

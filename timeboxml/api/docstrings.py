@@ -21,6 +21,12 @@ class _Parameters:
     time_order : bool or str, optional
         The name of the column that orders the rows in time, True if they are in time order as
         given, or False if their order means nothing. By default a sorted date column is taken.
+    series : str, list of two str, or False, optional
+        The column that names each row's store, product or station, which is then a category.
+        By default it is inferred where a key and the time identify each row.
+    horizon : float or timedelta, optional
+        How far ahead the model will predict, in days or in the unit of a numeric time column.
+        Validation then uses windows of that length.
     max_trials : int, optional
         The most candidates to try. Without a `time_budget`, `random_state` then fixes the result.
     n_jobs : int, default=2

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from itertools import product
 from numbers import Real
 from typing import Any
@@ -34,6 +35,8 @@ class LeftOut:
 
 def as_data(value: Any) -> Any:
     """So that a parameter alone never makes a model file need a pickle."""
+    if isinstance(value, (timedelta, np.timedelta64)):  # A horizon, which may also be in days.
+        return float(np.timedelta64(value) / np.timedelta64(1, "D"))
     if value is None or isinstance(value, (str, Real, np.generic, LeftOut)):
         return value
     if isinstance(value, os.PathLike):

@@ -206,6 +206,17 @@ def add_roles(parser: argparse.ArgumentParser) -> None:
     add_dialect(parser)
 
 
+def add_forecast(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--series",
+        action="append",
+        metavar="COL",
+        help="the column that names each row's store or product, or none; may be given twice",
+    )
+    add("--horizon", type=float, metavar="DAYS", help="how far ahead the model will predict")
+
+
 def add_dataset_output(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(

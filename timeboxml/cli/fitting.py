@@ -36,7 +36,9 @@ def fit_command(given: Namespace) -> int:
 
 def _fit(given: Namespace, client: Any) -> int:
     task = given.metric and ("regression" if regression_metric(given.metric) else CLASSIFICATION)
-    request = Request(task, metric=given.metric, pos_label=given.positive, seed=given.seed)
+    request = Request(
+        task, metric=given.metric, pos_label=given.positive, horizon=given.horizon, seed=given.seed
+    )
     budget = given.budget or (None if given.max_trials else DEFAULT_FIT_BUDGET)
     memory = granted_limits(given.cores, given.memory_gb).memory_bytes
     seconds = given.started + (budget or math.inf) - now()
@@ -47,6 +49,8 @@ def _fit(given: Namespace, client: Any) -> int:
         strategy=given.strategy or ("dsge" if dsge_only else DEFAULT_STRATEGY),
         metric=given.metric,
         time_order=prepared.time_column or False,
+        series=list(prepared.series) or False,
+        horizon=given.horizon,
         max_trials=given.max_trials,
         n_jobs=given.cores,
         memory_gb=given.memory_gb,

@@ -61,6 +61,7 @@ def read_labelled(
     if len(names) == 1 or timed == target:
         problem = "no column besides" if len(names) == 1 else "--time-order cannot name"
         raise reading.error(f"{problem} the target {target!r}; check the separator and the names")
+    series = getattr(given, "series", None)
     request = replace(
         request,
         task=given.task or request.task,
@@ -68,6 +69,7 @@ def read_labelled(
         target_type=types.pop(target, None),
         column_types=types,
         time_order=timed,
+        series=series and series != ["none"] and list(map(own, series)),
         groups=frame[group] if group else None,
         sample_weight=weights,
         deadline=deadline,
@@ -142,6 +144,8 @@ def _describe(prepared: Prepared, group: str | None) -> None:
         print(f"{kind.capitalize()} columns: {', '.join(names[:_LISTED_NAMES])}{more}")
     if prepared.time_column:
         print(f"Rows are in time order by {prepared.time_column!r}, so the latest ones validate.")
+    if prepared.series:
+        print(f"There is a series for each {' and '.join(map(repr, prepared.series))}.")
     if group and problem.groups is not None:
         count = len(np.unique(problem.groups))
         print(f"Rows that share {group!r} validate together: {count:,} groups.")

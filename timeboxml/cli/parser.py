@@ -45,6 +45,7 @@ def _add_table_commands(command: Any) -> None:
     fit.add_argument(
         "--group", metavar="COL", help="rows that share it, such as a patient's, validate together"
     )
+    arguments.add_forecast(fit)
     arguments.add_shipping(fit)
     arguments.add_limits(fit, "for the whole command; default: 60", memory_gb=None)
     fit.add_argument("--scheduler", metavar="ADDRESS", help="run the trials on this Dask cluster")

@@ -15,6 +15,7 @@ from timeboxml.errors import InputError
 from timeboxml.models.allowance import Allowance
 from timeboxml.models.family import FitArguments, ModelFamily, Rows
 from timeboxml.models.predictors import Linked, PerLabel, Predictor, Viewed
+from timeboxml.models.relative import Relative, relative_to_baseline
 from timeboxml.models.stages import Stages
 from timeboxml.models.targets import fit_family
 from timeboxml.models.trees import Trees
@@ -67,7 +68,7 @@ def fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
 def _fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
     candidate, ranking, found = request.candidate, request.ranking, None
     spec, fidelity = candidate.features, candidate.fidelity
-    settings = dict(candidate.hyperparameters, table_rows=problem.rows)
+    settings = dict(candidate.hyperparameters, table_rows=problem.rows, timeline=problem.timeline)
     settings.update(non_defaults(fidelity), **non_defaults(candidate.resources))
     split = rung(problem, request.split, fidelity.rows) if fidelity.rows else request.split
     if not 0 < spec.keep < problem.columns:
@@ -88,18 +89,24 @@ def _fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
     given = FitArguments(
         train, validation, loss, settings, request.allowance, request.seed, problem.cache, key
     )
+    relative, given = relative_to_baseline(problem, split, given)
     threads = settings.get("threads")
     with threadpool_limits(threads, "openmp") if threads else nullcontext():
         fitted = fit_family(request.family, given)
     fit_seconds = features.fit_seconds + fitted.cached_seconds + watch.seconds
     family, model, width = request.family, fitted.model, problem.target.width
     prediction, preparing, predicting = _timed_prediction(model, features.score, width)
+    whole: Predictor = Viewed(features.transform, model)
+    if relative:
+        watch, whole = Stopwatch(), Relative(relative, whole)
+        prediction = relative.restored(problem.features[split.score], prediction)
+        predicting += watch.seconds
     stages = None
     if (share := settings.get("fewest_share")) and validation:
         rounds = range(max(1, round(share * fitted.rounds)), fitted.rounds + 1)
         stages = Stages.of(model, features.score, rounds, width, family.averages_rounds)
     watch = Stopwatch()
-    packed = portable_pickle(Viewed(features.transform, model)) if request.send_bytes else b""
+    packed = portable_pickle(whole) if request.send_bytes else b""
     return FoldResult(
         prediction,
         packed if 0 < len(packed) <= request.send_bytes else None,

@@ -17,6 +17,8 @@ _FAMILIES = {
     "neighbours": "nearest neighbours",
     "network": "neural network",
     "naive_bayes": "naive Bayes",
+    "seasonal_naive": "seasonal-naive forecast",
+    "decomposition": "constant",
     "vote": "vote of three tree models",
 }
 _FEATURE_SETS = {
@@ -25,6 +27,7 @@ _FEATURE_SETS = {
     "one_hot": "one-hot pairs of categories",
     "quantile": "ranks",
 }
+_WITHOUT = {"proxies": "no proxy of time", "drift": "no drifting column"}
 _LEARNER_ROLES = ("classifier", "regressor")
 
 
@@ -46,5 +49,10 @@ def model_name(family: str, settings: Mapping[str, Any]) -> str:
     inputs += ["principal components"] if "components" in settings else []
     inputs += ["the target's logarithm"] if settings.get("log_target") else []
     inputs += ["recent rows above all"] if settings.get("half_life") else []
+    inputs += ["earlier targets"] if settings.get("history") else []
+    inputs += [_WITHOUT[settings["without"]]] if settings.get("without") in _WITHOUT else []
+    if form := settings.get("baseline"):
+        parts = ["level", *(part for part in ("trend", "seasons") if settings.get(part))]
+        inputs += [f"a baseline ({form}: {', '.join(parts)})"]
     name = family_name(family, settings)
     return f"{name} on {' and '.join(inputs)}" if inputs else name

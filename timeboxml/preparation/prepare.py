@@ -23,6 +23,7 @@ from timeboxml.preparation.features import Features, encode_features
 from timeboxml.preparation.grouping import group_warnings
 from timeboxml.preparation.inputs import Inputs
 from timeboxml.preparation.request import Request
+from timeboxml.preparation.series import as_categories, given_series, inferred_series, timeline_of
 from timeboxml.preparation.target import GivenTarget, is_written
 from timeboxml.preparation.time_order import sorted_date_column
 from timeboxml.validation.problem import Problem
@@ -44,6 +45,8 @@ class Prepared:
     given_rows: int
     #: The column by which the rows are in time order, if one is.
     time_column: Any
+    #: The columns that name each row's series.
+    series: tuple[Any, ...]
     #: What the user should know, a line each.
     warnings: tuple[str, ...]
 
@@ -63,6 +66,9 @@ def prepare(X: Any, y: Any, request: Request, reading: Reading | None = None) ->
     usable = given.known if weights is None else given.known & (weights > 0)
     if not usable.any():
         raise request.error("every labelled row has the weight zero; give some a positive weight")
+    if series := given_series(request, X):
+        types = {**request.column_types, **dict.fromkeys(series, "category")}
+        request = replace(request, column_types=types)
     features = encode_features(X, np.flatnonzero(usable), request, reading, given.as_numbers)
     target, classes = given.at(features.rows, features.matrix)
 
@@ -70,6 +76,9 @@ def prepare(X: Any, y: Any, request: Request, reading: Reading | None = None) ->
     if request.time_order is None:
         time_column = sorted_date_column(features.dates, features.columns("number", "category"))
     times, order = features.dates.get(time_column), np.arange(len(target))
+    if times is not None and reading and request.series is None and not request.exact:
+        series = inferred_series(features, times, request)
+        features = as_categories(features, X, series, reading)
     if times is not None:  # Undated rows come first, so that they are learned from but not scored.
         times = np.nan_to_num(times, nan=-np.inf)
         order = np.argsort(times, kind="stable")
@@ -96,6 +105,7 @@ def prepare(X: Any, y: Any, request: Request, reading: Reading | None = None) ->
         ),
         chronological=chronological,
         times=weights_at(times, order),
+        timeline=timeline_of(features, time_column, series, request),
         weights=None if weights is None else weights / weights.mean(),
         groups=groups,
         duplicates=named_groups is None and groups is not None,
@@ -114,6 +124,7 @@ def prepare(X: Any, y: Any, request: Request, reading: Reading | None = None) ->
         positions,
         given_rows,
         time_column,
+        series,
         (*(reading.warnings() if reading else ()), *notes, *checks),
     )
 

@@ -39,6 +39,10 @@ class Request:
     categorical: tuple[int, ...] = ()
     #: The column that orders the rows, whether they are in order as given, or None to detect it.
     time_order: bool | str | None = None
+    #: The column or the two that name each row's series, False for none, or None to infer them.
+    series: Any = None
+    #: How far ahead the model will predict: in days, or in the unit of a numeric time column.
+    horizon: Any = None
     sample_weight: Any = None
     groups: Any = None
     seed: int = 0

@@ -8,12 +8,14 @@ from typing import Callable
 
 from timeboxml.arrays import Array
 from timeboxml.validation.problem import Problem
-from timeboxml.validation.splits import Split, bounded_holdout, folds, rolling_origins
+from timeboxml.validation.splits import Split, bounded_holdout, folds, origin_share, rolling_origins
 from timeboxml.validation.traits import Traits
 
 FOLDS = 5
 #: Of rows in time order: those that are scored after each origin. Shorter windows hide the drift.
 ORIGIN_SHARE = 0.25
+#: A short horizon multiplies the origins by up to this.
+MOST_ORIGINS_FACTOR = 2
 #: Every row costs as much as this many cells, whatever the width.
 ROW_CELLS = 20
 #: Past both of these, models are tried on a sample, whose load is the third.
@@ -134,9 +136,16 @@ def plan_for(
         rows = min(sizes[0], len(sample_order))
         return Plan(portfolio, split.name, [split], problem.chronological, rows, sample_order)
     if problem.chronological:
-        return Plan(
-            portfolio, validation, rolling_origins(problem, count, ORIGIN_SHARE), drifts=True
-        )
+        share = origin_share(problem, count, ORIGIN_SHARE)
+        if share == ORIGIN_SHARE:
+            return Plan(portfolio, validation, rolling_origins(problem, count, share), drifts=True)
+        # Short windows say less each, so there are more of them.
+        if problem.timeline and problem.timeline.horizon:
+            count *= min(max(1, int(ORIGIN_SHARE / share)), MOST_ORIGINS_FACTOR)
+        splits = rolling_origins(problem, count, share)
+        windows = f"{len(splits)} windows" if len(splits) > 1 else "window"
+        validation = f"validation on the last {windows} of {len(splits[0].score):,} rows"
+        return Plan(portfolio, validation, splits, drifts=True)
     splits = [
         s for repeat in range(math.ceil(count / FOLDS)) for s in folds(problem, FOLDS, repeat)
     ]

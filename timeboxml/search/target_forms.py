@@ -10,6 +10,7 @@ from timeboxml.metrics.losses import Logarithmic, Loss, Squared
 from timeboxml.preprocessing.target_scaling import logarithm_may_help
 from timeboxml.search.portfolio import Portfolio
 from timeboxml.search.proposer import Candidate, Result
+from timeboxml.search.time_candidates import TIME_FAMILIES
 
 Form = dict[str, Any]
 
@@ -63,6 +64,8 @@ class FormFinder:
 
 def _in_form(candidate: Candidate, form: Form) -> Candidate:
     # A user's own estimator gets the target as it is.
-    if candidate.get("estimator"):
+    if candidate.get("estimator") or candidate.family in TIME_FAMILIES:
         return candidate
+    if candidate.get("baseline"):  # It takes the place of the logarithm.
+        form = {name: value for name, value in form.items() if name != "log_target"}
     return Candidate.of(candidate.family, {**candidate.settings, **form})

@@ -30,11 +30,13 @@ from timeboxml.search.proposer import Candidate, Proposer
 from timeboxml.search.refinement import Refinement
 from timeboxml.search.rules import Plan, Shape, plan_for, rules_for
 from timeboxml.search.target_forms import FormFinder, target_forms
+from timeboxml.search.time_candidates import TIME_FAMILIES, with_time_candidates
 from timeboxml.search.tuning import Tuning
 from timeboxml.strategies.auto_blend import AutoBlend
 from timeboxml.strategies.auto_interim import InterimAnswers
 from timeboxml.strategies.auto_pacing import Pacing
 from timeboxml.validation.problem import Problem
+from timeboxml.validation.timeline import Timeline
 from timeboxml.validation.traits import Traits
 
 # The fork server imports this module, so every worker then has LightGBM from its start.
@@ -91,9 +93,10 @@ def run(problem: Problem, session: Session) -> Answer | None:
 
 
 def _families(extra_models: Mapping[str, Any]) -> dict[str, ModelFamily]:
-    if taken := sorted(FAMILIES.keys() & extra_models.keys()):
+    built_in = {**FAMILIES, **TIME_FAMILIES}
+    if taken := sorted(built_in.keys() & extra_models.keys()):
         raise InputError(f"{taken[0]!r} names one of timeboxml's models; give yours another name")
-    return {**FAMILIES, **{name: own_family(name, model) for name, model in extra_models.items()}}
+    return {**built_in, **{name: own_family(name, model) for name, model in extra_models.items()}}
 
 
 def encoded(problem: Problem, drop_rare: bool) -> tuple[Transform, Problem]:
@@ -105,8 +108,20 @@ def encoded(problem: Problem, drop_rare: bool) -> tuple[Transform, Problem]:
         if (counts > 1).any():
             steps.append(Columns(columns[counts > 1]))
             features = steps[0].transform(features)
-    steps.append(Codes.fit(features, problem.categorical, problem.string_columns))
-    return Chain(tuple(steps)), replace(problem, features=steps[-1].transform(features))
+    codes = Codes.fit(features, problem.categorical, problem.string_columns)
+    timeline = problem.timeline and _coded_timeline(problem, problem.timeline, codes)
+    coded = replace(problem, features=codes.transform(features), timeline=timeline)
+    return Chain((*steps, codes)), coded
+
+
+def _coded_timeline(problem: Problem, timeline: Timeline, codes: Codes) -> Timeline:
+    column = timeline.column
+    # Coded as the difference from a column that all but repeats it, which then tells the time.
+    while column in codes.subtracted:
+        column = codes.subtracted[column]
+    centre, spread = codes.rescaled.get(column, (0.0, 1.0))
+    is_date = timeline.is_date and problem.described[column].kind == "date"
+    return replace(timeline, column=column, is_date=is_date, centre=centre, spread=spread)
 
 
 def _own_candidates(extra_models: Mapping[str, Any]) -> list[Candidate]:
@@ -128,12 +143,15 @@ def _proposer(
     refinement: Proposer,
 ) -> Proposer:
     listed = portfolio_candidates(plan.portfolio, traits, _HAS_LIGHTGBM)
+    listed = with_time_candidates(listed, problem, traits, _HAS_LIGHTGBM)
     plain, scaled = own[: len(own) // 2], own[len(own) // 2 :]
     listed = list(dict.fromkeys([*plain, *listed[:2], *scaled, *listed[2:]]))
     portfolio: Proposer = Portfolio(listed)
     if problem.target.is_regression:
         forms = target_forms(problem.target.values, problem.metric.training_loss)
-        built_in = [at for at, one in enumerate(listed) if one not in own]
+        built_in = [
+            at for at, one in enumerate(listed) if one not in own and one.family in FAMILIES
+        ]
         at = next((at for at in built_in if FAMILIES[listed[at].family].losses), built_in[0])
         if len(forms) > 1:
             portfolio = FormFinder(listed[:at], listed[at], listed[at + 1 :], forms)

@@ -31,13 +31,14 @@ REFIT_WORTH, REFIT_WORTH_AFTER_ONE_FOLD = 0.05, 0.3
 #: Unpickling a model here, readying it and saving it, as a multiple of what the worker measured.
 HANDLING_FACTOR = 2.0
 #: Beside the family and the features, the hyperparameters that make a model another kind.
-_MARKS = ("half_life", "log_target", "left_out", "units")
+_MARKS = ("half_life", "log_target", "left_out", "units", "trend", "seasons")
 
 
 def _kind(candidate: Candidate) -> str:
     marks = [name for name, value in candidate.hyperparameters if value and name in _MARKS]
     features = candidate.features
-    return " ".join([candidate.family, features.view, *non_defaults(features), *marks])
+    forms = filter(None, [features.without, candidate.get("baseline")])
+    return " ".join([candidate.family, features.view, *non_defaults(features), *marks, *forms])
 
 
 def _shortlist(trials: Sequence[Trial]) -> list[Trial]:

@@ -10,6 +10,7 @@ from timeboxml.arrays import Array
 from timeboxml.engine.evaluator import Evaluation, Evaluator, FoldLimits
 from timeboxml.engine.time_plan import TimePlan
 from timeboxml.models.allowance import Allowance
+from timeboxml.models.seasonal_naive import SEASONAL_NAIVE
 from timeboxml.runtime.cache import array_bytes
 from timeboxml.search.halving import Outlook
 from timeboxml.search.proposer import Candidate
@@ -120,6 +121,8 @@ class Pacing:
         problem, rows = self._evaluator.problem, self._evaluator.splits[0].score
         loss = problem.loss(rows, prediction)
         self._least_first_loss = min(loss, self._least_first_loss)
+        if candidate.family == SEASONAL_NAIVE.name:  # It is the reference, and needs a score.
+            return None
         if rival := self._blend.rival(candidate):
             theirs = self._evaluator.first_fold(rival.validated)
             if loss > (1 + RIVAL_NOISE / math.sqrt(len(rows))) * problem.loss(rows, theirs):

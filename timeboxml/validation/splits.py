@@ -10,11 +10,16 @@ import numpy as np
 
 from timeboxml.arrays import Array
 from timeboxml.validation.problem import Problem
+from timeboxml.validation.timeline import YEAR_DAYS, time_span
 
 #: A holdout is a whole number of these equal parts.
 HOLDOUT_PARTS = 20
 #: If the wanted share of the latest rows leaves a side with one class, the nearest of these serves.
 _LATEST_SHARES = {0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7}
+#: A window of the user's horizon has at least so many rows, and at most this share of them.
+FEWEST_WINDOW_ROWS, LONGEST_WINDOW = 10, 0.5
+#: The history that the earliest origin should have, where the table has years.
+ORIGIN_YEARS = 1.2
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,20 @@ def rolling_origins(problem: Problem, count: int, scored_share: float) -> list[S
             break
         splits.append(Split(f"origin {len(splits) + 1}", fit, score, chronological=True))
     return splits
+
+
+def origin_share(problem: Problem, count: int, usual: float) -> float:
+    """The share of the rows to score after each of so many origins."""
+    timeline, times = problem.timeline, problem.times
+    if timeline is None or times is None:
+        return usual
+    first, last = time_span(times)
+    if timeline.horizon:
+        share = float(np.mean(times > last - timeline.horizon))
+        return min(max(share, FEWEST_WINDOW_ROWS / problem.rows), LONGEST_WINDOW)
+    # The final model will have seen the year repeat, so the models that stand for it should too.
+    share = float(np.mean(times > first + ORIGIN_YEARS * YEAR_DAYS)) / count
+    return share if timeline.is_date and usual / 2 <= share < usual else usual
 
 
 def bounded_holdout(problem: Problem, scored: int) -> tuple[Split, Array]:

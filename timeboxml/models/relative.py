@@ -1,0 +1,93 @@
+"""A regression target relative to its baseline, and the models that need no learner at all."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.metrics.losses import Pinball, Squared
+from timeboxml.models.baseline import Baseline, fit_baseline
+from timeboxml.models.family import FitArguments, Fitted, ModelFamily, Rows
+from timeboxml.models.predictors import Predictor, Prior
+from timeboxml.preprocessing.target_scaling import log_offset
+from timeboxml.tags import tagged
+from timeboxml.validation.problem import Problem
+from timeboxml.validation.splits import Split
+
+#: The values of the setting `baseline`. The settings `trend` and `seasons` add those parts.
+ADDITIVE, MULTIPLICATIVE = "additive", "multiplicative"
+
+
+@tagged("relative_target")
+@dataclass(frozen=True)
+class RelativeTarget:
+    baseline: Baseline
+    #: If there is one, the baseline is of log(target + log_offset), and the learner gets a ratio.
+    log_offset: float | None
+
+    def relative(self, rows: Rows, features: Array) -> Rows:
+        base, values, weights = self.baseline.at(features), rows.target.values, rows.weights
+        if self.log_offset is None:
+            return replace(rows, target=replace(rows.target, values=values - base))
+        if len(rows):  # An error in the ratio costs more where the baseline is high.
+            weights = np.exp(base - base.max()) * rows.relative_weights
+            weights /= weights.mean()
+        ratios = (values + self.log_offset) / np.exp(base)
+        return replace(rows, target=replace(rows.target, values=ratios), weights=weights)
+
+    def restored(self, features: Array, prediction: Array) -> Array:
+        base = self.baseline.at(features)[:, None]
+        if self.log_offset is None:
+            return np.asarray(base + prediction)
+        return np.asarray(np.exp(base) * prediction - self.log_offset)
+
+
+@tagged("relative")
+@dataclass(frozen=True)
+class Relative:
+    target: RelativeTarget
+    model: Predictor
+
+    def predict(self, features: Array) -> Array:
+        return self.target.restored(features, self.model.predict(features))
+
+
+def relative_to_baseline(
+    problem: Problem, split: Split, given: FitArguments
+) -> tuple[RelativeTarget | None, FitArguments]:
+    """What the learner gets instead of `given`, if its settings ask for a baseline."""
+    form, timeline = _form(given.settings), problem.timeline
+    if not form[0] or timeline is None:
+        return None, given
+    features, values = problem.features_at(split.fit), given.train.target.values
+    offset = log_offset(values, Squared()) if form[0] == MULTIPLICATIVE and values.any() else None
+    values = values if offset is None else np.log(values + offset)
+    baseline = problem.cache.get(
+        (split.name, form), lambda: fit_baseline(timeline, features, values, *form[1:])
+    )
+    target = RelativeTarget(baseline, offset)
+    # A difference has either sign, which the other losses cannot take.
+    keeps_loss = offset is not None or isinstance(given.loss, Pinball)
+    return target, replace(
+        given,
+        train=target.relative(given.train, features),
+        validation=target.relative(given.validation, problem.features[split.score]),
+        loss=given.loss if keeps_loss else Squared(),
+        cache_key=(*given.cache_key, form),
+    )
+
+
+def _form(settings: Mapping[str, Any]) -> tuple[str | None, bool, bool]:
+    return settings.get("baseline"), bool(settings.get("trend")), bool(settings.get("seasons"))
+
+
+def _fit_constant(given: FitArguments) -> Fitted:
+    return Fitted(Prior.fit(given.train.target, given.train.weights))
+
+
+#: The baseline itself, with a constant for a learner.
+DECOMPOSITION = ModelFamily("decomposition", _fit_constant, takes_missing=True, cost_power=1.0)
