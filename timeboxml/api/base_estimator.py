@@ -19,7 +19,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from timeboxml.api.components import import_components, own_estimators
 from timeboxml.api.deployment import DeploymentLimits
-from timeboxml.api.inputs import checked_table, encode_rows, misalignments, schema_of, warn_caller
+from timeboxml.api.inputs import (
+    EncodedRows,
+    checked_table,
+    encode_rows,
+    misalignments,
+    schema_of,
+    warn_caller,
+)
 from timeboxml.api.insights import Insights
 from timeboxml.api.migration import with_result
 from timeboxml.api.progress import ShownJournal
@@ -307,7 +314,10 @@ class AutoEstimator(Insights, BaseEstimator):
     def _features(self, X: Any) -> Matrix:
         check_is_fitted(self)
         with kept_warning_filters:
-            return encode_rows(self.result_.inputs, X, type(self).__name__)
+            features = encode_rows(self.result_.inputs, X, type(self).__name__)
+        if self.result_.findings and not isinstance(X, EncodedRows):
+            warn_caller(self.result_.findings.time_warnings(features))
+        return features
 
     def _predicted(self, features: Matrix) -> Array:
         # Finding out the machine's limits takes longer than predicting a row.

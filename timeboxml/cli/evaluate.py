@@ -23,6 +23,7 @@ from timeboxml.ensemble.diagnostics import diagnostics
 from timeboxml.errors import error_at
 from timeboxml.inspection.columns import Layout
 from timeboxml.inspection.evaluation import Drift, Evaluation
+from timeboxml.inspection.over_time import over_time
 from timeboxml.inspection.score import CONFIDENCE
 from timeboxml.metrics.wording import unsigned
 from timeboxml.preparation.classes import Classes
@@ -70,11 +71,14 @@ def _evaluated(model: AutoEstimator, given: Namespace) -> Record:
     findings, layout = fitted.findings, Layout(fitted.inputs.columns, fitted.inputs.schema)
     drift = Drift(layout, findings.profiles if findings else {})
     intervals = findings.intervals if findings else None
-    cells, predictions, ends = [], [], []
+    end = next((end for end in findings.ends if end.validated), None) if findings else None
+    cells, predictions, ends, ahead = [], [], [], []
     for rows, part in new.batches([name], usable=lambda batch: batch.drop(_totals(batch))):
         cells.append(part.iloc[:, 0])
         predictions.append(model.raw_predict(rows))
         drift.add(rows.matrix)
+        if end and not fitted.classes:
+            ahead.append(end.ahead(rows.matrix))
         if intervals and intervals.can_cover(COVERAGE):
             ends.append(intervals.around(rows.matrix, predictions[-1], COVERAGE))
     if not cells:
@@ -90,6 +94,12 @@ def _evaluated(model: AutoEstimator, given: Namespace) -> Record:
         "drift": drift.columns() if findings and findings.profiles else None,
         "curves": diagnostics(truth, prediction),
     }
+    if (
+        end
+        and ahead
+        and (curves := over_time(np.concatenate(ahead)[known], truth.values, prediction[:, 0]))
+    ):
+        result["over_time"] = {"unit": "days" if end.timeline.is_date else end.name, **curves}
     if ends:
         low, high = fitted.bounds.transform(np.vstack(ends)[known]).T
         covered = float(np.mean((low <= truth.values) & (truth.values <= high)))

@@ -38,7 +38,7 @@ class NewRows:
             raise error_at(given.model, None, problem)
         self.reading = Reading(given.table, given.decimal, given.dates)
         self.count = 0
-        self._schema, self._given = schema, given
+        self._schema, self._given, self._findings = schema, given, model.result_.findings
 
     def batches(
         self, others: Sequence[str], usable: Callable[[pd.DataFrame], pd.DataFrame]
@@ -55,11 +55,14 @@ class NewRows:
                 if given.decimal != "," and column.details().get("decimal") == "."
                 if name not in kept
             ]
+            late: list[str] = []
             step = 1 + _SLICE_NUMBERS // len(schema.origins)
             for batch in map(usable, batches(reader)):
                 for start in range(0, len(batch), step):
                     part = batch.iloc[start : start + step]
-                    yield EncodedRows(schema.encode(part, self.reading)), part[kept]
+                    matrix = schema.encode(part, self.reading)
+                    late = late or (self._findings.time_warnings(matrix) if self._findings else [])
+                    yield EncodedRows(matrix), part[kept]
                 self.count += len(batch)
             messages = self.reading.warnings()  # It may refuse, and then no file is replaced.
-            warn([*reader.warnings, *messages])
+            warn([*reader.warnings, *messages, *late])

@@ -48,7 +48,19 @@ def expected_score(answer: Answer, validation: Validation, deadline: Deadline) -
     if problem.groups is None and not problem.chronological:
         error *= math.sqrt(len(some) / len(rows))
     ceiling = problem.score(rows[some], problem.target.take(rows[some]).matrix())
-    return ExpectedScore(value, error, len(rows), ceiling if ceiling >= value else math.inf)
+    ceiling = ceiling if ceiling >= value else math.inf
+    drift = _drift(validation.evaluator, rows[some], scored[some]) if problem.chronological else 0.0
+    return ExpectedScore(value, error, len(rows), ceiling, drift)
+
+
+def _drift(evaluator: Evaluator, rows: Array, scored: Array) -> float:
+    """The standard deviation of a new window's score about the mean of the validation windows'."""
+    windows = [np.flatnonzero(np.isin(rows, split.score)) for split in evaluator.splits]
+    if len(windows) == 1:
+        windows = np.array_split(windows[0], 2)
+    scores = [evaluator.problem.score(rows[at], scored[at]) for at in windows if len(at) > 1]
+    known = [score for score in scores if math.isfinite(score)]
+    return float(np.std(known, ddof=1)) * math.sqrt(1 + 1 / len(known)) if len(known) > 1 else 0.0
 
 
 def _corrected(answer: Answer, validation: Validation, deadline: Deadline) -> float:

@@ -10,6 +10,7 @@ from timeboxml.arrays import Array, Matrix
 from timeboxml.inspection.intervals import Intervals
 from timeboxml.inspection.profiles import Profile
 from timeboxml.inspection.score import ExpectedScore
+from timeboxml.inspection.time_range import TrainingEnd
 from timeboxml.tags import tagged
 
 
@@ -43,6 +44,10 @@ class Findings:
     score: ExpectedScore | None = None
     intervals: Intervals | None = None
     out_of_fold: OutOfFold | None = None
+    ends: tuple[TrainingEnd, ...] = ()
+
+    def time_warnings(self, features: Matrix) -> list[str]:
+        return [line for end in self.ends for line in end.warnings(features)][:1]
 
     def for_file(self, room: float) -> Findings:
         """Predicting does not need the out-of-fold predictions, so they stay only if small."""

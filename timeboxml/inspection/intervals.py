@@ -11,6 +11,7 @@ import numpy as np
 from timeboxml.arrays import Array, Matrix, Transform
 from timeboxml.errors import InputError
 from timeboxml.inspection.columns import dense
+from timeboxml.inspection.time_range import TrainingEnd
 from timeboxml.models.predictors import Predictor
 from timeboxml.tags import tagged
 
@@ -29,6 +30,19 @@ class NoiseModel:
         return self.forest.predict(self.encoder.transform(inputs))
 
 
+@tagged("widening")
+@dataclass(frozen=True)
+class Widening:
+    """The error's variance grows evenly with the distance ahead, as a random walk's does."""
+
+    end: TrainingEnd
+    #: For each unit of time, as a share of the variance at the last training time.
+    growth: float
+
+    def factors(self, ahead: Array) -> Array:
+        return np.asarray(np.sqrt(1 + self.growth * np.nan_to_num(ahead).clip(0)))
+
+
 @tagged("intervals")
 @dataclass(frozen=True)
 class Intervals:
@@ -37,6 +51,7 @@ class Intervals:
     noise: NoiseModel | None
     #: Zero, if the target is never negative.
     lowest: float
+    widening: Widening | None = None
 
     def can_cover(self, coverage: float) -> bool:
         return self._gaps_outside(coverage) >= 2
@@ -58,5 +73,7 @@ class Intervals:
         outside = self._gaps_outside(coverage)
         ends = self.errors[[outside // 2 - 1, count - (outside - outside // 2)]]
         scale = self.noise.scale(features, prediction) if self.noise else 1.0
+        if self.widening:
+            scale = scale * self.widening.factors(self.widening.end.ahead(features))[:, None]
         floor = np.minimum(self.lowest, prediction)
         return np.asarray(np.maximum(prediction + scale * ends, floor))

@@ -17,6 +17,7 @@ from timeboxml.inspection.findings import Findings, OutOfFold
 from timeboxml.inspection.profiles import Profile
 from timeboxml.inspection.reference import reference_rows
 from timeboxml.inspection.score import ExpectedScore
+from timeboxml.inspection.time_range import training_ends
 from timeboxml.metrics.losses import Squared
 from timeboxml.runtime.clock import Deadline
 from timeboxml.runtime.process_state import quiet_libraries, single_threaded
@@ -76,6 +77,7 @@ class Review:
             rows = validation.rows[np.argsort(validation.prediction[:, 0], kind="stable")]
         reference = reference_rows(problem, rows, count)
         found = Findings(_constant(problem), reference, self.ranking[:LEADING_COLUMNS])
+        found = replace(found, ends=training_ends(problem))
         if not validation:
             return found
         rows, prediction = validation.rows, validation.prediction
@@ -99,7 +101,7 @@ class Review:
         # Late, since they import parts of scikit-learn that an unvalidated answer has no time for.
         from timeboxml.inspection.cross_fitting import expected_score
         from timeboxml.inspection.importance import importances
-        from timeboxml.inspection.interval_fitting import fit_intervals
+        from timeboxml.inspection.interval_fitting import fit_intervals, fit_widening
 
         if deadline.remaining > LEAST_SECONDS:
             score = expected_score(answer, validation, deadline.share(0.6))
@@ -107,9 +109,17 @@ class Review:
         if problem.target.is_regression:
             # The first number of a date or a text says most about it.
             places, rows = self.layout.starts[found.leading], validation.rows
+            widening, factors = fit_widening(validation, found.ends)
             intervals = fit_intervals(
-                problem, rows, validation.prediction, places, deadline.share(0.4), self.room
+                problem,
+                rows,
+                validation.prediction,
+                places,
+                deadline.share(0.4),
+                self.room,
+                factors,
             )
+            intervals = replace(intervals, widening=widening)
             yield (found := replace(found, intervals=intervals))
         yield (found := replace(found, profiles=self._profiles(deadline.share(0.3))))
         if deadline.remaining > LEAST_SECONDS:

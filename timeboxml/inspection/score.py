@@ -23,9 +23,11 @@ class ExpectedScore:
     rows: int
     #: That of a perfect prediction.
     ceiling: float
+    #: Of rows in time order: how far a later window's score may stray, which more rows do not mend.
+    drift: float = 0.0
 
     def interval(self, new_rows: int | None = None) -> tuple[float, float]:
         """The range of the score on so many new rows, which add sampling noise of their own."""
         error = self.error * math.sqrt(1 + self.rows / (new_rows or self.rows))
-        reach = _QUANTILE * WIDENING * error
+        reach = _QUANTILE * math.hypot(WIDENING * error, self.drift)
         return self.value - reach, min(self.value + reach, self.ceiling)

@@ -57,7 +57,7 @@ def _fit(given: FitArguments) -> Fitted:
         np.maximum.at(latest, cell, turn.astype(float))
         weights = given.train.relative_weights * (turn == latest[cell])
         cells.append(known)
-        values.append((np.bincount(cell, weights * truth) / np.bincount(cell, weights)))
+        values.append(np.bincount(cell, weights * truth) / np.bincount(cell, weights))
     return Fitted(
         SeasonalNaive(timeline, tuple(keys), tuple(cells), tuple(values), float(truth.mean()))
     )

@@ -114,7 +114,7 @@ def prepare(X: Any, y: Any, request: Request, reading: Reading | None = None) ->
         strings=features.strings,
     )
     notes = map(request.located, [*given.notes, *features.notes])
-    checks = _checks(features, replace(problem, target=target), request)
+    checks = _checks(features, replace(problem, target=target), request, time_column)
     return Prepared(
         problem,
         features.inputs,
@@ -151,11 +151,13 @@ def _group_numbers(request: Request, positions: Array) -> Array | None:
     return numbers
 
 
-def _checks(features: Features, problem: Problem, request: Request) -> list[str]:
+def _checks(features: Features, problem: Problem, request: Request, time_column: Any) -> list[str]:
     """For what would make the validation score too good. The target is in the features' order."""
     rows = np.random.default_rng(0).permutation(len(problem.target))[: leaks.SAMPLE_ROWS]
+    numbers = features.columns("number", "date", "time", rows=rows, most=leaks.WIDEST)
+    numbers.pop(time_column, None)  # A trend is no leak.
     found = leaks.leak_warnings(
-        features.columns("number", "date", "time", rows=rows, most=leaks.WIDEST),
+        numbers,
         features.columns("category", "boolean", rows=rows, most=leaks.WIDEST),
         problem.target.take(rows),
         "use --ignore" if request.path else "leave it out",

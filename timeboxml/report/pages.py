@@ -49,6 +49,7 @@ def run_page(records: Sequence[Record], scores: Mapping[str, Record]) -> str:
 def evaluation_page(result: Record) -> str:
     facts = {"Model": result["model"], "Target": result["target"], "Rows": f"{result['rows']:,}"}
     figures = list(plots.quality_figures(result["curves"], result.get("threshold"), ""))
+    figures += plots.time_figures(result["over_time"]) if "over_time" in result else []
     remarks, tables = evaluation_remarks(result), evaluation_tables(result)
     section = Section(result["table"], facts, remarks, figures, tables, tables_first=True)
     return render("timeboxml evaluation", [section])
@@ -70,6 +71,10 @@ def _run_section(record: Record, test: Record | None) -> Section:
         f"Test {test and test['metric']}": test and test["score"],
         f"Validation {metric_name(metric)}": (
             None if validation is None else score_text(metric, validation)
+        ),
+        "Seasonal-naive forecast": next(
+            (score_text(metric, t["score"]) for t in scored if t["family"] == "seasonal_naive"),
+            None,
         ),
         f"{CONFIDENCE:.0%} range on new rows": ends and range_text(metric, ends),
         "Time": f"{record['seconds']:.1f} s" + (f" of {round(budget, 1):g} s" if budget else ""),

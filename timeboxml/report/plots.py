@@ -85,6 +85,18 @@ def quality_figures(
         yield f"Residuals{where}", svg(_residuals, curves["residuals"])
 
 
+def time_figures(curves: Record) -> Iterator[tuple[str, str]]:
+    yield "Actual and predicted over time", svg(_over_time, curves, ("actual", "predicted"))
+    yield "Error by distance ahead", svg(_over_time, curves, ("absolute_error",))
+
+
+def _over_time(axes: Any, curves: Record, names: Sequence[str]) -> None:
+    for name, colour in zip(names, (BLUE, RED)):
+        axes.plot(curves["ahead"], curves[name], color=colour, label=name.replace("_", " "))
+    axes.set(xlabel=f"{short_label(curves['unit'])} after the last training row", ylabel="mean")
+    axes.legend()
+
+
 def _scatter_by_family(
     axes: Any, scored: Sequence[Record], xs: Sequence[float], metric: str
 ) -> None:

@@ -45,20 +45,20 @@ def _for_values(problem: Problem) -> list[dict[str, Any]]:
         {**alone, **scaled, **trend, **seasons},
         {**alone, **additive, **trend, **seasons},
         {**alone, **additive, **seasons},
-        {**_BOOSTING, **_PROXIES, **scaled, **trend},
         {**_BOOSTING, **_PROXIES},
+        {**_BOOSTING, **_PROXIES, **scaled, **trend},
+        {**_BOOSTING, **_PROXIES, "history": True},
         {**_FOREST, **_DRIFTING, **additive, **seasons},
         {**_BOOSTING, **_PROXIES, **additive, **trend},
         {**_BOOSTING, **_DRIFTING, **scaled, **trend, **seasons},
         {**_LINEAR, **_PROXIES, **scaled, **trend, **seasons},
         {**_FOREST, **_PROXIES, **scaled},
-        {**_BOOSTING, **_PROXIES, "history": True},
     ]
 
 
 def _for_classes() -> list[dict[str, Any]]:
     return [
+        {**_BOOSTING, **_PROXIES},
         {**_BOOSTING, **_PROXIES, "history": True},
         {**_BOOSTING, **_DRIFTING, "view": "target"},
-        {**_FOREST, **_PROXIES, "history": True},
     ]

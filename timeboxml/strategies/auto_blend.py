@@ -187,7 +187,8 @@ class AutoBlend:
         self, evaluator: Evaluator, trials: list[Trial], losses: list[float]
     ) -> Array:
         kinds = [_kind(trial.candidate) for trial in trials]
-        if self.plan.drifts:
+        # With the time at hand some models follow the drift, and fitted weights carry over better.
+        if self.plan.drifts and evaluator.problem.timeline is None:
             worst = DRIFT_LOSS_RATIO * min(losses)
             merits = [t.merit if loss <= worst else -math.inf for t, loss in zip(trials, losses)]
             return declining_weights(merits, kinds)

@@ -1,0 +1,56 @@
+"""Where the training rows end in time, and how far new rows lie beyond that."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.tags import tagged
+from timeboxml.validation.problem import Problem
+from timeboxml.validation.timeline import Timeline, time_span
+
+#: Of a large table's last time, which float32 may have rounded down.
+_ROUNDING = 2.0**-23
+
+
+@tagged("training_end")
+@dataclass(frozen=True)
+class TrainingEnd:
+    name: str
+    timeline: Timeline
+    last: float
+    #: Whether the latest rows validated, so that the score is one for the future.
+    validated: bool
+
+    def ahead(self, features: Array) -> Array:
+        """Each row's distance after the last training time. NaN for an undated row."""
+        return self.timeline.times(features) - self.last
+
+    def warnings(self, features: Array) -> list[str]:
+        """A few later rows are what any random sample has, so most must be."""
+        if self.validated or np.mean(self.ahead(features) > _ROUNDING * abs(self.last)) <= 0.5:
+            return []
+        return [
+            f"these rows are later by {self.name!r} than all training rows, and the validation "
+            "score of random folds does not cover them; fit with that column as the time order"
+        ]
+
+
+def training_ends(problem: Problem) -> tuple[TrainingEnd, ...]:
+    """That of the column which orders the rows, or after random folds that of every date."""
+    timelines = [problem.timeline] if problem.timeline else []
+    if not problem.chronological:
+        dates = [(at, one) for at, one in enumerate(problem.described) if one.kind == "date"]
+        starts = {one.sources: at for at, one in reversed(dates)}
+        timelines = [Timeline(at, is_date=True) for at in sorted(starts.values())]
+    return tuple(
+        TrainingEnd(
+            problem.described[timeline.column].name,
+            timeline,
+            time_span(timeline.times(problem.features))[1],
+            problem.chronological,
+        )
+        for timeline in timelines
+    )
