@@ -48,9 +48,9 @@ def measured(
     new = ~past & (times <= ordered[min(last, len(X) - 1)])
     kind = AutoClassifier if classes else AutoRegressor
     # Untold, the metric is the default too. R2 and RMSE rank models alike.
-    options = {"time_order": column, "metric": "auc" if classes else "rmse"} if told else {}
+    options: dict[str, Any] = {"time_order": column, "metric": "auc" if classes else "rmse"}
     start = time.monotonic()
-    model = kind(budget, **options).fit(X[past], y[past])
+    model = kind(budget, **(options if told else {})).fit(X[past], y[past])
     result = {"seconds": time.monotonic() - start, "trials": len(model.history_)}
     if classes:
         score = roc_auc_score(y[new], model.predict_proba(X[new])[:, 1])

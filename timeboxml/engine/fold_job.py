@@ -68,7 +68,7 @@ def fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
 def _fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
     candidate, ranking, found = request.candidate, request.ranking, None
     spec, fidelity = candidate.features, candidate.fidelity
-    settings = dict(candidate.hyperparameters, table_rows=problem.rows, timeline=problem.timeline)
+    settings = dict(candidate.hyperparameters, table_rows=problem.rows)
     settings.update(non_defaults(fidelity), **non_defaults(candidate.resources))
     split = rung(problem, request.split, fidelity.rows) if fidelity.rows else request.split
     if not 0 < spec.keep < problem.columns:
@@ -86,8 +86,9 @@ def _fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
         weights *= 1 if train.weights is None else train.weights
         train = replace(train, weights=weights / weights.mean())
     loss, watch, key = problem.metric.training_loss, Stopwatch(), (split.name, spec)
+    told = {**settings, "timeline": problem.timeline}
     given = FitArguments(
-        train, validation, loss, settings, request.allowance, request.seed, problem.cache, key
+        train, validation, loss, told, request.allowance, request.seed, problem.cache, key
     )
     relative, given = relative_to_baseline(problem, split, given)
     threads = settings.get("threads")
