@@ -56,8 +56,10 @@ def measured(
         score = roc_auc_score(y[new], model.predict_proba(X[new])[:, 1])
     else:
         score = -float(np.sqrt(np.mean((model.predict(X[new]) - y[new]) ** 2)))
-        low, high = model.predict_interval(X[new], 0.9).T
-        result["covered"] = float(np.mean((low <= y[new]) & (y[new] <= high)))
+        result["covered"] = 0.0  # A fit that had no time for intervals counts as a miss.
+        if model.result_.findings and model.result_.findings.intervals:
+            low, high = model.predict_interval(X[new], 0.9).T
+            result["covered"] = float(np.mean((low <= y[new]) & (y[new] <= high)))
     if told:
         low, high = model.validation_interval_
         result.update(low=low, high=high, in_range=float(low <= score <= high))
