@@ -152,8 +152,8 @@ class AutoEstimator(Insights, BaseEstimator):
                 seed=int(seed) % SEEDS,
                 deadline=start + seconds,
             )
-            if self.time_order is None and self._resumes_earlier_release():
-                request = replace(request, time_order=False)
+            if self._resumes_earlier_release():
+                request = replace(request, time_order=self.time_order or False, plain=True)
             prepared = prepare(table, self._checked_target(y), request)
             warn_caller(prepared.warnings)
             if self.time_order is None and prepared.time_column is not None:

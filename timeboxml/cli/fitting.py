@@ -18,6 +18,7 @@ from timeboxml.data.atomic import check_writable
 from timeboxml.errors import InputError
 from timeboxml.metrics.catalog import regression_metric
 from timeboxml.options import DEFAULT_FIT_BUDGET, DEFAULT_STRATEGY
+from timeboxml.persistence.checkpoint import is_of_earlier_release
 from timeboxml.preparation.request import CLASSIFICATION, Request
 from timeboxml.runtime.clock import now
 from timeboxml.runtime.cluster import connected
@@ -39,6 +40,8 @@ def _fit(given: Namespace, client: Any) -> int:
     request = Request(
         task, metric=given.metric, pos_label=given.positive, horizon=given.horizon, seed=given.seed
     )
+    if given.checkpoint:
+        request = replace(request, plain=is_of_earlier_release(given.checkpoint))
     budget = given.budget or (None if given.max_trials else DEFAULT_FIT_BUDGET)
     memory = granted_limits(given.cores, given.memory_gb).memory_bytes
     seconds = given.started + (budget or math.inf) - now()

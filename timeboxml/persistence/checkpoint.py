@@ -183,6 +183,8 @@ def _fingerprint(problem: Problem) -> str:
     features, target = problem.features, problem.target
     facts = (features.shape, target.task.value, problem.categorical, problem.chronological)
     digest = hashlib.sha256(repr(facts).encode())
+    if (timeline := problem.timeline) and (timeline.series or timeline.horizon):
+        digest.update(repr((timeline.series, timeline.horizon)).encode())
     parts = [features.data, features.indices, features.indptr] if problem.is_sparse else [features]
     for array in (*parts, target.values, problem.weights, problem.groups):
         digest.update(b"|")

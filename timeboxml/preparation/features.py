@@ -94,7 +94,7 @@ def encode_features(
         compact=not request.exact,
         keep_all=request.keep_all,
         target=weights_at(target, rows),
-        with_parts=not request.exact,
+        with_parts=not (request.exact or request.plain),
     )
     used = table.schema.used
     starts = np.cumsum([0, *(column.width for column in used.values())]).tolist()

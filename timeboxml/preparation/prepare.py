@@ -76,7 +76,8 @@ def prepare(X: Any, y: Any, request: Request, reading: Reading | None = None) ->
     if request.time_order is None:
         time_column = sorted_date_column(features.dates, features.columns("number", "category"))
     times, order = features.dates.get(time_column), np.arange(len(target))
-    if times is not None and reading and request.series is None and not request.exact:
+    infers_series = request.series is None and not (request.exact or request.plain)
+    if times is not None and reading and infers_series:
         series = inferred_series(features, times, request)
         features = as_categories(features, X, series, reading)
     if times is not None:  # Undated rows come first, so that they are learned from but not scored.

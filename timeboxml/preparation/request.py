@@ -51,6 +51,8 @@ class Request:
     #: For a data set that will be published: all its digits, and also its ids and empty columns.
     exact: bool = False
     keep_all: bool = False
+    #: As release 0.2.0 did, whose checkpoint is resumed: no parts of strings, no inferred series.
+    plain: bool = False
     #: The file that the table came from. Messages then name it, and flags instead of parameters.
     path: Path | None = None
 
