@@ -143,3 +143,17 @@ def test_the_commands_take_series_and_show_the_future(tmp_path, capsys):
         y[~past].mean()
     )
     assert "Error by distance ahead" in (tmp_path / "e.html").read_text(encoding="utf-8")
+
+
+def test_a_table_with_both_series_and_text_learns_from_each(tmp_path):
+    random, rows = np.random.default_rng(0), np.arange(600)
+    words = np.array(["good", "poor", "late", "blue", "box", "item", "sent", "here", "now", "one"])
+    picks = random.integers(len(words), size=(600, 6))
+    X = pd.DataFrame({"day": pd.Timestamp("2023") + pd.to_timedelta(rows // 3, "D")})
+    X = X.assign(store=rows % 3, note=[" ".join(row) for row in words[picks]])
+    y = 50 + rows / 60 + 9 * (rows % 3 == 1) + 6 * (picks == 0).any(axis=1)
+    model = AutoRegressor(max_trials=9, n_jobs=1).fit(X[:480], y[:480])
+    assert set(model.history_["status"]) <= {"ok", "pruned"}
+    assert model.score(X[480:], y[480:]) > 0.5
+    model.save(tmp_path / "m")
+    np.testing.assert_array_equal(AutoRegressor.load(tmp_path / "m").predict(X), model.predict(X))
