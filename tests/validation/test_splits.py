@@ -11,7 +11,7 @@ from timeboxml.validation.splits import (
     folds,
     holdout,
     rolling_origins,
-    rung,
+    subsampled,
 )
 
 X = toy(100)[0]
@@ -73,16 +73,16 @@ def test_regression_folds_differ_by_seed_and_repeat_and_each_spans_the_target():
 @pytest.mark.parametrize(
     "options", [{}, {"chronological": True}, {"groups": np.arange(100) // 4}], ids=str
 )
-def test_rungs_are_nested_and_apart_from_the_holdout(options):
+def test_samples_are_nested_and_apart_from_the_holdout(options):
     problem = toy_problem(X, X[:, 0], **options)
-    split, ladder = bounded_holdout(problem, 12)
-    problem = replace(problem, ladder=ladder)
-    low, high = (rung(problem, split, rows) for rows in (10, 40))
+    split, sample_order = bounded_holdout(problem, 12)
+    problem = replace(problem, sample_order=sample_order)
+    low, high = (subsampled(problem, split, rows) for rows in (10, 40))
     assert (len(split.score), len(low.fit), len(high.fit)) == (12, 10, 40)
     assert set(low.fit) < set(high.fit) < set(high.population)
     keys = options.get("groups", np.arange(100))
     assert not set(keys[high.population]) & set(keys[split.score])
-    assert set(rung(problem, all_rows(problem), 10).fit) >= {*low.fit, *split.score}
+    assert set(subsampled(problem, all_rows(problem), 10).fit) >= {*low.fit, *split.score}
     assert (low.fit.tolist() == list(range(78, 88))) == problem.chronological
 
 

@@ -25,7 +25,7 @@ from timeboxml.runtime.clock import Stopwatch
 from timeboxml.runtime.portable import portable_pickle
 from timeboxml.search.proposer import Candidate, non_defaults
 from timeboxml.validation.problem import Problem
-from timeboxml.validation.splits import Split, rung
+from timeboxml.validation.splits import Split, subsampled
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def _fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
     spec, fidelity = candidate.features, candidate.fidelity
     settings = dict(candidate.hyperparameters, table_rows=problem.rows)
     settings.update(non_defaults(fidelity), **non_defaults(candidate.resources))
-    split = rung(problem, request.split, fidelity.rows) if fidelity.rows else request.split
+    split = subsampled(problem, request.split, fidelity.rows) if fidelity.rows else request.split
     if not 0 < spec.keep < problem.columns:
         ranking = None
     elif ranking is None:

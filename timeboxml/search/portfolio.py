@@ -68,7 +68,7 @@ def _suited(entry: dict[str, Any], traits: Traits, has_lightgbm: bool) -> Candid
         if family == "hist_boosting" and traits.has("sparse"):
             return None  # It takes sparse data only through screening, which makes it dense.
         del entry["keep"]
-    if not traits.has("quantities"):
+    if not traits.has("continuous"):
         entry.pop("derived", None)
     if entry.get("view") == "target" and not traits.has("categories"):
         del entry["view"]

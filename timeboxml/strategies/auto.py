@@ -58,7 +58,7 @@ def run(problem: Problem, session: Session) -> Answer | None:
     choice = "rules" if problem.taken is None else f"rules for {problem.rows} rows"
     plan = plan_for(problem, *session.store.settled(choice, rules_for(shape)))
     session.journal.note(condition=plan.condition, validation=plan.validation)
-    problem = replace(problem, ladder=plan.sample_order)
+    problem = replace(problem, sample_order=plan.sample_order)
     own = _own_candidates(extra_models)
     session.start(problem)
     evaluator = Evaluator(problem, session, families, plan.splits, calibrates=True)

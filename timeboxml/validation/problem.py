@@ -40,7 +40,7 @@ class Problem:
     #: If it was taken from a larger problem: its rows' positions there.
     taken: Array | None = None
     #: If fits take samples: the rows that are not held out, in the order in which they join.
-    ladder: Array | None = None
+    sample_order: Array | None = None
     #: Each worker fills its own.
     cache: ByteCache = field(default_factory=ByteCache)
 

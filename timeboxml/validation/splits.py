@@ -95,7 +95,7 @@ def origin_share(problem: Problem, count: int, usual: float) -> float:
 
 
 def bounded_holdout(problem: Problem, scored: int) -> tuple[Split, Array]:
-    """A split that lists only about so many rows to score, and the others as a `ladder`."""
+    """A split that lists only about so many rows to score, and the others as a `sample_order`."""
     parts = math.ceil(HOLDOUT_PARTS * scored / problem.rows)
     split = holdout(
         problem, scored / problem.rows if problem.chronological else parts / HOLDOUT_PARTS
@@ -108,13 +108,13 @@ def bounded_holdout(problem: Problem, scored: int) -> tuple[Split, Array]:
     return Split(f"{len(score):,} held-out rows", fit[:0], np.sort(score)), random.permutation(fit)
 
 
-def rung(problem: Problem, split: Split, rows: int) -> Split:
-    """The split with the first rows of the ladder to fit. A refit also gets the held-out rows."""
-    ladder = np.arange(problem.rows) if problem.ladder is None else problem.ladder
+def subsampled(problem: Problem, split: Split, rows: int) -> Split:
+    """The split with the first rows of `sample_order` to fit. A refit also gets those held out."""
+    sample_order = np.arange(problem.rows) if problem.sample_order is None else problem.sample_order
     population = np.full(problem.rows, not len(split.score))
-    population[ladder] = True
+    population[sample_order] = True
     sample = population.copy()
-    sample[ladder[rows:]] = False
+    sample[sample_order[rows:]] = False
     name = f"{split.name}, {rows} rows"
     return replace(
         split, name=name, fit=np.flatnonzero(sample), population=np.flatnonzero(population)

@@ -18,7 +18,7 @@ _COUNTED_ROWS, _SAMPLED_VALUES = 100_000, 500_000
 TRAIT_NAMES = (
     *("dense", "sparse", "counts", "scalable", "missing", "complete", "categories", "numbers"),
     *("many_levels", "classification", "regression", "one_target", "common_classes"),
-    *("few_rows", "narrow", "modest_width", "wide", "quantities", "modest_rows", "strings"),
+    *("few_rows", "narrow", "modest_width", "wide", "continuous", "modest_rows", "strings"),
 )
 
 
@@ -53,7 +53,7 @@ class Traits:
             "complete": not missing,
             "categories": bool(levels),
             "numbers": not levels,
-            "quantities": not sparse and _quantities(problem) > 1,
+            "continuous": not sparse and _continuous_columns(problem) > 1,
             "many_levels": max(levels, default=0) > MANY_LEVELS,
             "classification": not target.is_regression,
             "regression": target.is_regression,
@@ -76,7 +76,7 @@ class Traits:
         return self.names.issuperset(names)
 
 
-def _quantities(problem: Problem) -> int:
+def _continuous_columns(problem: Problem) -> int:
     sample = problem.ordinary[spread_rows(problem.ordinary, _SAMPLED_VALUES)]
     ranked = np.sort(np.delete(sample, problem.categorical, axis=1), axis=0)
     return int((1 + (ranked[1:] > ranked[:-1]).sum(axis=0) >= FEWEST_VALUES).sum())

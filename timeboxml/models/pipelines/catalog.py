@@ -60,7 +60,7 @@ _PREPROCESSORS = {
         "preprocessing.OrdinalEncoder", handle_unknown="use_encoded_value", unknown_value=-1
     ),
     "target_means": Component(TargetMeans),
-    "arithmetic": Component(ArithmeticColumns, ("quantities", "modest_width")),
+    "arithmetic": Component(ArithmeticColumns, ("continuous", "modest_width")),
     "normalizer": _plain("preprocessing.Normalizer"),
     "min_max": _plain("preprocessing.MinMaxScaler", "dense"),
     "max_abs": _plain("preprocessing.MaxAbsScaler"),
