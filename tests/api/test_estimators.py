@@ -164,7 +164,8 @@ def test_fits_in_threads_leave_the_process_as_it_was(one_fold, monkeypatch):
 def test_time_order_validates_on_the_latest_rows():
     X = mixed_frame().sample(frac=1, random_state=0)
     model = AutoRegressor(time_order="when", **QUICK).fit(X, X["when"].dt.dayofyear)
-    assert model.leaderboard_["score"].max() < 0  # Trees cannot extrapolate, and now it shows.
+    scored = ~np.isnan(model.oof_predictions_)
+    assert X["when"][scored].min() > X["when"][~scored].max()
 
 
 def test_pipeline_cross_validation_and_frames(one_fold):
