@@ -34,10 +34,10 @@ bundle: .venv/.installed $(NEEDED_DATA)
 		$(if $(TERMS),--terms "$(TERMS)") $(if $(BASELINE),--baseline "$(BASELINE)") \
 		$(if $(filter yes,$(ANYTIME)),--anytime)
 
-# Compiled first, for the hundreds of child processes where Python may not write bytecode.
+# Hundreds of child processes share the bytecode. Many tests wait, so two cores take three workers.
 test: .venv/.dev-installed
 	$(BIN)/python -m compileall -q timeboxml
-	$(BIN)/pytest -q -n 2 $(TESTS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 3 --dist worksteal $(TESTS)
 
 # The zips, with nothing but the pins of Codalab's images. Needs python3.9 and python3.12.
 test-images: .venv/.dev-installed .venv-py39/.installed .venv-py312/.installed

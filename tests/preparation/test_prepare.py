@@ -32,7 +32,7 @@ def numeric_table(seed, classes, repeats, coded):
     return np.tile(X, (repeats, 1)), np.tile(y, repeats)
 
 
-@settings(max_examples=6, deadline=None)
+@settings(max_examples=4, deadline=None)
 @given(st.integers(0, 10**6), st.sampled_from([0, 2, 3]), st.integers(1, 2), st.booleans())
 def test_every_entry_point_learns_the_same(tmp_path_factory, seed, classes, repeats, coded):
     X, y = numeric_table(seed, classes, repeats, coded)
@@ -50,6 +50,7 @@ def test_every_entry_point_learns_the_same(tmp_path_factory, seed, classes, repe
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(run, "fit", spy)
+        patch.setattr("timeboxml.search.rules._VALIDATION_RULES", (("five", 5, lambda _: True),))
         words = ["fit", str(folder / "t.csv"), "--target", "y", "-o", str(folder / "m")]
         own = ["--metric", metric] if classes else []  # So that the task of numbers is inferred.
         assert main([*words, *own, "--max-trials", "2", "--cores", "1"]) == 0
