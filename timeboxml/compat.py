@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import inspect
 import re
+import warnings
 from functools import cache
 from typing import Any
 
@@ -93,6 +94,8 @@ def keeping_empty_columns() -> dict[str, bool]:
 def lightgbm() -> Any:
     """The module, or None. It raises OSError where the OpenMP library is absent."""
     try:
-        return importlib.import_module("lightgbm")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # It imports parts of Dask that we do not use.
+            return importlib.import_module("lightgbm")
     except (ImportError, OSError):
         return None

@@ -1,5 +1,7 @@
 """The contract that every metric keeps, and how metrics are found."""
 
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -54,6 +56,8 @@ CASES = [
         (name, target, Wants.PROBABILITIES)
         for name in ("logloss", "brier")
         for target in (BINARY, CLASSES)
+        # scikit-learn scores more than two classes so since 1.7, which Python 3.9 cannot have.
+        if name != "brier" or target is BINARY or sys.version_info >= (3, 10)
     ),
     *(
         (name, target, Wants.LABELS)

@@ -106,6 +106,9 @@ def _parse(path: Path, shown: Path, image: Image) -> tuple[ast.AST, list[Finding
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Such as for an unknown escape in a string.
             tree = ast.parse(path.read_bytes(), feature_version=grammar)
+        for node in ast.walk(tree) if grammar < (3, 8) else ():
+            if isinstance(node, ast.NamedExpr):  # Python 3.9's parser lets it pass in any grammar.
+                raise SyntaxError("assignment expressions need 3.8", (shown, node.lineno, 0, ":="))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         if image.python_2 and not image.python:  # Nothing here reads Python 2.
             return nothing, []
