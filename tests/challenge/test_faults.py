@@ -69,7 +69,7 @@ def predictions(folder, name):
 
 @pytest.mark.parametrize(("fault", "status", "detail"), FAULTS.values(), ids=FAULTS)
 def test_a_faulty_submission_is_reported_and_the_next_set_runs(tmp_path, fault, status, detail):
-    limits = ["--budget", 5 if status == "timeout" else 60, "--memory-gb", 0.5]
+    limits = ["--budget", 8 if status == "timeout" else 60, "--memory-gb", 0.5]
     cli(
         *arena(tmp_path, fault), *limits, code=int(status != "ok"), env=marked_environment(tmp_path)
     )
