@@ -35,9 +35,10 @@ bundle: .venv/.installed $(NEEDED_DATA)
 		$(if $(filter yes,$(ANYTIME)),--anytime)
 
 # Hundreds of child processes share the bytecode. Many tests wait, so two cores take three workers.
+# OpenMP threads that spin while they wait would cost those workers several times the work.
 test: .venv/.dev-installed
 	$(BIN)/python -m compileall -q timeboxml
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 3 --dist worksteal $(TESTS)
+	PYTHONDONTWRITEBYTECODE= OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 3 --dist worksteal $(TESTS)
 
 # The zips, with nothing but the pins of Codalab's images. Needs python3.9 and python3.12.
 test-images: .venv/.dev-installed .venv-py39/.installed .venv-py312/.installed

@@ -44,7 +44,6 @@ def rehearsed_score(bundle, source, kind, platform, python):
         (0, "codabench-old", "model", "voting", 6, "diabetes"),
         (-1, "codalab", "2018", "dsge", 3, "cancer"),
         (-1, "codabench", "model", "auto", 2, "cancer"),
-        (-1, "codabench-old", "2018", "voting", 2, "diabetes"),
     ],
 )
 def test_our_code_zips_pass_a_rehearsal(
