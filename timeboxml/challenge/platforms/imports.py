@@ -108,7 +108,7 @@ def _parse(path: Path, shown: Path, image: Image) -> tuple[ast.AST, list[Finding
             tree = ast.parse(path.read_bytes(), feature_version=grammar)
         for node in ast.walk(tree) if grammar < (3, 8) else ():
             if isinstance(node, ast.NamedExpr):  # Python 3.9's parser lets it pass in any grammar.
-                raise SyntaxError("assignment expressions need 3.8", (shown, node.lineno, 0, ":="))
+                raise SyntaxError("assignment expressions need 3.8", (None, node.lineno, 0, ":="))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         if image.python_2 and not image.python:  # Nothing here reads Python 2.
             return nothing, []
