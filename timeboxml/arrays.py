@@ -42,3 +42,8 @@ def midranks(values: Array) -> Array:
     """From 0 to 1, with ties sharing one. Missing values come last. scipy.stats loads slowly."""
     _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray((np.cumsum(counts) - counts / 2)[which] / len(values))
+
+
+def most_varying(matrix: Array, count: int) -> Array:
+    """The positions of up to so many columns, the one of the largest variance first."""
+    return np.asarray(np.argsort(-matrix.var(axis=0), kind="stable")[:count])

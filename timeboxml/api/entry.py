@@ -115,15 +115,16 @@ class Entry:
         -------
         self
         """
+        features, y = _as_matrix(X), np.asarray(y)
         if "publish" in self._info and "task" in self._info:
-            self._publish_linear_answer(_as_matrix(X), np.asarray(y))
+            self._publish_linear_answer(features, y)
         # Late, so that predicting never imports the search.
         from timeboxml.api.fitting import Fitting
         from timeboxml.strategies.run import warn_of_trouble
 
         if self._fitted:
             self._deadline = Deadline.after(float(self._info["time_budget"]))
-        start, features, y = now(), _as_matrix(X), np.asarray(y)
+        start = now()
         if features.shape[0] != len(y) or not len(y):
             cause = f"X has {features.shape[0]} rows and y has {len(y)}"
             raise InputError(f"{cause}; give some rows, with one label each")

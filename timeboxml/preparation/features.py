@@ -12,7 +12,7 @@ from timeboxml.errors import InputError
 from timeboxml.preparation.inputs import Inputs
 from timeboxml.preparation.request import Request
 from timeboxml.preprocessing.schema.missing_codes import coded_columns
-from timeboxml.validation.feature import Feature
+from timeboxml.validation.feature import CATEGORICAL_KINDS, Feature
 from timeboxml.validation.string_block import StringBlock
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Features:
 
     @property
     def categorical(self) -> tuple[int, ...]:
-        return tuple(at for kind, at in self.sources.values() if kind in ("category", "boolean"))
+        return tuple(at for kind, at in self.sources.values() if kind in CATEGORICAL_KINDS)
 
     @property
     def described(self) -> tuple[Feature, ...]:

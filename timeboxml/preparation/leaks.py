@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from timeboxml.arrays import Array, midranks
+from timeboxml.arrays import Array, midranks, most_varying
 from timeboxml.data.target import Target
 
 SAMPLE_ROWS, FEWEST_ROWS, WIDEST = 2000, 40, 300
@@ -23,7 +23,7 @@ def leak_warnings(
     if len(target) < FEWEST_ROWS or target.is_constant:
         return []
     truth = midranks(target.values)[:, None] if target.is_regression else target.matrix()
-    truth = truth[:, np.argsort(-truth.var(axis=0), kind="stable")[:MOST_CLASSES]]
+    truth = truth[:, most_varying(truth, MOST_CLASSES)]
     levels = {**{name: _binned(column) for name, column in numbers.items()}, **categories}
     advice = f"if that is unknown when predicting, {remedy}"
     if names := [name for name in levels if _explained(levels[name], truth) > SINGLE_LEAK]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from timeboxml.arrays import Array, weights_at
+from timeboxml.data.target import Target
 from timeboxml.data.task import Task
 from timeboxml.errors import InputError
 from timeboxml.metrics.catalog import find_metric
@@ -26,6 +27,7 @@ from timeboxml.preparation.request import Request
 from timeboxml.preparation.series import as_categories, given_series, inferred_series, timeline_of
 from timeboxml.preparation.target import GivenTarget, is_written
 from timeboxml.preparation.time_order import sorted_date_column
+from timeboxml.validation.feature import CATEGORICAL_KINDS
 from timeboxml.validation.problem import Problem
 
 if TYPE_CHECKING:
@@ -115,7 +117,7 @@ def prepare(X: Any, y: Any, request: Request, reading: Reading | None = None) ->
         strings=features.strings,
     )
     notes = map(request.located, [*given.notes, *features.notes])
-    checks = _checks(features, replace(problem, target=target), request, time_column)
+    checks = _checks(features, target, request, time_column, chronological)
     return Prepared(
         problem,
         features.inputs,
@@ -152,18 +154,20 @@ def _group_numbers(request: Request, positions: Array) -> Array | None:
     return numbers
 
 
-def _checks(features: Features, problem: Problem, request: Request, time_column: Any) -> list[str]:
+def _checks(
+    features: Features, target: Target, request: Request, time_column: Any, chronological: bool
+) -> list[str]:
     """For what would make the validation score too good. The target is in the features' order."""
-    rows = np.random.default_rng(0).permutation(len(problem.target))[: leaks.SAMPLE_ROWS]
+    rows = np.random.default_rng(0).permutation(len(target))[: leaks.SAMPLE_ROWS]
     numbers = features.columns("number", "date", "time", rows=rows, most=leaks.WIDEST)
     numbers.pop(time_column, None)  # A trend is no leak.
     found = leaks.leak_warnings(
         numbers,
-        features.columns("category", "boolean", rows=rows, most=leaks.WIDEST),
-        problem.target.take(rows),
+        features.columns(*CATEGORICAL_KINDS, rows=rows, most=leaks.WIDEST),
+        target.take(rows),
         "use --ignore" if request.path else "leave it out",
     )
-    if request.groups is None and not problem.chronological and problem.target.values.ndim == 1:
+    if request.groups is None and not chronological and target.values.ndim == 1:
         remedy = "use --group {!r}" if request.path else "give fit groups=X[{!r}]"
-        found += group_warnings(features.possible_groups(), problem.target.values, remedy)
+        found += group_warnings(features.possible_groups(), target.values, remedy)
     return found

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from timeboxml.data.task import Task
-from timeboxml.errors import InputError, error_at
+from timeboxml.errors import InputError
 
 #: A task that leaves the number of classes to the labels.
 CLASSIFICATION = "classification"
@@ -57,7 +57,7 @@ class Request:
     path: Path | None = None
 
     def error(self, problem: str) -> InputError:
-        return error_at(self.path, None, problem) if self.path else InputError(problem)
+        return InputError(self.located(problem))
 
     def located(self, message: str) -> str:
         return f"{self.path}: {message}" if self.path else message

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from timeboxml.arrays import Array
+from timeboxml.arrays import Array, most_varying
 from timeboxml.preprocessing.codes import FillLow
 from timeboxml.preprocessing.steps import Fold
 from timeboxml.runtime.clock import Stopwatch
@@ -132,7 +132,7 @@ def _residuals(features: Array, truth: Array, seed: int) -> Array:
         random_state=seed,
     )
     features, odd = FillLow.fit(features).transform(features), np.arange(len(truth)) % 2 == 1
-    outputs = truth.T[np.argsort(-truth.var(axis=0), kind="stable")[:_MOST_OUTPUTS]]
+    outputs = truth.T[most_varying(truth, _MOST_OUTPUTS)]
     outputs = (outputs - outputs.mean(axis=1, keepdims=True)) / (outputs.std() or 1.0)
     for output in outputs:
         fitted = [

@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 from scipy.sparse import csr_matrix, hstack
 
-from timeboxml.arrays import Array, Matrix
+from timeboxml.arrays import Array, Matrix, most_varying
 from timeboxml.preprocessing.steps import Chain
 from timeboxml.tags import tagged
 from timeboxml.validation.feature import Feature, derived
@@ -100,7 +100,7 @@ class TargetEncoding:
 
         A fitted row gets means from the other `inner` folds, or a learner would read its label.
         """
-        truth = truth[:, np.argsort(-truth.var(axis=0), kind="stable")[:MOST_TARGET_COLUMNS]]
+        truth = truth[:, most_varying(truth, MOST_TARGET_COLUMNS)]
         spread = np.where(truth.std(axis=0) > 0, truth.std(axis=0), 1)
         truth = (truth - np.average(truth, axis=0, weights=weights)) / spread
         # The last column sums the rows' weights.

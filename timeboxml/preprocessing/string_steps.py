@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from timeboxml.arrays import Array, Matrix
+from timeboxml.arrays import Array, Matrix, most_varying
 from timeboxml.preprocessing.cross_fitted_ridge import inner_splits, ridge_coefficients
 from timeboxml.preprocessing.ngrams import FIELDS, WORDS, Ngrams, kinds_of
 from timeboxml.preprocessing.steps import Chain, Columns, FeatureStep, Fold
@@ -173,7 +173,7 @@ def _fit_scores(fold: Fold) -> tuple[StringScores, Array]:
     ngrams, matrices = _fit_ngrams(fold)
     truth = problem.target.take(rows).matrix()
     if truth.shape[1] > MOST_OUTPUTS:
-        truth = truth[:, np.argsort(-truth.var(axis=0), kind="stable")[:MOST_OUTPUTS]]
+        truth = truth[:, most_varying(truth, MOST_OUTPUTS)]
     inner, allowed = inner_splits(problem, rows)
     # The last fit has all rows, and scores new ones.
     weights = np.column_stack([allowed, np.ones(len(rows))])

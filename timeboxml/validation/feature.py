@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+CATEGORICAL_KINDS = ("category", "boolean")
+
 
 class Feature(NamedTuple):
     name: str
@@ -15,7 +17,7 @@ class Feature(NamedTuple):
 
     @property
     def is_categorical(self) -> bool:
-        return self.kind in ("category", "boolean")
+        return self.kind in CATEGORICAL_KINDS
 
 
 def derived(name: str, *parents: Feature) -> Feature:
