@@ -10,6 +10,7 @@ from typing import Any
 
 import sklearn
 
+from timeboxml.arrays import most_varying
 from timeboxml.models.pipelines import parts
 from timeboxml.models.pipelines.assembly import Assembler
 from timeboxml.models.pipelines.calls import named_objects, source
@@ -42,7 +43,7 @@ def _source(adapter: Any) -> str:
     if adapter is not parts.ArithmeticColumns:
         return inspect.getsource(adapter)
     head = f"from dataclasses import dataclass\n\nArray = Matrix = Any\n{FEWEST_VALUES = }\n"
-    carried: list[Any] = [FillLow, arithmetic, adapter]
+    carried: list[Any] = [most_varying, FillLow, arithmetic, adapter]
     text = "\n\n".join([head, *map(inspect.getsource, carried)])
     return re.sub(r"^(@tagged|from (timeboxml|__future__)).*\n", "", text, flags=re.MULTILINE)
 
