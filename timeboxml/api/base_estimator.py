@@ -82,6 +82,8 @@ class AutoEstimator(Insights, BaseEstimator):
         column_types: Mapping[Any, str] | None = None,
         max_model_mb: float | None = None,
         max_predict_ms: float | None = None,
+        keep_rows: bool = False,
+        text_model: str | Path | None = None,
         verbose: bool | int = False,
     ) -> None:
         self.time_budget = time_budget
@@ -103,6 +105,8 @@ class AutoEstimator(Insights, BaseEstimator):
         self.column_types = column_types
         self.max_model_mb = max_model_mb
         self.max_predict_ms = max_predict_ms
+        self.keep_rows = keep_rows
+        self.text_model = text_model
         self.verbose = verbose
 
     def fit(self: Self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -147,6 +151,7 @@ class AutoEstimator(Insights, BaseEstimator):
                 time_order=self.time_order,
                 series=self.series,
                 horizon=self.horizon,
+                text_model=str(self.text_model) if self.text_model else None,
                 sample_weight=sample_weight,
                 groups=groups,
                 seed=int(seed) % SEEDS,
@@ -357,6 +362,7 @@ class AutoEstimator(Insights, BaseEstimator):
             components=import_components(self.components or {}),
             extra_models=own_estimators(self.extra_models, self._role == "regressor"),
             cluster=self.executor,
+            keep_rows=bool(self.keep_rows),
         )
 
 

@@ -56,6 +56,11 @@ class _Parameters:
         A limit on the size of the saved file.
     max_predict_ms : float, optional
         A limit on the time to predict a single row on this machine.
+    keep_rows : bool, default=False
+        Allow members that store training rows, such as exact kernels and nearest neighbours.
+    text_model : str or path, optional
+        A pretrained sentence encoder for text columns: its Hugging Face name, which is downloaded,
+        or a folder. It needs the extra `text`.
     verbose : bool, default=False
         Show the search as it goes, in a terminal or a notebook.
     """

@@ -282,6 +282,7 @@ class Entry:
             components=import_components(info.get("components", {})),
             plain_evolution=bool(info.get("plain_evolution")),
             on_answer=on_answer,
+            keep_rows=True,
         )
 
 

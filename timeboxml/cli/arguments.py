@@ -141,6 +141,11 @@ def add_learning(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=MODULE:CLASS",
         help="your own scikit-learn estimator, to join the search",
     )
+    add(
+        "--text-model",
+        metavar="NAME_OR_DIR",
+        help="a pretrained sentence encoder, such as Xenova/all-MiniLM-L6-v2",
+    )
     add("--checkpoint", type=Path, metavar="DIR", help="keep the trials here, and go on from them")
 
 
@@ -148,6 +153,7 @@ def add_shipping(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("limits on the model").add_argument
     add("--max-model-mb", type=positive, metavar="MB", help="the size of its file")
     add("--max-predict-ms", type=positive, metavar="MS", help="its time to predict a single row")
+    add("--keep-rows", action="store_true", help="allow members that store training rows")
 
 
 def add_threshold(parser: argparse.ArgumentParser) -> None:

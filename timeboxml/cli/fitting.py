@@ -38,7 +38,12 @@ def fit_command(given: Namespace) -> int:
 def _fit(given: Namespace, client: Any) -> int:
     task = given.metric and ("regression" if regression_metric(given.metric) else CLASSIFICATION)
     request = Request(
-        task, metric=given.metric, pos_label=given.positive, horizon=given.horizon, seed=given.seed
+        task,
+        metric=given.metric,
+        pos_label=given.positive,
+        horizon=given.horizon,
+        text_model=given.text_model,
+        seed=given.seed,
     )
     if given.checkpoint:
         request = replace(request, plain=is_of_earlier_release(given.checkpoint))
@@ -66,6 +71,8 @@ def _fit(given: Namespace, client: Any) -> int:
         executor=client,
         max_model_mb=given.max_model_mb,
         max_predict_ms=given.max_predict_ms,
+        keep_rows=given.keep_rows,
+        text_model=given.text_model,
         verbose=sys.stderr.isatty(),
     )
     if model.time_budget:

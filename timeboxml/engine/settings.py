@@ -34,6 +34,8 @@ class Settings:
     #: What the final blend may take: saved, and to predict a single row.
     blend_bytes: float = math.inf
     blend_row_seconds: float = math.inf
+    #: Whether the model may store training rows.
+    keep_rows: bool = False
     #: Whether the caller will look into the members' fold models.
     wants_fold_models: bool = False
     #: Is given each interim answer, for anytime scoring.

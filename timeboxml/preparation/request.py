@@ -43,6 +43,8 @@ class Request:
     series: Any = None
     #: How far ahead the model will predict: in days, or in the unit of a numeric time column.
     horizon: Any = None
+    #: A sentence encoder's Hugging Face name, or its folder.
+    text_model: str | None = None
     sample_weight: Any = None
     groups: Any = None
     seed: int = 0

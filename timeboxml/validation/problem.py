@@ -37,6 +37,8 @@ class Problem:
     described: tuple[Feature, ...] = ()
     #: The parts of strings, which follow the ordinary columns of `features`.
     strings: tuple[StringBlock, ...] = ()
+    #: Pairs of a column of `features` and 1 or -1: no prediction may fall, or rise, with it.
+    monotone: tuple[tuple[int, int], ...] = ()
     #: If it was taken from a larger problem: its rows' positions there.
     taken: Array | None = None
     #: If fits take samples: the rows that are not held out, in the order in which they join.
