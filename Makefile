@@ -8,7 +8,9 @@ DATA ?= sample_data
 RESULTS ?= results
 BIN := .venv/bin
 PINS ?= requirements.lock
-PIP := $(BIN)/pip install --quiet --constraint $(PINS)
+# With UV=path/to/uv, installing takes seconds instead of minutes.
+install = $(if $(UV),$(UV) pip install --python $(1)/bin/python,$(1)/bin/pip install) --quiet
+PIP := $(call install,.venv) --constraint $(PINS)
 SAMPLES := sample_data/reference/drift_test.solution
 NEEDED_DATA := $(if $(filter sample_data%,$(DATA)),$(SAMPLES))
 
@@ -73,14 +75,14 @@ PYTHON_py39 ?= python3.9
 PYTHON_py312 ?= python3.12
 .venv-%/.installed: tests/images/%.txt
 	$(PYTHON_$*) -m venv .venv-$*
-	.venv-$*/bin/pip install --quiet --requirement $<
+	$(call install,.venv-$*) --requirement $<
 	touch $@
 
 # Every lower bound of pyproject.toml as a pin.
 oldest:
 	$(PYTHON_py39) -m venv .venv-oldest
 	grep -oE '"[a-z0-9-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | tr '>' '=' > .venv-oldest/pins.txt
-	.venv-oldest/bin/pip install --quiet --constraint .venv-oldest/pins.txt ".[lightgbm]"
+	$(call install,.venv-oldest) --constraint .venv-oldest/pins.txt ".[lightgbm]"
 
 # Needs uv.
 lock:

@@ -15,7 +15,7 @@ from timeboxml.engine.evaluator import Evaluator
 from timeboxml.engine.finalizer import _suited_to_metric
 from timeboxml.ensemble.fitted_model import FittedModel
 from timeboxml.inspection.columns import Layout
-from timeboxml.inspection.cross_fitting import expected_score
+from timeboxml.inspection.cross_fitting import expected_scores
 from timeboxml.inspection.explanations import OTHERS, Explainer
 from timeboxml.models.predictors import Prior
 from timeboxml.models.registry import FAMILIES
@@ -69,7 +69,7 @@ def test_the_selection_bias_of_choosing_among_guesses_is_taken_out():
         blend = AutoBlend(evaluator, Plan("", "", evaluator.splits, drifts=False))
         answer = _suited_to_metric(evaluator, blend, prior, (best,), best.trial.validated)
         biased.append(answer.validation.score)
-        claimed.append(expected_score(answer, answer.validation, Deadline(np.inf)).value)
+        claimed.append(expected_scores(answer, answer.validation, Deadline(np.inf))[0].value)
     assert np.mean(claimed) < 0.53 < 0.57 < np.mean(biased)
 
 

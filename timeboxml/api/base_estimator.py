@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from numbers import Integral, Real
@@ -30,7 +30,15 @@ from timeboxml.api.inputs import (
 from timeboxml.api.insights import Insights
 from timeboxml.api.migration import with_result
 from timeboxml.api.progress import ShownJournal
-from timeboxml.api.saved_state import SavedEstimator, as_data, forget_imports, require_whole
+from timeboxml.api.refitting import chosen_members, like_earlier, ordered_targets
+from timeboxml.api.result import FitResult
+from timeboxml.api.saved_state import (
+    LeftOut,
+    SavedEstimator,
+    as_data,
+    forget_imports,
+    require_whole,
+)
 from timeboxml.arrays import Array, Matrix
 from timeboxml.engine.settings import Settings
 from timeboxml.ensemble.fitted_model import FEW_ROWS
@@ -68,6 +76,8 @@ class AutoEstimator(Insights, BaseEstimator):
         metric: Any = None,
         time_order: bool | str | None = None,
         series: Any = None,
+        cv: Any = None,
+        monotone: Mapping[Any, int] | None = None,
         horizon: float | timedelta | None = None,
         max_trials: int | None = None,
         n_jobs: int = CHALLENGE_CORES,
@@ -91,6 +101,8 @@ class AutoEstimator(Insights, BaseEstimator):
         self.metric = metric
         self.time_order = time_order
         self.series = series
+        self.cv = cv
+        self.monotone = monotone
         self.horizon = horizon
         self.max_trials = max_trials
         self.n_jobs = n_jobs
@@ -116,8 +128,8 @@ class AutoEstimator(Insights, BaseEstimator):
         ----------
         X : frame, array or sparse matrix of shape (n_rows, n_columns)
             The training rows.
-        y : array-like of shape (n_rows,)
-            The target. Rows that have none are left out, with a warning.
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+            The target, or several. Rows that lack one are left out, with a warning.
         sample_weight : array-like of shape (n_rows,), optional
             Weights from 0 up, for the fits and for the validation score.
         groups : array-like of shape (n_rows,), optional
@@ -128,8 +140,46 @@ class AutoEstimator(Insights, BaseEstimator):
         -------
         self
         """
+        return self._fit(X, y, sample_weight, groups, self.cv, None)
+
+    def refit(
+        self: Self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, cv: Any = None
+    ) -> Self:
+        """Train the chosen members on these rows within the budget, with no search.
+
+        The calibration, the validation score and the intervals are renewed. The earlier rows are
+        forgotten, so give them too if they still count. If it fails, the model stays as it was.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix
+            Rows with the columns of `fit`.
+        y, sample_weight, groups : array-like
+            As for `fit`.
+        cv : int, splitter or list of index pairs, optional
+            For these rows, instead of the model's own.
+
+        Returns
+        -------
+        self
+        """
+        check_is_fitted(self)
+        if cv is None and isinstance(self.cv, (Iterable, LeftOut)):
+            cause = "the model's cv was for the earlier rows, or is not in its file"
+            raise InputError(f"{cause}; give refit a cv for these rows, such as cv=5")
+        return self._fit(X, y, sample_weight, groups, self.cv if cv is None else cv, self.result_)
+
+    def _fit(
+        self: Self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        cv: Any,
+        earlier: FitResult | None,
+    ) -> Self:
         start = now()
-        require_whole(self.get_params(deep=False))
+        require_whole({**self.get_params(deep=False), "cv": cv})
         if y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
@@ -141,12 +191,15 @@ class AutoEstimator(Insights, BaseEstimator):
             if not isinstance(seed, Integral):
                 seed = check_random_state(seed).randint(SEEDS)
             table, types = self._typed_table(X)
+            labels = self._checked_target(y)
+            labels = ordered_targets(earlier, labels, hasattr(y, "columns")) if earlier else labels
             own_positive = scorer_pos_label(self.metric)
             request = Request(
                 self._task,
                 metric=self.metric,
                 pos_label=own_positive if self.pos_label is None else self.pos_label,
                 target_name=y.name if isinstance(getattr(y, "name", 0), str) else None,
+                target_names=tuple(map(plain_name, getattr(labels, "columns", ()))),
                 column_types=types,
                 time_order=self.time_order,
                 series=self.series,
@@ -154,20 +207,24 @@ class AutoEstimator(Insights, BaseEstimator):
                 text_model=str(self.text_model) if self.text_model else None,
                 sample_weight=sample_weight,
                 groups=groups,
+                cv=cv,
+                monotone=self.monotone,
                 seed=int(seed) % SEEDS,
                 deadline=start + seconds,
             )
-            if self._resumes_earlier_release():
+            if earlier:
+                table, request = like_earlier(earlier, table, request)
+            elif self._resumes_earlier_release():
                 request = replace(request, time_order=self.time_order or False, plain=True)
-            prepared = prepare(table, self._checked_target(y), request)
+            prepared = prepare(table, labels, request)
             warn_caller(prepared.warnings)
-            if self.time_order is None and prepared.time_column is not None:
+            if request.time_order is None and prepared.time_column is not None:
                 found = f"the rows are in time order by {prepared.time_column!r}"
                 if prepared.series:
                     found += f", with a series for each {' and '.join(map(repr, prepared.series))}"
                 remedy = "give time_order to confirm it, or time_order=False for random folds"
                 warn_caller([f"{found}, so the latest ones validate; {remedy}"])
-            return self.fit_prepared(prepared, start, table)
+            return self.fit_prepared(prepared, start, table, refit=bool(earlier))
 
     def _resumes_earlier_release(self) -> bool:
         if not self.checkpoint:
@@ -186,7 +243,9 @@ class AutoEstimator(Insights, BaseEstimator):
             raise InputError("a sparse matrix holds only numbers; leave out column_types")
         return as_frame(pd.DataFrame(table)), {plain_name(name): types[name] for name in types}
 
-    def fit_prepared(self: Self, prepared: Prepared, start: float, table: Any = None) -> Self:
+    def fit_prepared(
+        self: Self, prepared: Prepared, start: float, table: Any = None, refit: bool = False
+    ) -> Self:
         """For the command line, which prepares its file itself. The budget counts from `start`."""
         # Late, so that predicting never imports the search.
         from timeboxml.api.fitting import Fitting
@@ -195,8 +254,18 @@ class AutoEstimator(Insights, BaseEstimator):
         budget, limits = self._budget(), self._deployment_limits()
         journal = ShownJournal(start, budget) if self.verbose else Journal()
         settings = limits.narrowed(self._settings(), prepared.inputs, table)
+        if prepared.problem.monotone and (self.strategy != "auto" or self.extra_models):
+            cause = "only the strategy auto's own models keep monotone constraints"
+            raise InputError(f"{cause}; choose it, and leave out any models of your own")
+        if refit:
+            members = chosen_members(self.result_, self.strategy)
+            settings = replace(settings, members=members, max_trials=None)
         fitting = Fitting(prepared, settings, journal, start, Deadline(start + budget))
-        result = self.result_ = fitting.reviewed(self.checkpoint, limits.part_bytes)
+        result = fitting.reviewed(None if refit else self.checkpoint, limits.part_bytes)
+        if refit and not result.record.blend:
+            cause = result.record.notes.get("prior_reason", "no member finished")
+            raise InputError(f"the model was not refitted, as {cause}; allow more time or rows")
+        self.result_ = result
         self.n_features_in_ = result.inputs.columns
         self.__dict__.pop("feature_names_in_", None)
         if result.inputs.names is not None:
@@ -309,7 +378,7 @@ class AutoEstimator(Insights, BaseEstimator):
     def _more_tags(self) -> dict[str, Any]:
         return {"allow_nan": True, "X_types": ["2darray", "sparse", "string"]}
 
-    def _checked_target(self, y: Any) -> Array:
+    def _checked_target(self, y: Any) -> Any:
         raise NotImplementedError
 
     def raw_predict(self, X: Any) -> Array:

@@ -27,6 +27,12 @@ class _Parameters:
     horizon : float or timedelta, optional
         How far ahead the model will predict, in days or in the unit of a numeric time column.
         Validation then uses windows of that length.
+    cv : int, splitter or list of index pairs, optional
+        Your own validation. A number gives so many folds, or rolling origins in time order.
+        The final model learns from the validation rows too.
+    monotone : mapping, optional
+        For "auto", by column: 1 if the prediction must never fall as that column rises, -1 if it
+        must never rise. Of two classes it holds for the probability of the positive one.
     max_trials : int, optional
         The most candidates to try. Without a `time_budget`, `random_state` then fixes the result.
     n_jobs : int, default=2

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from functools import partial
+from typing import Any, Callable
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d
@@ -14,8 +16,11 @@ from timeboxml.api.docstrings import with_shared_sections
 from timeboxml.api.insights import needed
 from timeboxml.arrays import Array, Matrix
 from timeboxml.data.task import Task
+from timeboxml.errors import InputError
+from timeboxml.inspection.intervals import Intervals
 from timeboxml.preparation.classes import Classes
 from timeboxml.preparation.request import CLASSIFICATION
+from timeboxml.preprocessing.schema.frames import as_frame
 
 
 @with_shared_sections
@@ -131,7 +136,7 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
     """A regressor that finds and fits a model within a time budget.
 
     It takes the same tables as `AutoClassifier`. `y` is a vector of numbers, which may be written
-    as text, such as "$1,200".
+    as text, such as "$1,200", or a table with a column for each of several targets.
 
     Parameters
     ----------
@@ -139,6 +144,8 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
 
     Attributes
     ----------
+    target_scores_ : DataFrame
+        By target: the validation score and its 90% range. `validation_score_` is their mean.
     {attributes}
 
     See Also
@@ -168,9 +175,9 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
 
         Returns
         -------
-        ndarray of shape (n_rows,)
+        ndarray of shape (n_rows,), or (n_rows, n_targets) for several
         """
-        return self.raw_predict(X)[:, 0]
+        return self._as_given(self.raw_predict(X))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """Predict conformal intervals, which are wider where the out-of-fold errors were larger.
@@ -184,13 +191,62 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
 
         Returns
         -------
-        ndarray of shape (n_rows, 2)
+        ndarray of shape (n_rows, 2), or (n_rows, n_targets, 2) for several targets
             The low and the high end.
         """
-        intervals = needed(self._found("intervals").intervals, "intervals")
-        features = self._features(X)
-        ends = intervals.around(features, self._predicted(features), coverage)
-        return self.result_.bounds.transform(ends)
+        return self._spread(X, partial(Intervals.around, coverage=coverage))
 
-    def _checked_target(self, y: Any) -> Array:
-        return np.asarray(column_or_1d(np.asarray(y), warn=True))
+    def predict_quantiles(self, X: Any, quantiles: Any = (0.1, 0.5, 0.9)) -> Array:
+        """Predict quantiles of the target, from the same errors as the intervals. None cross.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix
+            Rows with the columns of `fit`. A frame's are matched by name.
+        quantiles : list of float, default=(0.1, 0.5, 0.9)
+            For each, the share of true values that lie below it.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_quantiles), or (n_rows, n_targets, n_quantiles)
+        """
+        levels = np.atleast_1d(quantiles)
+        numeric = levels.ndim == 1 and levels.dtype.kind == "f" and len(levels)
+        if not numeric or not ((levels > 0) & (levels < 1)).all():
+            remedy = "give shares between 0 and 1, such as [0.1, 0.5, 0.9]"
+            raise InputError(f"quantiles is {quantiles!r}; {remedy}")
+        return self._spread(X, partial(Intervals.quantiles, levels=levels))
+
+    def _spread(self, X: Any, values: Callable[[Intervals, Matrix, Array], Array]) -> Array:
+        each = [needed(one.intervals, "intervals") for one in self._found("intervals").by_target]
+        features = self._features(X)
+        columns = np.hsplit(self._predicted(features), len(each))
+        found = np.stack([values(one, features, own) for one, own in zip(each, columns)], axis=-1)
+        bounded = self.result_.bounds.transform(found.reshape(-1, len(each))).reshape(found.shape)
+        return np.asarray(bounded.swapaxes(1, 2) if len(each) > 1 else bounded[..., 0])
+
+    @property
+    def target_scores_(self) -> pd.DataFrame:
+        """By target: the score to expect on new rows, and the ends of its 90% range."""
+        scores = [one.score for one in self._found("a validation score").by_target]
+        rows = [[one.value, *one.interval()] if one else [np.nan] * 3 for one in scores]
+        record = self.result_.record
+        names = record.targets or [record.target or record.labels_from or "y"]
+        rows = rows * len(names) if len(rows) == 1 else rows
+        return pd.DataFrame(rows, pd.Index(names, name="target"), ["score", "low", "high"])
+
+    def _checked_target(self, y: Any) -> Any:
+        """A frame if there are several."""
+        table = as_frame(y)
+        values = np.asarray(y) if table is None else table
+        if values.ndim == 2 and values.shape[1] > 1:
+            return pd.DataFrame(values).infer_objects()
+        return np.asarray(column_or_1d(np.asarray(values), warn=True))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _more_tags(self) -> dict[str, Any]:
+        return {"multioutput": True}

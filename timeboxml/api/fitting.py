@@ -91,6 +91,8 @@ class Fitting:
         record = FitRecord.from_run_record(
             {
                 "labels_from": prepared.target_name,
+                "targets": prepared.target_names,
+                "grouped": prepared.grouped,
                 "budget": None if math.isinf(self.end.at) else self.end.at - self.start,
                 "max_trials": self.settings.max_trials,
                 "seconds": round(seconds, 3),

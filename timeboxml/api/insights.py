@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, Callable, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -109,6 +110,7 @@ class Insights:
 
         A row's values add up to the whole difference. For a classifier they are about the
         probability of the positive class, or among more classes that of the predicted one.
+        Of several targets each has its own columns: `model.explain(X)["heating"]`.
 
         Parameters
         ----------
@@ -121,7 +123,7 @@ class Insights:
             A row for each of X, and a column for each that the model uses.
         """
         explainer, features = self._explainer(), self._features(X)
-        table = explainer.contributions(features, self._explained_outputs(features))
+        table = self._by_target(features, partial(explainer.contributions, features), axis=1)
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
     def explain_words(self, X: Any) -> pd.DataFrame:
@@ -145,8 +147,17 @@ class Insights:
             raise Unavailable("the model reads no column by its words; use explain instead")
         features, frame = self._features(X), string_columns(self.result_.inputs, X)
         frame = frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
-        outputs = self._explained_outputs(features)
-        return word_effects(self._predicted, self._layout, frame, features, outputs)
+        effects = partial(word_effects, self._predicted, self._layout, frame, features)
+        return self._by_target(features, effects, axis=0)
+
+    def _by_target(
+        self, features: Matrix, table: Callable[[Array], pd.DataFrame], axis: int
+    ) -> pd.DataFrame:
+        """`table` is told which output of each row it is about."""
+        if not (targets := self.result_.record.targets):
+            return table(self._explained_outputs(features))
+        tables = [table(np.full(features.shape[0], at)) for at in range(len(targets))]
+        return pd.concat(tables, axis=axis, keys=targets, names=["target"])
 
     @property
     def _repr_html_(self) -> Any:
@@ -180,11 +191,11 @@ class Insights:
 
     def _as_given(self, prediction: Array) -> Array:
         """In the shape that `predict_proba`, or a regressor's `predict`, gives."""
-        return prediction[:, 0]
+        return prediction if self.result_.record.targets else prediction[:, 0]
 
     def _outputs(self) -> list[Any]:
         """What each column of the model's own prediction is about."""
-        return ["prediction"]
+        return list(self.result_.record.targets) or ["prediction"]
 
     def _explained_outputs(self, features: Matrix) -> Array:
         return np.zeros(features.shape[0], dtype=int)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
@@ -51,6 +52,12 @@ class FitRecord:
     #: The column that the command fitted, and the name that the labels had at any entry point.
     target: str | None = None
     labels_from: str | None = None
+    #: The names of several targets, or their positions if they had none.
+    targets: tuple[Any, ...] = ()
+    #: Whether groups were given, and the command's columns of groups and of weights.
+    grouped: bool = False
+    group: str | None = None
+    weight: str | None = None
     condition: str | None = None
     budget: float | None = None
     max_trials: int | None = None
@@ -84,10 +91,15 @@ class FitRecord:
         score = self.blend_score if self.expected_score is None else self.expected_score
         if score is None:
             return "There is no validation score"
-        sentence = f"Validation {metric_name(self.metric)}: {score_text(self.metric, score)}"
-        if ends := self.score_interval:
-            sentence += f" ({CONFIDENCE:.0%} range on new rows: {range_text(self.metric, ends)})"
-        return sentence
+        mean = f", as a mean over {len(self.targets)} targets" if self.targets else ""
+        text = self.score_text(score, self.score_interval)
+        return f"Validation {metric_name(self.metric)}{mean}: {text}"
+
+    def score_text(self, score: float, ends: tuple[float, float] | None) -> str:
+        text = score_text(self.metric, score)
+        if ends and all(map(math.isfinite, ends)):
+            text += f" ({CONFIDENCE:.0%} range on new rows: {range_text(self.metric, ends)})"
+        return text
 
 
 _NONE = (None, ())

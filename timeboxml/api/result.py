@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from timeboxml.api.record import FitRecord
-from timeboxml.arrays import Array
+from timeboxml.arrays import Array, Transform
 from timeboxml.ensemble.fitted_model import FittedModel
 from timeboxml.preparation.bounds import Bounds
 from timeboxml.preparation.classes import Classes
@@ -30,4 +30,4 @@ class FitResult:
     #: None for `Entry`, which spends no time on them, and for a model of format 1.
     findings: Findings | None = None
     #: The model keeps them itself. They are here for its intervals.
-    bounds: Bounds = field(default_factory=Bounds)
+    bounds: Transform = field(default_factory=Bounds)

@@ -48,7 +48,8 @@ def as_data(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: as_data(item) for key, item in value.items()}
     if type(value) in (list, tuple):
-        return type(value)(map(as_data, value))
+        items = type(value)(map(as_data, value))
+        return LeftOut("list") if any(isinstance(item, LeftOut) for item in items) else items
     return LeftOut(type(value).__name__)
 
 

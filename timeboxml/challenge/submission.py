@@ -14,7 +14,7 @@ from timeboxml.runtime.scratch import scratch_folder
 
 PACKAGE = Path(__file__).resolve().parents[1]
 #: These import libraries that no platform image has.
-_DESKTOP_ONLY = ("cli", "report", "_kit")
+_DESKTOP_ONLY = ("export", "cli", "report", "_kit")
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,13 @@ def column_type(text: str) -> tuple[str, str]:
     return name, kind
 
 
+def constraint(text: str) -> tuple[str, int]:
+    name, _, sign = text.rpartition("=")
+    if not name or sign.strip() not in ("1", "+1", "-1"):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form COL=1 or COL=-1")
+    return name, int(sign)
+
+
 def add_limits(
     parser: argparse.ArgumentParser, budget_help: str, memory_gb: float | None = CHALLENGE_MEMORY_GB
 ) -> None:
@@ -147,6 +154,38 @@ def add_learning(parser: argparse.ArgumentParser) -> None:
         help="a pretrained sentence encoder, such as Xenova/all-MiniLM-L6-v2",
     )
     add("--checkpoint", type=Path, metavar="DIR", help="keep the trials here, and go on from them")
+    add(
+        "--monotone",
+        type=constraint,
+        action="append",
+        default=[],
+        metavar="COL=SIGN",
+        help="1: the prediction never falls as COL rises; -1: it never rises; may be repeated",
+    )
+    add_validation(parser)
+
+
+def add_validation(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("validation")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--cv", type=whole(2), metavar="N", help="so many folds, or rolling origins in time order")
+    add("--validation", type=Path, metavar="FILE", help="validate on these held-out rows")
+    group.add_argument("--weight", metavar="COL", help="the column of sample weights")
+
+
+def add_refit(parser: Parser) -> None:
+    parser.path("model", help="a file that fit wrote")
+    parser.path("table", help="the rows to learn from, with the model's columns and target")
+    parser.path("-o", "--output", metavar="MODEL", help="default: MODEL's name with -refit")
+    add = parser.add_argument
+    add("--target", action="append", metavar="COL", help="default: the one that was fitted")
+    add("--group", metavar="COL", help="default: the one that was fitted")
+    add("--budget", type=positive, metavar="SECONDS", help="default: that of the fit")
+    add("--cores", type=whole(1), metavar="N", help="default: those of the fit")
+    add("--memory-gb", type=positive, metavar="G", help="default: that of the fit")
+    add_validation(parser)
+    add_pickle_policy(parser)
+    add_dialect(parser)
 
 
 def add_shipping(parser: argparse.ArgumentParser) -> None:
@@ -196,7 +235,13 @@ def add_dialect(parser: argparse.ArgumentParser) -> None:
 
 def add_roles(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--target", required=True, metavar="COL", help="the column to predict")
+    add(
+        "--target",
+        required=True,
+        action="append",
+        metavar="COL",
+        help="the column to predict; fit takes several numeric ones",
+    )
     add("--task", choices=["classification", "regression"], help="default: inferred")
     add("--ignore", action="append", default=[], metavar="COL", help="leave out; may be repeated")
     add("--categorical", action="append", default=[], metavar="COL", help="its numbers are names")

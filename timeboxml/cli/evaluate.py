@@ -16,15 +16,17 @@ from timeboxml.cli.display import print_table
 from timeboxml.cli.labelled import warn
 from timeboxml.cli.new_rows import NewRows, load_for_tables
 from timeboxml.data.atomic import check_writable, write_text
-from timeboxml.data.tables.names import listed
+from timeboxml.data.tables.names import find_columns, listed
 from timeboxml.data.target import Target
 from timeboxml.data.task import Task
+from timeboxml.ensemble.adjustment import PerTarget
 from timeboxml.ensemble.diagnostics import diagnostics
 from timeboxml.errors import error_at
 from timeboxml.inspection.columns import Layout
 from timeboxml.inspection.evaluation import Drift, Evaluation
+from timeboxml.inspection.findings import TargetFindings
 from timeboxml.inspection.over_time import over_time
-from timeboxml.inspection.score import CONFIDENCE
+from timeboxml.inspection.score import CONFIDENCE, ExpectedScore
 from timeboxml.metrics.wording import unsigned
 from timeboxml.preparation.classes import Classes
 from timeboxml.preparation.known_labels import class_numbers, target_values
@@ -42,40 +44,53 @@ def evaluate_command(given: Namespace) -> int:
         if given.output.suffix.lower() not in (".html", ".htm", ".json"):
             raise error_at(given.output, None, "cannot be written; end the name in .html or .json")
         check_writable(given.output, given.table, given.model)
-    result = _evaluated(load_for_tables(given), given)
-    text = json.dumps(result, indent=1, allow_nan=False)
+    model = load_for_tables(given)
+    results = [_evaluated(model, given, *target) for target in _targets(model, given)]
+    whole = results[0] if len(results) == 1 else {"targets": results}
+    text = json.dumps(whole, indent=1, allow_nan=False)
     if given.output and given.output.suffix.lower() == ".json":
         write_text(given.output, text + "\n")
     elif given.output:
         from timeboxml.report.pages import evaluation_page  # It imports the plotting.
 
-        write_text(given.output, evaluation_page(result))
+        write_text(given.output, evaluation_page(*results))
     if given.json:
         print(text)
         return 0
-    print(f"{result['rows']:,} rows of {result['table']}, against {result['target']!r}.")
-    print(*evaluation_remarks(result), sep="\n")
-    for title, table in evaluation_tables(result).items():
-        print(f"\n{title}")
-        print_table(*table)
+    for result in results:
+        gap = "" if result is results[0] else "\n"
+        print(f"{gap}{result['rows']:,} rows of {result['table']}, against {result['target']!r}.")
+        print(*evaluation_remarks(result), sep="\n")
+        for title, table in evaluation_tables(result).items():
+            print(f"\n{title}")
+            print_table(*table)
     if given.output:
         print(f"\nWrote {given.output}")
     return 0
 
 
-def _evaluated(model: AutoEstimator, given: Namespace) -> Record:
-    name = given.target or model.result_.record.target or model.result_.record.labels_from
-    if not name:
+def _targets(model: AutoEstimator, given: Namespace) -> list[tuple[str, int]]:
+    """The columns to score, each with its place among the model's targets."""
+    record = model.result_.record
+    if names := list(map(str, record.targets)):
+        wanted = find_columns([given.target], names, given.model) if given.target else names
+        return [(name, names.index(name)) for name in wanted]
+    if not (name := given.target or record.target or record.labels_from):
         raise error_at(given.model, None, "does not know its target's name; give --target COL")
+    return [(name, 0)]
+
+
+def _evaluated(model: AutoEstimator, given: Namespace, name: str, place: int) -> Record:
     fitted, new = model.result_, NewRows(model, given)
     findings, layout = fitted.findings, Layout(fitted.inputs.columns, fitted.inputs.schema)
     drift = Drift(layout, findings.profiles if findings else {})
-    intervals = findings.intervals if findings else None
+    own = findings.by_target[place] if findings and findings.score else TargetFindings()
+    intervals, outputs = own.intervals, [place] if fitted.record.targets else slice(None)
     end = next((end for end in findings.ends if end.validated), None) if findings else None
     cells, predictions, ends, ahead = [], [], [], []
     for rows, part in new.batches([name], usable=lambda batch: batch.drop(_totals(batch))):
         cells.append(part.iloc[:, 0])
-        predictions.append(model.raw_predict(rows))
+        predictions.append(model.raw_predict(rows)[:, outputs])
         drift.add(rows.matrix)
         if end and not fitted.classes:
             ahead.append(end.ahead(rows.matrix))
@@ -90,7 +105,7 @@ def _evaluated(model: AutoEstimator, given: Namespace) -> Record:
         "table": given.table.name,
         "target": name,
         "rows": len(truth),
-        **_measured(model, truth, prediction),
+        **_measured(model, truth, prediction, own.score, outputs),
         "drift": drift.columns() if findings and findings.profiles else None,
         "curves": diagnostics(truth, prediction),
     }
@@ -101,7 +116,10 @@ def _evaluated(model: AutoEstimator, given: Namespace) -> Record:
     ):
         result["over_time"] = {"unit": "days" if end.timeline.is_date else end.name, **curves}
     if ends:
-        low, high = fitted.bounds.transform(np.vstack(ends)[known]).T
+        bounds = (
+            fitted.bounds.steps[place] if isinstance(fitted.bounds, PerTarget) else fitted.bounds
+        )
+        low, high = bounds.transform(np.vstack(ends)[known]).T
         covered = float(np.mean((low <= truth.values) & (truth.values <= high)))
         result["intervals"] = {"coverage": COVERAGE, "covered": covered}
     return result
@@ -133,7 +151,13 @@ def _truth(classes: Classes | None, cells: Cells, new: NewRows) -> tuple[Target,
     return Target(Task.REGRESSION, values[known], 1), known
 
 
-def _measured(model: AutoEstimator, truth: Target, prediction: Array) -> Record:
+def _measured(
+    model: AutoEstimator,
+    truth: Target,
+    prediction: Array,
+    expected: ExpectedScore | None,
+    outputs: list[int] | slice,
+) -> Record:
     findings, classes = model.result_.findings, model.result_.classes
     metric, thresholds = model.result_.record.metric, np.empty(0)
     if classes:
@@ -142,13 +166,13 @@ def _measured(model: AutoEstimator, truth: Target, prediction: Array) -> Record:
     evaluation = Evaluation(truth, prediction, thresholds)
     if not (named := model.metric is None or isinstance(model.metric, str)):
         warn([f"{metric} is your own scorer, which a model file does not hold; run it from Python"])
-    constant = findings.constant if findings else truth.mean()
+    constant = findings.constant[outputs] if findings else truth.mean()
     result: Record = {"scores": evaluation.scores(metric if named else None, constant)}
-    if named and findings and findings.score and np.isfinite(findings.score.error):
+    if named and expected and np.isfinite(expected.error):
         result["expected"] = {
-            "score": unsigned(metric, findings.score.value),
+            "score": unsigned(metric, expected.value),
             "confidence": CONFIDENCE,
-            "range": sorted(unsigned(metric, end) for end in findings.score.interval(len(truth))),
+            "range": sorted(unsigned(metric, end) for end in expected.interval(len(truth))),
         }
     if not classes:
         return {**result, "residuals": evaluation.residuals()}

@@ -1,4 +1,4 @@
-"""The command fit."""
+"""The commands fit and refit."""
 
 from __future__ import annotations
 
@@ -13,12 +13,17 @@ from typing import Any
 
 from timeboxml.api.base_estimator import AutoEstimator
 from timeboxml.api.estimators import AutoClassifier, AutoRegressor
+from timeboxml.api.inputs import schema_of
+from timeboxml.api.result import FitResult
+from timeboxml.api.saved_state import require_whole
 from timeboxml.cli.labelled import read_labelled, warn
 from timeboxml.data.atomic import check_writable
-from timeboxml.errors import InputError
+from timeboxml.data.task import Task
+from timeboxml.errors import InputError, error_at
 from timeboxml.metrics.catalog import regression_metric
 from timeboxml.options import DEFAULT_FIT_BUDGET, DEFAULT_STRATEGY
 from timeboxml.persistence.checkpoint import is_of_earlier_release
+from timeboxml.preparation.prepare import Prepared
 from timeboxml.preparation.request import CLASSIFICATION, Request
 from timeboxml.runtime.clock import now
 from timeboxml.runtime.cluster import connected
@@ -30,7 +35,7 @@ _LEADING_COLUMNS = 5
 
 
 def fit_command(given: Namespace) -> int:
-    check_writable(given.output, given.table)
+    check_writable(given.output, given.table, *filter(None, [given.validation]))
     with connected(given.scheduler) if given.scheduler else nullcontext() as client:
         return _fit(given, client)
 
@@ -43,21 +48,27 @@ def _fit(given: Namespace, client: Any) -> int:
         pos_label=given.positive,
         horizon=given.horizon,
         text_model=given.text_model,
+        cv=given.cv,
+        monotone=dict(given.monotone) or None,
+        cores=given.cores,
         seed=given.seed,
     )
+    dsge_only = given.grammar or given.component
+    strategy = given.strategy or ("dsge" if dsge_only else DEFAULT_STRATEGY)
+    if given.text_model and strategy != "auto":
+        raise InputError("only the strategy auto uses a text encoder; leave out --text-model")
     if given.checkpoint:
         request = replace(request, plain=is_of_earlier_release(given.checkpoint))
     budget = given.budget or (None if given.max_trials else DEFAULT_FIT_BUDGET)
-    memory = granted_limits(given.cores, given.memory_gb).memory_bytes
-    seconds = given.started + (budget or math.inf) - now()
-    prepared = read_labelled(given, request, seconds, memory)
-    dsge_only = given.grammar or given.component
+    prepared = _prepared(given, request, budget)
     model = (AutoClassifier if prepared.classes else AutoRegressor)(
-        budget and max(budget * (1 - SAVING_SHARE) - SAVING_SECONDS, 0.001),
-        strategy=given.strategy or ("dsge" if dsge_only else DEFAULT_STRATEGY),
+        _fitting_seconds(budget),
+        strategy=strategy,
         metric=given.metric,
         time_order=prepared.time_column or False,
         series=list(prepared.series) or False,
+        cv=given.cv,
+        monotone=request.monotone,
         horizon=given.horizon,
         max_trials=given.max_trials,
         n_jobs=given.cores,
@@ -78,12 +89,81 @@ def _fit(given: Namespace, client: Any) -> int:
     if model.time_budget:
         left = max(given.started + model.time_budget - now(), 0)
         print(f"Searching for up to {left:.0f} s. Ctrl-C keeps the best model so far.", flush=True)
+    return _fit_and_save(model, prepared, given, budget)
+
+
+def refit_command(given: Namespace) -> int:
+    given.output = given.output or given.model.with_stem(f"{given.model.stem}-refit")
+    check_writable(given.output, given.table, *filter(None, [given.validation]))
+    model = AutoEstimator.load(given.model, given.allow_pickle)
+    earlier, record, classes = model.result_, model.result_.record, model.result_.classes
+    fitted = list(record.targets) or list(filter(None, [record.target or record.labels_from]))
+    if earlier.inputs.names is None or (classes and classes.multilabel):
+        raise error_at(given.model, None, "was not fitted on named columns; refit it from Python")
+    given.target = given.target or list(map(str, fitted))
+    if len(given.target) != (len(record.targets) or 1):
+        wanted = f"its {len(fitted)} targets" if record.targets else "its target"
+        raise error_at(given.model, None, f"needs {wanted} in the new rows; give --target COL")
+    if given.cv is None and not given.validation and not isinstance(model.cv, (int, type(None))):
+        raise error_at(given.model, None, "had splits of its own; give --cv or --validation")
+    budget = given.budget or record.budget
+    model.set_params(
+        time_budget=_fitting_seconds(budget),
+        n_jobs=given.cores or model.n_jobs,
+        memory_gb=given.memory_gb or model.memory_gb,
+        cv=given.cv or (model.cv if isinstance(model.cv, int) else None),
+    )
+    require_whole(model.get_params(deep=False))
+    given.group, given.weight = given.group or record.group, given.weight or record.weight
+    given.cores, given.memory_gb = max(model.n_jobs, 1), model.memory_gb
+    # As at fit, a category's numbers are read as they are written.
+    used = schema_of(earlier.inputs).used
+    given.categorical = [name for name, column in used.items() if column.kind == "category"]
+    vars(given).update(type=[], ignore=[], task=None, time_order=None)
+    request = Request(
+        CLASSIFICATION if classes else Task.REGRESSION,
+        metric=model.metric,
+        horizon=model.horizon,
+        text_model=str(model.text_model) if model.text_model else None,
+        cores=given.cores,
+        cv=model.cv,
+        monotone=model.monotone,
+        seed=model.random_state or 0,
+    )
+    prepared = _prepared(given, request, budget, earlier)
+    return _fit_and_save(model, prepared, given, budget, refit=True)
+
+
+def _fitting_seconds(budget: float | None) -> float | None:
+    return budget and max(budget * (1 - SAVING_SHARE) - SAVING_SECONDS, 0.001)
+
+
+def _prepared(
+    given: Namespace, request: Request, budget: float | None, earlier: FitResult | None = None
+) -> Prepared:
+    memory = granted_limits(given.cores, given.memory_gb).memory_bytes
+    seconds = given.started + (budget or math.inf) - now()
+    return read_labelled(given, request, seconds, memory, earlier)
+
+
+def _fit_and_save(
+    model: AutoEstimator,
+    prepared: Prepared,
+    given: Namespace,
+    budget: float | None,
+    refit: bool = False,
+) -> int:
     with warnings.catch_warnings(record=True) as caught:
-        model.fit_prepared(prepared, given.started)
+        model.fit_prepared(prepared, given.started, refit=refit)
     model.verbose = False
     warn([str(warning.message) for warning in caught])
     record = replace(
-        model.result_.record, name=given.table.name, target=prepared.target_name, budget=budget
+        model.result_.record,
+        name=given.table.name,
+        target=prepared.target_name,
+        budget=budget,
+        group=given.group,
+        weight=given.weight,
     )
     if record.answer == "prior":
         remedy = "give a larger --budget"
@@ -103,6 +183,9 @@ def _describe_fit(model: AutoEstimator, path: Path, rows: int, seconds: float) -
         warn([f"{record.fallback}; give a larger --budget or --memory-gb"])
     elif record.blend_score is not None:
         print(f"{record.score_sentence}, after {len(record.trials)} trials.")
+    if isinstance(model, AutoRegressor) and record.targets and record.blend_score is not None:
+        for name, (score, *ends) in model.target_scores_.iterrows():
+            print(f"  {name}: {record.score_text(score, (ends[0], ends[1]))}")
     if record.rows_fitted:
         print(f"The final model learnt from {record.rows_fitted:,} of {rows:,} rows.")
     if leading := [name for name, drop in record.permutation_importance if drop > 0]:

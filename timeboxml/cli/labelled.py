@@ -14,15 +14,15 @@ import pandas as pd
 import pyarrow as pa
 
 from timeboxml.api.inputs import schema_of
-from timeboxml.arrays import Array
-from timeboxml.data.tables.files import open_table
-from timeboxml.data.tables.names import find_columns, listed, unnamed
-from timeboxml.data.tables.rows import read_rows
+from timeboxml.api.refitting import like_earlier
+from timeboxml.api.result import FitResult
+from timeboxml.cli.training_files import training_rows
+from timeboxml.data.tables.names import find_columns, listed
+from timeboxml.data.target import Target
 from timeboxml.data.task import Task
 from timeboxml.preparation.prepare import Prepared, prepare
-from timeboxml.preparation.request import Request
+from timeboxml.preparation.request import CLASSIFICATION, Request
 from timeboxml.preprocessing.schema.reading import Reading
-from timeboxml.preprocessing.totals import total_rows
 from timeboxml.runtime.clock import now
 
 #: Of the time that is left at the start: for parsing the file, and for that and encoding it.
@@ -37,49 +37,69 @@ _LISTED_NAMES = 8
 
 
 def read_labelled(
-    given: Namespace, request: Request, seconds: float = math.inf, memory: float = math.inf
+    given: Namespace,
+    request: Request,
+    seconds: float = math.inf,
+    memory: float = math.inf,
+    earlier: FitResult | None = None,
 ) -> Prepared:
-    """`request` has what the command alone decides. It has `seconds` and `memory` left in all."""
+    """`request` has what the command alone decides. It has `seconds` and `memory` left in all.
+
+    For a refit, the table is read as that of the `earlier` fit was.
+    """
     deadline = now() + max(seconds * READING_SHARE, 2 * LEAST_SECONDS)
     reading = Reading(given.table, given.decimal, given.dates)
-    frame, weights = _samples(given, max(seconds * PARSING_SHARE, LEAST_SECONDS), memory, reading)
+    parsing = max(seconds * PARSING_SHARE, LEAST_SECONDS)
+    frame, weights, held = training_rows(given, parsing, memory * MEMORY_SHARE, reading)
     names = list(frame.columns)
 
     def own(name: str) -> str:
         return str(find_columns([name], names, given.table)[0])
 
-    target = own(given.target)
+    targets = list(dict.fromkeys(map(own, given.target)))
+    target, task = targets[0], given.task or request.task
+    if len(targets) > 1 and (request.exact or task == CLASSIFICATION):
+        raise reading.error("only fit takes several targets, and numeric ones; give one --target")
     types = {own(name): kind for name, kind in given.type}
     types.update(dict.fromkeys(map(own, given.categorical), "category"))
-    types.update(dict.fromkeys(set(map(own, given.ignore)) - {target}, "ignore"))
+    types.update(dict.fromkeys(set(map(own, given.ignore)) - {*targets}, "ignore"))
     group = own(given.group) if getattr(given, "group", None) else None
-    if group == target:
-        raise reading.error(f"--group cannot name the target {target!r}; name the column of ids")
+    if group in targets:
+        raise reading.error(f"--group cannot name the target {group!r}; name the column of ids")
     if group:  # A new group's id would mean nothing to the model.
         types.setdefault(group, "ignore")
     timed = given.time_order and given.time_order != "none" and own(given.time_order)
-    if len(names) == 1 or timed == target:
-        problem = "no column besides" if len(names) == 1 else "--time-order cannot name"
+    if len(names) == len(targets) or timed in targets:
+        problem = "--time-order cannot name" if timed in targets else "no column besides"
+        target = timed if timed in targets else target
         raise reading.error(f"{problem} the target {target!r}; check the separator and the names")
     series = getattr(given, "series", None)
     request = replace(
         request,
-        task=given.task or request.task,
-        target_name=target,
-        target_type=types.pop(target, None),
-        column_types=types,
+        task=task if len(targets) == 1 else Task.REGRESSION,
+        target_name=target if len(targets) == 1 else None,
+        target_names=tuple(targets) if len(targets) > 1 else (),
+        target_type=types.get(target),
+        column_types={name: kind for name, kind in types.items() if name not in targets},
         time_order=timed,
         series=series and series != ["none"] and list(map(own, series)),
         groups=frame[group] if group else None,
         sample_weight=weights,
+        cv=[np.split(np.arange(len(frame)), [-held])] if held else request.cv,
         deadline=deadline,
         path=given.table,
     )
-    prepared = prepare(frame, frame.pop(target), request, reading)
-    del frame, request
+    columns = [frame.pop(name) for name in targets]
+    labels = columns[0] if len(targets) == 1 else pd.concat(columns, axis=1)
+    if earlier:
+        frame, request = like_earlier(earlier, frame, request)
+    prepared = prepare(frame, labels, request, reading)
+    del frame, request, columns, labels
     pa.default_memory_pool().release_unused()
     _check_classes(prepared, reading)
     _describe(prepared, group)
+    if held:
+        print(f"The {held:,} rows of {given.validation} validate.")
     warn(prepared.warnings)
     return prepared
 
@@ -90,36 +110,16 @@ def warn(messages: Iterable[str]) -> None:
         print(f"warning: {message}", file=sys.stderr)
 
 
-def _samples(
-    given: Namespace, seconds: float, memory: float, reading: Reading
-) -> tuple[pd.DataFrame, Array | None]:
-    """The rows, and their weights if the file gives any."""
-    with open_table(given.table, [given.target], given.encoding, given.sheet) as reader:
-        named = [given.target, *given.categorical, *(name for name, _ in given.type)]
-        spelt = {find_columns([name], reader.names, given.table)[0] for name in named}
-        if given.decimal != ",":
-            reader.may_be_numbers = list(set(reader.names) - spelt - set(reader.nominal))
-        reader.unused = [
-            find_columns([name], reader.names, given.table)[0] for name in given.ignore
-        ]
-        frame = read_rows(reader, seconds, memory * MEMORY_SHARE)
-    reading.notes += reader.warnings
-    weights = frame.pop(reader.weights).to_numpy(float) if reader.weights else None
-    for number, name in enumerate(reader.names, 1):
-        if name == unnamed(number) and not frame[name].count():
-            del frame[name]
-        elif name in reader.nominal:
-            frame[name] = frame[name].astype(object).astype("category")
-    if totals := total_rows(frame):
-        lines = listed(int(line) for line in frame.index[totals] if line) or "at the end"
-        reading.note(f"totals are no samples, and are left out (line {lines})")
-        frame = frame.iloc[np.delete(np.arange(len(frame)), totals)]
-        weights = None if weights is None else np.delete(weights, totals)
-    return frame, weights
-
-
 def _check_classes(prepared: Prepared, reading: Reading) -> None:
-    target, named = prepared.problem.target, f"the target {prepared.target_name!r}"
+    for name, target in zip(_target_names(prepared), prepared.problem.target.each()):
+        _check_target(target, f"the target {name!r}", reading)
+
+
+def _target_names(prepared: Prepared) -> tuple[str | None, ...]:
+    return prepared.target_names or (prepared.target_name,)
+
+
+def _check_target(target: Target, named: str, reading: Reading) -> None:
     if target.is_constant:
         raise reading.error(f"{named} has fewer than two different values; choose another column")
     if target.width > min(MOST_CLASSES, max(FEW_CLASSES, len(target) / 2)):
@@ -132,7 +132,7 @@ def _describe(prepared: Prepared, group: str | None) -> None:
     task = {Task.REGRESSION: "regression", Task.BINARY: "binary classification"}.get(
         problem.target.task, f"classification with {problem.target.width} classes"
     )
-    print(f"{problem.rows:,} rows. Task: {task}, of {prepared.target_name!r}.")
+    print(f"{problem.rows:,} rows. Task: {task}, of {listed(_target_names(prepared))}.")
     for name, column in schema_of(prepared.inputs).used.items():
         facts = column.details()
         notes = [facts.get(fact) for fact in ("unit", "date_order", "time_zone")]

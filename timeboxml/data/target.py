@@ -14,9 +14,9 @@ from timeboxml.errors import InputError
 @dataclass(frozen=True)
 class Target:
     task: Task
-    #: Class numbers, real numbers, or for multilabel a 0/1 matrix.
+    #: Class numbers or real numbers. A matrix for multilabel, of 0 and 1, and for several targets.
     values: Array
-    #: Columns of a prediction: one for binary and regression, else one per class or label.
+    #: Columns of a prediction: one for binary, else one per class, label or target.
     width: int
 
     @classmethod
@@ -52,6 +52,11 @@ class Target:
         return self.task is Task.REGRESSION
 
     @property
+    def are_several(self) -> bool:
+        """Whether it is several numeric targets, each in a unit of its own."""
+        return self.is_regression and self.width > 1
+
+    @property
     def is_constant(self) -> bool:
         return bool((self.values == self.values[0]).all())
 
@@ -60,6 +65,12 @@ class Target:
 
     def label(self, column: int) -> Target:
         return Target(Task.BINARY, self.values[:, column], 1)
+
+    def each(self) -> list[Target]:
+        """Each of several targets, or else only itself."""
+        if not self.are_several:
+            return [self]
+        return [Target(self.task, values, 1) for values in np.ascontiguousarray(self.values.T)]
 
     def mean(self, weights: Array | None = None) -> Array:
         """That of each column of `matrix`."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from timeboxml.arrays import Array
-from timeboxml.ensemble.adjustment import Adjustment
+from timeboxml.ensemble.adjustment import Adjustment, PerTarget
 from timeboxml.ensemble.decisions import thresholds_for
 from timeboxml.ensemble.fitted_model import FittedModel
 from timeboxml.validation.problem import Problem
@@ -56,7 +56,7 @@ class Answer:
         metric = problem.metric
         if not problem.target.is_regression:
             return cls(model, thresholds_for(metric.balance, problem.target, problem.weights))
-        bounded = math.isfinite(metric.lowest)
-        return cls(
-            model.followed_by(Adjustment(lowest=metric.lowest)) if bounded else model, np.empty(0)
-        )
+        floors = [part.lowest for part in metric.parts or [metric]]
+        if all(map(math.isfinite, floors)):
+            model = model.followed_by(PerTarget.of(Adjustment(lowest=one) for one in floors))
+        return cls(model, np.empty(0))

@@ -10,18 +10,19 @@ from typing import Callable
 
 import numpy as np
 
-from timeboxml.arrays import Array, Transform, spread_rows, weights_at
+from timeboxml.arrays import Array, Transform, spread_rows
 from timeboxml.data.task import Task
 from timeboxml.engine.fold_job import FoldRequest, FoldResult, fit_fold
 from timeboxml.engine.session import Session
 from timeboxml.engine.trials import Trial
-from timeboxml.ensemble.adjustment import Adjustment
+from timeboxml.ensemble.adjustment import Adjustment, PerTarget
 from timeboxml.ensemble.calibration import MANY_CLASSES, OddsShift, Platt
 from timeboxml.ensemble.decisions import MOST_SCORINGS, as_scored, thresholds_for, tuned_thresholds
 from timeboxml.metrics.losses import Logarithmic, Squared
 from timeboxml.metrics.metric import Wants
 from timeboxml.models.allowance import Allowance
 from timeboxml.models.family import ModelFamily
+from timeboxml.models.stages import Stages
 from timeboxml.runtime.clock import Stopwatch
 from timeboxml.runtime.jobs import Job, Outcome, Status
 from timeboxml.search.proposer import Candidate, Result
@@ -208,7 +209,7 @@ class Evaluator:
         self, candidate: Candidate, raw: Array, rows: Array
     ) -> tuple[Array, Transform | None]:
         truth, weights = self.problem.target.take(rows), self.problem.weights_at(rows)
-        loss = self.problem.metric.blend_loss
+        loss = self.problem.metric.training_loss
         link: Transform
         if not self.calibrates:
             return raw, None
@@ -226,18 +227,23 @@ class Evaluator:
         else:
             # A model of the mean, or of the logarithm, aims beside what the metric wants.
             some = spread_rows(raw, _TUNED_VALUES)
-            values, weights = truth.matrix()[some], weights_at(weights, some)
-            link = Adjustment.fit(
-                raw[some], values, lambda moved: loss.mean(values, moved, weights)
+            link = PerTarget.of(
+                _adjustment(one, rows[some], column)
+                for one, column in self.problem.with_columns(raw[some])
             )
         return link.transform(raw), link
 
-    def _pooled(self, candidate: Candidate, folds: list[FoldResult], seconds: float) -> Trial:
+    def _out_of_fold(self, predictions: Sequence[Array]) -> Array:
+        """From one for each split. A row that several splits score gets their mean."""
         total, times = np.zeros((len(self.rows), self.truth.width)), np.zeros((len(self.rows), 1))
-        for places, fold in zip(self._places, folds):
-            total[places] += fold.prediction
+        for places, prediction in zip(self._places, predictions):
+            total[places] += prediction
             times[places] += 1
-        prediction, link = self._calibrated(candidate, total / times, self.rows)
+        return total / times
+
+    def _pooled(self, candidate: Candidate, folds: list[FoldResult], seconds: float) -> Trial:
+        raw = self._out_of_fold([fold.prediction for fold in folds])
+        prediction, link = self._calibrated(candidate, raw, self.rows)
         return replace(
             self.scored(candidate, prediction, seconds),
             link=link,
@@ -247,8 +253,14 @@ class Evaluator:
             fit_seconds=fmean(fold.fit_seconds for fold in folds),
             row_seconds=fmean(fold.row_seconds for fold in folds),
             handling_seconds=fmean(fold.handling_seconds for fold in folds),
-            stages=folds[0].stages,
+            stages=Stages.joined([fold.stages for fold in folds], self._out_of_fold),
         )
+
+
+def _adjustment(problem: Problem, rows: Array, raw: Array) -> Adjustment:
+    values, weights = problem.target.take(rows).matrix(), problem.weights_at(rows)
+    loss = problem.metric.blend_loss
+    return Adjustment.fit(raw, values, lambda moved: loss.mean(values, moved, weights))
 
 
 def _known(score: float) -> float | None:

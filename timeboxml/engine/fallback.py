@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
+from timeboxml.arrays import Transform
 from timeboxml.data.target import Target
 from timeboxml.data.task import Task
+from timeboxml.ensemble.adjustment import PerTarget
 from timeboxml.ensemble.fitted_model import FittedModel
 from timeboxml.metrics.losses import Squared
 from timeboxml.models.allowance import Allowance
@@ -37,8 +39,11 @@ def fit_fallback(
     sample = problem.features[rows]
     used = np.union1d(sample.indices, [0]) if problem.is_sparse else np.arange(problem.columns)
     sample = Columns(used).transform(sample)
-    codes = Codes.fit(sample, problem.categorical)
+    codes = Codes.fit(sample, problem.categorical, apart=tuple(dict(problem.monotone)))
     coded = codes.transform(sample)
+    constrained = [column for column, _ in problem.monotone]
+    if constrained:  # A forest that cannot split on them keeps their constraints.
+        coded = np.where(np.isin(used, constrained), np.float32(0), coded)
     fill = FillLow.fit(coded)
     # On 0/1 columns a regressor's answers are probabilities, so one forest serves every task.
     forest = ExtraTreesRegressor(
@@ -48,18 +53,17 @@ def fit_fallback(
         random_state=problem.seed,
     )
     truth = problem.target.take(rows).matrix()
-    scale = (
-        TargetScale.fit(truth, Squared(), None)
-        if problem.target.is_regression
-        else TargetScale(0, 1)
-    )
-    labels = Target(
-        Task.REGRESSION, scale.scaled(truth[:, 0] if truth.shape[1] == 1 else truth), truth.shape[1]
-    )
+    scale: Transform = TargetScale(0, 1)
+    if problem.target.is_regression:
+        scales = [TargetScale.fit(column, Squared(), None) for column in truth.T]
+        truth = np.column_stack([one.scaled(column) for one, column in zip(scales, truth.T)])
+        scale = PerTarget.of(scales)
+    labels = Target(Task.REGRESSION, truth[:, 0] if truth.shape[1] == 1 else truth, truth.shape[1])
     trees = grow_forest(
         forest, Rows(fill.transform(coded), labels, problem.weights_at(rows)), allowance
     )
     shares = forest.feature_importances_
+    shares[constrained] = shares.max()
     leading = np.argsort(-shares, kind="stable")[:REPORTED_COLUMNS]
     blend = Blend((Linked(trees, scale),), (1.0,))
     return (

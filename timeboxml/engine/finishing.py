@@ -9,7 +9,7 @@ import numpy as np
 
 from timeboxml.arrays import Array, Transform
 from timeboxml.engine.evaluator import Evaluator
-from timeboxml.ensemble.adjustment import Adjustment
+from timeboxml.ensemble.adjustment import Adjustment, PerTarget
 from timeboxml.ensemble.calibration import OddsShift
 from timeboxml.ensemble.decisions import thresholds_for
 from timeboxml.metrics.losses import Logarithmic, Squared
@@ -27,7 +27,9 @@ class Finish:
         """`blended` is the out-of-fold prediction for these rows of the problem."""
         problem = evaluator.problem
         if problem.target.is_regression:
-            return cls(_adjustment(problem, rows, blended), np.empty(0))
+            each = problem.with_columns(blended)
+            steps = (_adjustment(one, rows, column) for one, column in each)
+            return cls(PerTarget.of(steps), np.empty(0))
         step = OddsShift.fit(
             blended, problem.target.take(rows), problem.weights_at(rows), evaluator.calibrates
         )

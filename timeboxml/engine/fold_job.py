@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from timeboxml.arrays import Array, Matrix, weights_at
+from timeboxml.arrays import Array, Matrix, midranks, weights_at
 from timeboxml.engine.failures import foreign_errors_as_input
 from timeboxml.errors import InputError
 from timeboxml.models.allowance import Allowance
@@ -20,7 +21,9 @@ from timeboxml.models.stages import Stages
 from timeboxml.models.targets import fit_family
 from timeboxml.models.trees import Trees
 from timeboxml.preprocessing.feature_sets import filled, fit_features
+from timeboxml.preprocessing.monotone import constrained
 from timeboxml.preprocessing.screening import rank_columns
+from timeboxml.preprocessing.target_scaling import logarithm_may_help
 from timeboxml.runtime.clock import Stopwatch
 from timeboxml.runtime.portable import portable_pickle
 from timeboxml.search.proposer import Candidate, non_defaults
@@ -44,15 +47,15 @@ class FoldRequest:
 @dataclass(frozen=True)
 class FoldResult:
     prediction: Array
-    #: Pickled, so that the parent pays to unpack only the few that it uses.
-    model: bytes | None
     rounds: int
     #: Without screening, which is done once per split.
     fit_seconds: float
     row_seconds: float
     handling_seconds: float
-    ranking: Array | None
     stages: Stages | None
+    #: Pickled, so that the parent pays to unpack only the few that it uses.
+    model: bytes | None = None
+    ranking: Array | None = None
 
 
 def fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
@@ -66,18 +69,56 @@ def fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
 
 
 def _fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
-    candidate, ranking, found = request.candidate, request.ranking, None
-    spec, fidelity = candidate.features, candidate.fidelity
-    settings = dict(candidate.hyperparameters, table_rows=problem.rows)
-    settings.update(non_defaults(fidelity), **non_defaults(candidate.resources))
-    split = subsampled(problem, request.split, fidelity.rows) if fidelity.rows else request.split
-    if not 0 < spec.keep < problem.columns:
+    ranking, found, rows = request.ranking, None, request.candidate.fidelity.rows
+    split = subsampled(problem, request.split, rows) if rows else request.split
+    if not 0 < request.candidate.features.keep < problem.columns:
         ranking = None
     elif ranking is None:
         ranking = found = problem.cache.get(
             (split.name, "ranking"), lambda: _screen(problem, split)
         )
-    features = fit_features(problem, spec, split, ranking)
+    request = replace(request, split=split, ranking=ranking)
+    model, fold = (_fit_each if problem.target.are_several else _fit_one)(problem, request)
+    watch = Stopwatch()
+    packed = portable_pickle(model) if request.send_bytes else b""
+    return replace(
+        fold,
+        model=packed if 0 < len(packed) <= request.send_bytes else None,
+        handling_seconds=fold.handling_seconds + watch.seconds,
+        ranking=found,
+    )
+
+
+def _fit_each(problem: Problem, request: FoldRequest) -> tuple[Predictor, FoldResult]:
+    """Each target gets features and a model of its own, so that every family takes several."""
+    width, end, parts = problem.target.width, request.allowance.start(), []
+    share, settings = request.allowance.divided(width), request.candidate.settings
+    for done, one in enumerate(problem.by_target()):
+        own = dict(settings)
+        if not logarithm_may_help(one.target.values, one.metric.training_loss):
+            own.pop("log_target", None)
+        # What one target leaves, or overruns, is shared by the rest.
+        allowance = replace(share, seconds=end.remaining / (width - done))
+        candidate = Candidate.of(request.candidate.family, own)
+        parts.append(_fit_one(one, replace(request, candidate=candidate, allowance=allowance)))
+    models, folds = zip(*parts)
+    return PerLabel(models), FoldResult(
+        np.hstack([fold.prediction for fold in folds]),
+        round(fmean(fold.rounds for fold in folds)),
+        sum(fold.fit_seconds for fold in folds),
+        sum(fold.row_seconds for fold in folds),
+        sum(fold.handling_seconds for fold in folds),
+        Stages.joined([fold.stages for fold in folds], np.hstack),
+    )
+
+
+def _fit_one(problem: Problem, request: FoldRequest) -> tuple[Predictor, FoldResult]:
+    candidate, split, spec = request.candidate, request.split, request.candidate.features
+    settings = dict(candidate.hyperparameters, table_rows=problem.rows)
+    settings.update(non_defaults(candidate.fidelity), **non_defaults(candidate.resources))
+    features = fit_features(problem, spec, split, request.ranking)
+    if problem.monotone:
+        features, settings["monotone"] = constrained(problem, features)
     features = features if request.family.takes_missing else filled(features)
     train = _rows(problem, split.fit, features.fit)
     validation = _rows(problem, split.score, features.score)
@@ -106,18 +147,8 @@ def _fit_fold(problem: Problem, request: FoldRequest) -> FoldResult:
     if (share := settings.get("fewest_share")) and validation:
         rounds = range(max(1, round(share * fitted.rounds)), fitted.rounds + 1)
         stages = Stages.of(model, features.score, rounds, width, family.averages_rounds)
-    watch = Stopwatch()
-    packed = portable_pickle(whole) if request.send_bytes else b""
-    return FoldResult(
-        prediction,
-        packed if 0 < len(packed) <= request.send_bytes else None,
-        fitted.rounds,
-        fit_seconds,
-        (features.score_seconds + predicting) / max(1, len(validation)),
-        preparing + watch.seconds,
-        found,
-        stages,
-    )
+    row_seconds = (features.score_seconds + predicting) / max(1, len(validation))
+    return whole, FoldResult(prediction, fitted.rounds, fit_seconds, row_seconds, preparing, stages)
 
 
 def _rows(problem: Problem, rows: Array, features: Matrix) -> Rows:
@@ -127,6 +158,8 @@ def _rows(problem: Problem, rows: Array, features: Matrix) -> Rows:
 
 def _screen(problem: Problem, split: Split) -> Array:
     truth, weights = problem.target.take(split.fit).matrix(), problem.weights_at(split.fit)
+    if problem.target.are_several:
+        truth = np.column_stack([midranks(column) for column in truth.T])
     features = problem.ordinary[split.fit] if problem.strings else problem.features_at(split.fit)
     return rank_columns(features, truth, problem.seed, weights)
 

@@ -13,6 +13,7 @@ from timeboxml.runtime.limits import Limits
 
 if TYPE_CHECKING:
     from timeboxml.engine.answer import Answer
+    from timeboxml.search.proposer import Candidate
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Settings:
     #: What the final blend may take: saved, and to predict a single row.
     blend_bytes: float = math.inf
     blend_row_seconds: float = math.inf
+    #: For a refit: the only candidates to fit, and their weights in the earlier blend.
+    members: Mapping[Candidate, float] = field(default_factory=dict)
     #: Whether the model may store training rows.
     keep_rows: bool = False
     #: Whether the caller will look into the members' fold models.

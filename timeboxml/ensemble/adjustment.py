@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Callable
 
 import numpy as np
 
-from timeboxml.arrays import Array
+from timeboxml.arrays import Array, Transform
 from timeboxml.tags import tagged
 
 _STEPS = 14
@@ -51,3 +52,20 @@ class Adjustment:
     def transform(self, prediction: Array) -> Array:
         moved = self.factor * prediction + self.shift
         return np.asarray(moved if self.lowest is None else np.maximum(moved, self.lowest))
+
+
+@tagged("per_target")
+@dataclass(frozen=True)
+class PerTarget:
+    """A transform for each column of a prediction of several targets."""
+
+    steps: tuple[Transform, ...]
+
+    @classmethod
+    def of(cls, steps: Iterable[Transform]) -> Transform:
+        first, *others = steps
+        return cls((first, *others)) if others else first
+
+    def transform(self, prediction: Array) -> Array:
+        columns = np.hsplit(prediction, len(self.steps))
+        return np.hstack([step.transform(column) for step, column in zip(self.steps, columns)])

@@ -19,6 +19,8 @@ def diagnostics(truth: Target, prediction: Array) -> dict[str, list[list[float]]
 
     Two classes also get precision and recall against the threshold.
     """
+    if truth.are_several:  # Their units differ. `evaluate` draws each.
+        return {}
     limit = SCATTER_POINTS * FEWEST_SHARING if truth.is_regression else _MOST_VALUES
     step = math.ceil(prediction.size / limit)
     actual, predicted = truth.matrix()[::step].ravel(), prediction[::step].ravel()

@@ -7,9 +7,9 @@ validation rows, from the stored predictions of all trials, and are judged on th
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from statistics import fmean
 
 import numpy as np
 
@@ -17,12 +17,14 @@ from timeboxml.arrays import Array, spread_rows
 from timeboxml.engine.answer import Answer, Validation
 from timeboxml.engine.evaluator import Evaluator
 from timeboxml.engine.finishing import Finish
+from timeboxml.engine.target_weights import weights_by_target
 from timeboxml.engine.trials import Trial
 from timeboxml.ensemble.calibration import Platt
 from timeboxml.ensemble.decisions import as_scored
 from timeboxml.inspection.score import ExpectedScore
 from timeboxml.runtime.clock import Deadline
 from timeboxml.validation.problem import Problem
+from timeboxml.validation.splits import Split
 
 PARTS, MOST_REPEATS = 5, 3
 #: Further repeats steady the estimate only where the rows are fewer than this.
@@ -35,35 +37,63 @@ FEWEST_ROWS = 10
 HURRY_SECONDS = 0.25
 
 
-def expected_score(answer: Answer, validation: Validation, deadline: Deadline) -> ExpectedScore:
-    problem, rows = validation.evaluator.problem, validation.evaluator.rows
-    if len(rows) < FEWEST_ROWS or math.isnan(validation.score):
-        return ExpectedScore(validation.score, math.nan, len(rows), math.inf)
-    value = _corrected(answer, validation, deadline.share(0.7))
+def expected_scores(
+    answer: Answer, validation: Validation, deadline: Deadline
+) -> list[ExpectedScore]:
+    """The model's, and then that of each of several targets."""
+    evaluator = validation.evaluator
+    problem, rows = evaluator.problem, evaluator.rows
     scored = as_scored(
         validation.prediction, answer.thresholds, problem.metric, problem.target.task
     )
+    plain = _scores(problem, rows, scored)
+    if len(rows) < FEWEST_ROWS or math.isnan(validation.score):
+        return [ExpectedScore(float(score), math.nan, len(rows), math.inf) for score in plain]
+    # A blend that was cut to a limit is poorer than the one chosen here, and gets no credit for it.
+    values = plain - np.fmax(_biases(validation, scored, deadline.share(0.7)), 0)
+    parts = _parts(problem, scored)
+    return [
+        _with_range(evaluator, *part, float(value), deadline.share(1 / (len(parts) - done)))
+        for done, (part, value) in enumerate(zip(parts, values))
+    ]
+
+
+def _parts(problem: Problem, prediction: Array) -> list[tuple[Problem, Array]]:
+    each = problem.with_columns(prediction) if problem.target.are_several else []
+    return [(problem, prediction), *each]
+
+
+def _scores(problem: Problem, rows: Array, prediction: Array) -> Array:
+    return np.array([one.score(rows, part) for one, part in _parts(problem, prediction)])
+
+
+def _with_range(
+    evaluator: Evaluator, problem: Problem, scored: Array, value: float, deadline: Deadline
+) -> ExpectedScore:
+    rows = evaluator.rows
     some = np.arange(len(rows))[spread_rows(scored, MOST_HALVED_VALUES)]
     error = _standard_error(problem, rows[some], scored[some], deadline)
     if problem.groups is None and not problem.chronological:
         error *= math.sqrt(len(some) / len(rows))
     ceiling = problem.score(rows[some], problem.target.take(rows[some]).matrix())
     ceiling = ceiling if ceiling >= value else math.inf
-    drift = _drift(validation.evaluator, rows[some], scored[some]) if problem.chronological else 0.0
+    timed = problem.chronological
+    drift = _drift(problem, evaluator.splits, rows[some], scored[some]) if timed else 0.0
     return ExpectedScore(value, error, len(rows), ceiling, drift)
 
 
-def _drift(evaluator: Evaluator, rows: Array, scored: Array) -> float:
+def _drift(problem: Problem, splits: Sequence[Split], rows: Array, scored: Array) -> float:
     """The standard deviation of a new window's score about the mean of the validation windows'."""
-    windows = [np.flatnonzero(np.isin(rows, split.score)) for split in evaluator.splits]
+    windows = [np.flatnonzero(np.isin(rows, split.score)) for split in splits]
     if len(windows) == 1:
         windows = np.array_split(windows[0], 2)
-    scores = [evaluator.problem.score(rows[at], scored[at]) for at in windows if len(at) > 1]
+    scores = [problem.score(rows[at], scored[at]) for at in windows if len(at) > 1]
     known = [score for score in scores if math.isfinite(score)]
     return float(np.std(known, ddof=1)) * math.sqrt(1 + 1 / len(known)) if len(known) > 1 else 0.0
 
 
-def _corrected(answer: Answer, validation: Validation, deadline: Deadline) -> float:
+def _biases(validation: Validation, scored: Array, deadline: Deadline) -> Array | float:
+    """One for each of `_scores`. NaN where there is no telling."""
     evaluator = validation.evaluator
     problem, random = evaluator.problem, np.random.default_rng(evaluator.problem.seed)
     count = max(MOST_VALUES // problem.target.width, STEADY_ROWS // 2)
@@ -71,22 +101,19 @@ def _corrected(answer: Answer, validation: Validation, deadline: Deadline) -> fl
     rows, scores = evaluator.rows[places], []
     replay = _Replay(validation, places)
     if not replay.trials:
-        return validation.score
+        return math.nan
     for _ in range(min(MOST_REPEATS, math.ceil(STEADY_ROWS / len(rows)), len(replay.trials))):
         if (prediction := replay.cross_fitted(random, deadline)) is not None:
-            scores.append(problem.score(rows, prediction))
-    honest = fmean(scores) if scores else math.nan
+            scores.append(_scores(problem, rows, prediction))
+    if not scores:
+        return math.nan
+    honest = np.mean(scores, axis=0)
     if len(evaluator.splits) > 1 and not problem.chronological and not deadline.passed:
         # The rows that choose were predicted by models that learned from the rows that judge. Of
         # two rows that are alike by chance each flatters the other, and only one was held out.
-        removed = problem.score(rows, replay.fitted()) - honest
-        honest -= max(0.0, removed) * len(evaluator.rows) / problem.rows
-    chosen = as_scored(
-        validation.prediction[places], answer.thresholds, problem.metric, problem.target.task
-    )
-    bias = problem.score(rows, chosen) - honest
-    # A blend that was cut to a limit is poorer than the one chosen here, and gets no credit for it.
-    return validation.score - bias if bias > 0 else validation.score
+        removed = _scores(problem, rows, replay.fitted()) - honest
+        honest -= np.fmax(removed, 0) * len(evaluator.rows) / problem.rows
+    return np.asarray(_scores(problem, rows, scored[places]) - honest)
 
 
 def _unstopped(evaluator: Evaluator, trial: Trial, places: Array) -> Array:
@@ -99,7 +126,9 @@ def _unstopped(evaluator: Evaluator, trial: Trial, places: Array) -> Array:
     if not evaluator.calibrates or not family or not family.keeps_time or family.averages_rounds:
         return np.asarray(prediction)
     truth, reach = evaluator.truth.take(places), np.abs(prediction - prediction.mean(axis=0))
-    leverage = reach / (reach.sum(axis=1).mean() * len(evaluator.splits[0].score) or 1)
+    # Each of several targets was stopped by itself.
+    total = reach.mean(axis=0) if truth.are_several else reach.sum(axis=1).mean()
+    leverage = reach / np.where(total > 0, total * len(evaluator.splits[0].score), 1)
     # Calibration has magnified that with all else.
     slope = trial.link.slope if isinstance(trial.link, Platt) else 1.0
     moved = prediction - np.minimum(slope * leverage, 1) * (truth.matrix() - prediction)
@@ -144,6 +173,10 @@ class _Replay:
         weights = self._ensembler.replay(judge, trials)
         parts = [self.trials[candidate].validated for candidate in weights]
         blended = np.average(parts, axis=0, weights=list(weights.values()))
+        if problem.target.are_several and self._evaluator.calibrates:
+            parts = [part for part, weight in zip(parts, weights.values()) if weight > 0]
+            own = weights_by_target(problem, rows, [part[seen] for part in parts])
+            blended = np.sum(np.array(parts) * own[:, None], axis=0)
         finish = Finish.fit(self._evaluator, rows, blended[seen])
         prediction = finish.step.transform(blended[wanted])
         return as_scored(prediction, finish.thresholds, problem.metric, problem.target.task)

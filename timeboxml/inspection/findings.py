@@ -29,6 +29,13 @@ class OutOfFold:
         return every
 
 
+@tagged("target_findings")
+@dataclass(frozen=True)
+class TargetFindings:
+    score: ExpectedScore | None = None
+    intervals: Intervals | None = None
+
+
 @tagged("findings")
 @dataclass(frozen=True)
 class Findings:
@@ -45,6 +52,12 @@ class Findings:
     intervals: Intervals | None = None
     out_of_fold: OutOfFold | None = None
     ends: tuple[TrainingEnd, ...] = ()
+    #: Of several targets, each one's own. `score` is then of their mean, and `intervals` is None.
+    targets: tuple[TargetFindings, ...] = ()
+
+    @property
+    def by_target(self) -> tuple[TargetFindings, ...]:
+        return self.targets or (TargetFindings(self.score, self.intervals),)
 
     def time_warnings(self, features: Matrix) -> list[str]:
         return [line for end in self.ends for line in end.warnings(features)][:1]

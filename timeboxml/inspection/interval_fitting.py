@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
 from timeboxml.arrays import Array
-from timeboxml.engine.answer import Validation
+from timeboxml.engine.evaluator import Evaluator
 from timeboxml.inspection.columns import dense
 from timeboxml.inspection.intervals import Intervals, NoiseModel, Widening
 from timeboxml.inspection.time_range import TrainingEnd
@@ -35,10 +35,10 @@ _ROWS_FOR_SIGN = 100
 
 
 def fit_widening(
-    validation: Validation, ends: tuple[TrainingEnd, ...]
+    evaluator: Evaluator, errors: Array, ends: tuple[TrainingEnd, ...]
 ) -> tuple[Widening | None, Array | None]:
     """Also returns its factor for each validation row, by the distance from that row's origin."""
-    evaluator, times = validation.evaluator, validation.evaluator.problem.times
+    times = evaluator.problem.times
     if times is None or not ends or not evaluator.splits[0].chronological:
         return None, None
     rows, ahead = evaluator.rows, np.zeros(len(evaluator.rows))
@@ -47,7 +47,7 @@ def fit_widening(
         ahead[np.searchsorted(rows, split.score)] = scored - scored.min()
     if not 0 < (reach := float(ahead.max())) < math.inf:
         return None, None
-    sizes, far = np.abs(evaluator.truth.values - validation.prediction[:, 0]), ahead > reach / 2
+    sizes, far = np.abs(errors), ahead > reach / 2
     ratio = (sizes[far].mean() / (sizes[~far].mean() or math.inf)) ** 2
     # The halves' middles lie at a quarter and at three quarters of the reach.
     growth = 4 * (ratio - 1) / (3 - ratio) if ratio < 3 else math.inf

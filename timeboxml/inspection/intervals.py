@@ -72,6 +72,22 @@ class Intervals:
             )
         outside = self._gaps_outside(coverage)
         ends = self.errors[[outside // 2 - 1, count - (outside - outside // 2)]]
+        return self._with_errors(features, prediction, ends)
+
+    def quantiles(self, features: Matrix, prediction: Array, levels: Array) -> Array:
+        """A row's are the same errors' quantiles times its own scale, so they never cross."""
+        count = len(self.errors)
+        places = levels * (count + 1)
+        if places.min() < 1 - 1e-9 or places.max() > count + 1e-9:
+            least = math.ceil(10_000 / (count + 1)) / 10_000
+            raise InputError(
+                f"the {count:,} validation errors that the model keeps cannot vouch for so extreme "
+                f"a quantile; ask for {least:g} to {1 - least:g}"
+            )
+        errors = np.interp(places, np.arange(1, count + 1), self.errors)
+        return self._with_errors(features, prediction, errors)
+
+    def _with_errors(self, features: Matrix, prediction: Array, ends: Array) -> Array:
         scale = self.noise.scale(features, prediction) if self.noise else 1.0
         if self.widening:
             scale = scale * self.widening.factors(self.widening.end.ahead(features))[:, None]

@@ -11,9 +11,10 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from timeboxml.arrays import Array, spread_rows, weights_at
-from timeboxml.engine.answer import Answer
+from timeboxml.engine.answer import Answer, Validation
 from timeboxml.inspection.columns import Layout, dense
-from timeboxml.inspection.findings import Findings, OutOfFold
+from timeboxml.inspection.findings import Findings, OutOfFold, TargetFindings
+from timeboxml.inspection.intervals import Intervals
 from timeboxml.inspection.profiles import Profile
 from timeboxml.inspection.reference import reference_rows
 from timeboxml.inspection.score import ExpectedScore
@@ -76,13 +77,19 @@ class Review:
             # Spread over the predictions, so few rows still have about the table's mean.
             rows = validation.rows[np.argsort(validation.prediction[:, 0], kind="stable")]
         reference = reference_rows(problem, rows, count)
-        found = Findings(_constant(problem), reference, self.ranking[:LEADING_COLUMNS])
+        constant = np.concatenate([_constant(one) for one in problem.by_target()])
+        found = Findings(constant, reference, self.ranking[:LEADING_COLUMNS])
         found = replace(found, ends=training_ends(problem))
         if not validation:
             return found
         rows, prediction = validation.rows, validation.prediction
+        each = problem.with_columns(prediction) if problem.target.are_several else []
+        scores = (
+            ExpectedScore(p.score(rows, own), math.nan, len(rows), math.inf) for p, own in each
+        )
         return replace(
             found,
+            targets=tuple(map(TargetFindings, scores)),
             score=ExpectedScore(validation.score, math.nan, len(rows), math.inf),
             out_of_fold=OutOfFold(
                 self.given_rows,
@@ -99,28 +106,19 @@ class Review:
             yield replace(found, profiles=self._profiles(deadline))
             return
         # Late, since they import parts of scikit-learn that an unvalidated answer has no time for.
-        from timeboxml.inspection.cross_fitting import expected_score
+        from timeboxml.inspection.cross_fitting import expected_scores
         from timeboxml.inspection.importance import importances
-        from timeboxml.inspection.interval_fitting import fit_intervals, fit_widening
 
         if deadline.remaining > LEAST_SECONDS:
-            score = expected_score(answer, validation, deadline.share(0.6))
-            yield (found := replace(found, score=score))
+            score, *each = expected_scores(answer, validation, deadline.share(0.6))
+            yield (found := replace(found, score=score, targets=tuple(map(TargetFindings, each))))
         if problem.target.is_regression:
-            # The first number of a date or a text says most about it.
-            places, rows = self.layout.starts[found.leading], validation.rows
-            widening, factors = fit_widening(validation, found.ends)
-            intervals = fit_intervals(
-                problem,
-                rows,
-                validation.prediction,
-                places,
-                deadline.share(0.4),
-                self.room,
-                factors,
-            )
-            intervals = replace(intervals, widening=widening)
-            yield (found := replace(found, intervals=intervals))
+            intervals = list(self._intervals(found, validation, deadline.share(0.4)))
+            if found.targets:
+                targets = (replace(t, intervals=own) for t, own in zip(found.targets, intervals))
+                yield (found := replace(found, targets=tuple(targets)))
+            else:
+                yield (found := replace(found, intervals=intervals[0]))
         yield (found := replace(found, profiles=self._profiles(deadline.share(0.3))))
         if deadline.remaining > LEAST_SECONDS:
             drops = importances(
@@ -130,6 +128,21 @@ class Review:
                 order = np.argsort(-drops, kind="stable")  # NaN sorts last.
                 measured = drops[order][: np.isfinite(drops).sum()]
                 yield replace(found, leading=found.leading[order], importances=measured)
+
+    def _intervals(
+        self, found: Findings, validation: Validation, deadline: Deadline
+    ) -> Iterator[Intervals]:
+        from timeboxml.inspection.interval_fitting import fit_intervals, fit_widening
+
+        # The first number of a date or a text says most about it.
+        places, rows = self.layout.starts[found.leading], validation.rows
+        parts = self.problem.with_columns(validation.prediction)
+        for done, (problem, prediction) in enumerate(parts):
+            errors = problem.target.values[rows] - prediction[:, 0]
+            widening, factors = fit_widening(validation.evaluator, errors, found.ends)
+            until, room = deadline.share(1 / (len(parts) - done)), self.room / len(parts)
+            intervals = fit_intervals(problem, rows, prediction, places, until, room, factors)
+            yield replace(intervals, widening=widening)
 
     def _profiles(self, deadline: Deadline) -> dict[int, Profile]:
         problem, layout, profiles = self.problem, self.layout, {}

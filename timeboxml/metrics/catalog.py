@@ -6,6 +6,7 @@ import math
 import re
 import warnings
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from timeboxml.metrics.losses import (
     Loss,
     Percentage,
     Pinball,
+    RelativeLosses,
     Squared,
     least_mean,
 )
@@ -92,6 +94,11 @@ def find_metric(
     given: Any, target: Target, *, weighted: bool = False, labels: Array | None = None
 ) -> Metric:
     """`labels` has the user's label for each class number. A misfit is refused at once."""
+    if target.are_several:
+        parts = tuple(find_metric(given, one, weighted=weighted) for one in target.each())
+        loss = RelativeLosses.of([part.blend_loss for part in parts], target.values)
+        mean = _MeanScore(parts)
+        return replace(parts[0], function=mean, blend_loss=loss, lowest=-math.inf, parts=parts)
     if callable(given):
         return _own_metric(given, target, weighted, labels)
     if not isinstance(given, str):
@@ -138,6 +145,15 @@ class _NegatedError:
         return -math.pow(
             self.factor * self.loss.mean(truth.matrix(), prediction, weights), self.power
         )
+
+
+@dataclass(frozen=True)
+class _MeanScore:
+    parts: tuple[Metric, ...]
+
+    def __call__(self, truth: Target, prediction: Array, weights: Array | None) -> float:
+        each = zip(self.parts, truth.each(), np.hsplit(prediction, len(self.parts)))
+        return fmean(metric.score(one, column, weights) for metric, one, column in each)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -118,6 +119,35 @@ class Deviance(Loss):
 def least_mean(truth: Array) -> float:
     """A deviance needs a prediction above zero."""
     return _NEGLIGIBLE * float(np.median(truth[truth > 0])) if (truth > 0).any() else 1e-9
+
+
+@dataclass(frozen=True)
+class RelativeLosses(Loss):
+    """Of several targets: each one's loss over that of its mean, so that no unit dominates."""
+
+    losses: tuple[Loss, ...]
+    factors: tuple[float, ...]
+
+    @classmethod
+    def of(cls, losses: Sequence[Loss], truth: Array) -> RelativeLosses:
+        trivial = (
+            loss.mean(column, np.full(column.shape, column.mean()))
+            for loss, column in zip(losses, np.hsplit(truth, len(losses)))
+        )
+        return cls(tuple(losses), tuple(1 / (loss or 1) for loss in trivial))
+
+    def cells(self, truth: Array, prediction: Array) -> Array:
+        parts = [loss.cells(*columns) for loss, *columns in self._each(truth, prediction)]
+        return np.asarray(np.hstack(parts) * self.factors)
+
+    def as_squares(self, truth: Array, prediction: Array) -> tuple[Array, Array]:
+        parts = [loss.as_squares(*columns) for loss, *columns in self._each(truth, prediction)]
+        targets, weights = map(np.hstack, zip(*parts))
+        return targets, weights * self.factors
+
+    def _each(self, truth: Array, prediction: Array) -> Iterator[tuple[Loss, Array, Array]]:
+        count = len(self.losses)
+        return zip(self.losses, np.hsplit(truth, count), np.hsplit(prediction, count))
 
 
 @dataclass(frozen=True)

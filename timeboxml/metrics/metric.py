@@ -39,6 +39,8 @@ class Metric:
     lowest: float = -math.inf
     #: A user's own scorer, whose losses are only a likeness. The last adjustment asks it directly.
     is_own: bool = False
+    #: Of several targets: each one's own. The score is the mean of theirs.
+    parts: tuple[Metric, ...] = ()
 
     def score(self, truth: Target, prediction: Array, weights: Array | None = None) -> float:
         """The score, or NaN where it is undefined, as AUC is on rows of a single class."""

@@ -74,6 +74,8 @@ class ModelFamily:
     #: The kinds of regression loss that it can train on, beside squared error.
     losses: tuple[type[Loss], ...] = ()
     takes_missing: bool = False
+    #: Whether it keeps the setting `monotone`: for each feature 1, -1, or 0 for no constraint.
+    takes_constraints: bool = False
     #: Otherwise it is fitted once for each label of a multilabel target.
     takes_many_labels: bool = False
     #: Whether its output for classes is a probability, as against any score that rises with it.

@@ -51,6 +51,8 @@ def _fit(given: FitArguments) -> Fitted:
         "verbosity": -1,
         "seed": given.seed,
     }
+    if signs := settings.get("monotone"):
+        parameters["monotone_constraints"] = signs
     data = library.Dataset(
         train.features, train.target.values, weight=train.weights, params=parameters
     )
@@ -78,6 +80,7 @@ LIGHTGBM = ModelFamily(
     boosting.EFFORT,
     boosting.LOSSES,
     takes_missing=True,
+    takes_constraints=True,
     prefers_folds=True,
     keeps_time=True,
     uses_threads=True,

@@ -27,6 +27,7 @@ _FEATURE_SETS = {
     "one_hot": "one-hot pairs of categories",
     "quantile": "ranks",
 }
+_STRINGS = {"scores": "scores of strings", "ngrams": "n-grams", "words": "words"}
 _WITHOUT = {"proxies": "no proxy of time", "drift": "no drifting column"}
 _LEARNER_ROLES = ("classifier", "regressor")
 
@@ -42,6 +43,8 @@ def family_name(family: str, settings: Mapping[str, Any]) -> str:
 
 def model_name(family: str, settings: Mapping[str, Any]) -> str:
     inputs = [_FEATURE_SETS[settings["view"]]] if settings.get("view") in _FEATURE_SETS else []
+    inputs += [_STRINGS[settings["strings"]]] if settings.get("strings") in _STRINGS else []
+    inputs += ["sentence embeddings"] if settings.get("embeddings") else []
     inputs += [f"the best {settings['keep']} columns"] if "keep" in settings else []
     inputs += ["arithmetic of columns"] if "derived" in settings else []
     inputs += ["piecewise-linear features"] if settings.get("pieces") else []

@@ -6,9 +6,10 @@ A forest of n trees is a prefix of a larger one with the same seed, and so is a 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
+from typing import Callable
 
 import numpy as np
 
@@ -37,6 +38,20 @@ class Stages:
         kept = rounds[::-step][::-1]
         stages = zip(range(1, rounds.stop), _staged(model, features, averaged))
         return cls(np.array(kept), np.stack([stage for count, stage in stages if count in kept]))
+
+    @classmethod
+    def joined(
+        cls, parts: Sequence[Stages | None], join: Callable[[list[Array]], Array]
+    ) -> Stages | None:
+        """Those of several splits or targets as one, up to the count that all have reached."""
+        known = [part for part in parts if part]
+        if len(known) < 2:
+            return next(iter(known), None)
+        counts = min((part.counts for part in known), key=max)
+        values = len(counts) * sum(part.predictions[0].size for part in known)
+        counts = counts[:: -math.ceil(values / MOST_VALUES)][::-1]
+        stages = [join([part.nearest(count)[1] for part in known]) for count in counts]
+        return cls(counts, np.stack(stages))
 
     def nearest(self, trees: float) -> tuple[int, Array]:
         index = int(np.abs(self.counts - trees).argmin())

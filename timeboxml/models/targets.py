@@ -54,7 +54,9 @@ def _fit_scaled(family: ModelFamily, given: FitArguments) -> Fitted:
         loss, offset = loss_on_logarithm(loss), log_offset(values, loss)
     relative = isinstance(loss, Percentage)
     loss = Pinball() if relative else loss
-    if given.settings.get("squared_loss") or not isinstance(loss, family.losses):
+    # Under a quantile loss the boosters set each leaf anew, with no regard for constraints.
+    unconstrained = isinstance(loss, Pinball) and "monotone" in given.settings
+    if given.settings.get("squared_loss") or unconstrained or not isinstance(loss, family.losses):
         loss = Squared()
     scale = TargetScale.fit(given.train.target.values, loss, offset)
 

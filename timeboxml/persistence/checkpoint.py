@@ -185,8 +185,11 @@ def _fingerprint(problem: Problem) -> str:
     digest = hashlib.sha256(repr(facts).encode())
     if (timeline := problem.timeline) and (timeline.series or timeline.horizon):
         digest.update(repr((timeline.series, timeline.horizon)).encode())
+    if problem.monotone or (isinstance(problem.cv, int) and problem.cv):
+        digest.update(repr((problem.monotone, isinstance(problem.cv, int) and problem.cv)).encode())
+    sides = [] if isinstance(problem.cv, int) else [side for pair in problem.cv for side in pair]
     parts = [features.data, features.indices, features.indptr] if problem.is_sparse else [features]
-    for array in (*parts, target.values, problem.weights, problem.groups):
+    for array in (*parts, target.values, problem.weights, problem.groups, *sides):
         digest.update(b"|")
         array = np.empty(0) if array is None else array
         for start in range(0, len(array), _HASHED_ROWS):

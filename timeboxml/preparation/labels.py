@@ -33,6 +33,7 @@ class WrittenTarget:
         said = request.target_type and parse_kind(name, request.target_type, reading)[0]
         if request.task == "regression" and not numeric and said is not Number:
             remedy = "give --task classification" if reading.path else "fit a classifier"
+            remedy = "fit it by itself" if request.target_names else remedy
             raise reading.error(f"the target {name!r} does not hold numbers; mend it, or {remedy}")
         kind = Number if request.task == "regression" else said or kind_of(cells)
         if kind is Category and numeric and not request.task and _are_padded_amounts(cells):
@@ -63,8 +64,13 @@ class WrittenTarget:
     def describe_missing(self) -> list[str]:
         missing = self._cells.take(np.flatnonzero(~self.known))
         written = [text for text in map(text_of, missing.distinct[1]) if text]
-        line = self._reading.path and missing.column.index[0]
-        return [f"written {listed(written)}"] * bool(written) + [f"first: line {line}"] * bool(line)
+        line = int(missing.column.index[0]) if self._reading.path else 0
+        first = (
+            f"first: line {-line} of {self._reading.second_path}"
+            if line < 0
+            else f"first: line {line}"
+        )
+        return [f"written {listed(written)}"] * bool(written) + [first] * bool(line)
 
     def labels(self, rows: Array) -> Array:
         """Each row's class, in its most usual spelling."""

@@ -12,6 +12,8 @@ from timeboxml.data.target import Target
 
 SAMPLE_ROWS, FEWEST_ROWS, WIDEST = 2000, 40, 300
 BINS, MOST_CLASSES = 32, 8
+#: Of several, so many are checked.
+TARGETS = 8
 #: The share of the target's variance that one column, or a sum of columns, explains.
 SINGLE_LEAK, SUM_LEAK = 0.97, 0.9999
 

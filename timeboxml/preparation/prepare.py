@@ -7,24 +7,29 @@ start importing them at once.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from timeboxml.arrays import Array, weights_at
+from timeboxml.arrays import Array, Transform, weights_at
 from timeboxml.data.target import Target
 from timeboxml.data.task import Task
+from timeboxml.ensemble.adjustment import PerTarget
 from timeboxml.errors import InputError
 from timeboxml.metrics.catalog import find_metric
 from timeboxml.preparation import leaks
 from timeboxml.preparation.bounds import Bounds
 from timeboxml.preparation.classes import Classes
+from timeboxml.preparation.constraints import with_constraints
 from timeboxml.preparation.duplicates import with_duplicates_grouped
 from timeboxml.preparation.features import Features, encode_features
 from timeboxml.preparation.grouping import group_warnings
 from timeboxml.preparation.inputs import Inputs
+from timeboxml.preparation.own_validation import Pairs, among_usable, checked_cv, follows_time
 from timeboxml.preparation.request import Request
 from timeboxml.preparation.series import as_categories, given_series, inferred_series, timeline_of
+from timeboxml.preparation.several_targets import SeveralTargets
 from timeboxml.preparation.target import GivenTarget, is_written
 from timeboxml.preparation.time_order import sorted_date_column
 from timeboxml.validation.feature import CATEGORICAL_KINDS
@@ -40,8 +45,13 @@ class Prepared:
     inputs: Inputs
     #: None for a regression, and for a solution in the challenge's form.
     classes: Classes | None
-    bounds: Bounds
+    #: `Bounds`, for each target if there are several.
+    bounds: Transform
     target_name: str | None
+    #: Empty unless there are several.
+    target_names: tuple[Any, ...]
+    #: Whether the user gave groups.
+    grouped: bool
     #: For each row of the problem, its position among the `given_rows`.
     positions: Array
     given_rows: int
@@ -64,7 +74,9 @@ def prepare(X: Any, y: Any, request: Request, reading: Reading | None = None) ->
         from timeboxml.preprocessing.schema.reading import Reading
 
         reading = Reading()
-    weights, given = _sample_weights(request, given_rows), GivenTarget(y, request, reading, X)
+    weights = _sample_weights(request, given_rows)
+    given = (SeveralTargets if request.target_names else GivenTarget)(y, request, reading, X)
+    cv = checked_cv(X, y, request)
     usable = given.known if weights is None else given.known & (weights > 0)
     if not usable.any():
         raise request.error("every labelled row has the weight zero; give some a positive weight")
@@ -77,11 +89,14 @@ def prepare(X: Any, y: Any, request: Request, reading: Reading | None = None) ->
     time_column = request.time_order if isinstance(request.time_order, str) else None
     if request.time_order is None:
         time_column = sorted_date_column(features.dates, features.columns("number", "category"))
+    if not isinstance(cv, int) and not _splits_in_order(cv, features, time_column, request):
+        time_column = None
     times, order = features.dates.get(time_column), np.arange(len(target))
     infers_series = request.series is None and not (request.exact or request.plain)
     if times is not None and reading and infers_series:
         series = inferred_series(features, times, request)
         features = as_categories(features, X, series, reading)
+    features, monotone = with_constraints(features, target, request)
     if times is not None:  # Undated rows come first, so that they are learned from but not scored.
         times = np.nan_to_num(times, nan=-np.inf)
         order = np.argsort(times, kind="stable")
@@ -115,6 +130,8 @@ def prepare(X: Any, y: Any, request: Request, reading: Reading | None = None) ->
         seed=request.seed,
         described=features.described,
         strings=features.strings,
+        monotone=monotone,
+        cv=among_usable(cv, positions, request),
     )
     notes = map(request.located, [*given.notes, *features.notes])
     checks = _checks(features, target, request, time_column, chronological)
@@ -122,14 +139,28 @@ def prepare(X: Any, y: Any, request: Request, reading: Reading | None = None) ->
         problem,
         features.inputs,
         classes,
-        Bounds.of(target.values) if target.is_regression else Bounds(),
+        PerTarget.of(Bounds.of(t.values) if t.is_regression else Bounds() for t in target.each()),
         request.target_name,
+        request.target_names,
+        named_groups is not None,
         positions,
         given_rows,
         time_column,
         series,
         (*(reading.warnings() if reading else ()), *notes, *checks),
     )
+
+
+def _splits_in_order(cv: Pairs, features: Features, time_column: Any, request: Request) -> bool:
+    """The user's own splits overrule a time order that was only detected."""
+    if time_column is None and not request.time_order:
+        return False
+    follows = follows_time(cv, features.rows, features.dates.get(time_column, features.rows))
+    if not follows and request.time_order:
+        cause = "some validation rows are earlier than rows that are fitted"
+        remedy = "--time-order none" if request.path else "time_order=False"
+        raise request.error(f"{cause}; validate on later rows, or give {remedy}")
+    return follows
 
 
 def _sample_weights(request: Request, rows: int) -> Array | None:
@@ -161,13 +192,12 @@ def _checks(
     rows = np.random.default_rng(0).permutation(len(target))[: leaks.SAMPLE_ROWS]
     numbers = features.columns("number", "date", "time", rows=rows, most=leaks.WIDEST)
     numbers.pop(time_column, None)  # A trend is no leak.
-    found = leaks.leak_warnings(
-        numbers,
-        features.columns(*CATEGORICAL_KINDS, rows=rows, most=leaks.WIDEST),
-        target.take(rows),
-        "use --ignore" if request.path else "leave it out",
-    )
-    if request.groups is None and not chronological and target.values.ndim == 1:
+    categories = features.columns(*CATEGORICAL_KINDS, rows=rows, most=leaks.WIDEST)
+    remedy, each = "use --ignore" if request.path else "leave it out", target.take(rows).each()
+    lines = (leaks.leak_warnings(numbers, categories, one, remedy) for one in each[: leaks.TARGETS])
+    found = list(dict.fromkeys(chain.from_iterable(lines)))
+    first, dealt = target.each()[0].values, request.cv is None or isinstance(request.cv, int)
+    if request.groups is None and dealt and not chronological and first.ndim == 1:
         remedy = "use --group {!r}" if request.path else "give fit groups=X[{!r}]"
-        found += group_warnings(features.possible_groups(), target.values, remedy)
+        found += group_warnings(features.possible_groups(), first, remedy)
     return found

@@ -33,6 +33,8 @@ class Request:
     #: Whether the later of two sorted labels is the positive one, as in the challenge's format.
     positive_last: bool = False
     target_name: str | None = None
+    #: If there are several numeric targets, of which `y` is then a frame.
+    target_names: tuple[Any, ...] = ()
     target_type: str | None = None
     column_types: Mapping[Any, str] = field(default_factory=dict)
     #: Of an array: the columns whose numbers are names.
@@ -45,8 +47,14 @@ class Request:
     horizon: Any = None
     #: A sentence encoder's Hugging Face name, or its folder.
     text_model: str | None = None
+    #: The threads that it may run on.
+    cores: int = 1
     sample_weight: Any = None
     groups: Any = None
+    #: A number of folds, a scikit-learn splitter, or pairs of the rows to fit and to score.
+    cv: Any = None
+    #: By column: 1 if the prediction must never fall as it rises, -1 if never rise.
+    monotone: Any = None
     seed: int = 0
     #: When encoding must end, on the clock of `runtime.clock`.
     deadline: float = math.inf

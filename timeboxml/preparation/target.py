@@ -101,4 +101,6 @@ class GivenTarget:
 
 
 def is_written(y: Any, request: Request) -> bool:
+    if request.target_names and np.ndim(y) == 2:
+        return any(is_written(column, request) for _, column in y.items())
     return bool(request.path) or (np.ndim(y) == 1 and np.asarray(y).dtype.kind not in "biuf")

@@ -29,7 +29,7 @@ SHORTLIST_FACTOR = 6
 PARENTS = 4
 #: A range of a column counts as if it had this many more rows, all without a residual.
 PRIOR_ROWS = 10
-_BLOCK_VALUES, _MOST_OUTPUTS, _LARGEST = 500_000, 3, 1e30
+_BLOCK_VALUES, _MOST_OUTPUTS, LARGEST_RESULT = 500_000, 3, 1e30
 
 
 @tagged("arithmetic")
@@ -63,7 +63,7 @@ class Arithmetic:
                     value *= other
                 else:
                     value += factor * other
-            values[np.abs(values) > _LARGEST] = np.nan
+            values[np.abs(values) > LARGEST_RESULT] = np.nan
         return np.asarray(values)
 
     def transform(self, features: Array) -> Array:
@@ -184,7 +184,7 @@ def _best(
 
 def _orders(formulas: Arithmetic, columns: Array) -> Array:
     """Missing values come last, as numbers, since NaN makes sorting several times slower."""
-    return np.asarray(np.fmin(formulas.values(columns), np.float32(_LARGEST)).argsort())
+    return np.asarray(np.fmin(formulas.values(columns), np.float32(LARGEST_RESULT)).argsort())
 
 
 def _gains(orders: Array, residuals: Array) -> tuple[Array, Array, Array]:

@@ -49,10 +49,17 @@ class Codes:
     neutral: Array | None = None
 
     @classmethod
-    def fit(cls, features: Matrix, categorical: tuple[int, ...], tokens: int = 0) -> Codes:
-        """The last `tokens` columns pass unchanged."""
+    def fit(
+        cls,
+        features: Matrix,
+        categorical: tuple[int, ...],
+        tokens: int = 0,
+        apart: tuple[int, ...] = (),
+    ) -> Codes:
+        """The last `tokens` columns pass unchanged, and those `apart` enter no difference."""
         if tokens:
-            codes, unset = cls.fit(features[:, :-tokens], categorical), np.full(tokens, np.nan)
+            codes = cls.fit(features[:, :-tokens], categorical, apart=apart)
+            unset = np.full(tokens, np.nan)
             return replace(codes, neutral=np.r_[codes.neutral, unset].astype(np.float32))
         features = finite(features)
         if not isinstance(features, np.ndarray):
@@ -63,7 +70,7 @@ class Codes:
         size, span = np.maximum(high, -low), high.astype(float) - low
         awkward = (size > PLAIN_RANGE[1]) | ((size > 0) & (size < PLAIN_RANGE[0]))
         awkward |= (span > 0) & (span < CLOSE * size)
-        codes = cls(levels, {}, _close_pairs(sample, categorical))
+        codes = cls(levels, {}, _close_pairs(sample, (*categorical, *apart)))
         for column in {*np.flatnonzero(awkward).tolist(), *codes.subtracted} - set(levels):
             codes.rescaled[column] = _centre_and_spread(_known(codes._exact(features, column)))
         coded = codes.transform(sample)
@@ -119,9 +126,9 @@ class Codes:
         return coded.astype(np.float32, copy=False)
 
 
-def _close_pairs(sample: Array, categorical: tuple[int, ...]) -> dict[int, int]:
+def _close_pairs(sample: Array, unpaired: tuple[int, ...]) -> dict[int, int]:
     """Close columns have neighbouring medians, so only neighbours are compared."""
-    columns = np.setdiff1d(np.arange(sample.shape[1]), categorical)
+    columns = np.setdiff1d(np.arange(sample.shape[1]), unpaired)
     ranked = np.sort(sample[:, columns], axis=0)
     places = np.isfinite(ranked).sum(axis=0) * np.array([[1], [2], [3]]) // 4
     low, middle, high = np.take_along_axis(ranked, places, axis=0).astype(float)

@@ -37,6 +37,16 @@ class ByteCache:
         return value
 
 
+class ScopedCache(ByteCache):
+    """A part of another cache, for values whose keys do not tell them from that one's."""
+
+    def __init__(self, whole: ByteCache, scope: Hashable) -> None:
+        self._whole, self._scope = whole, scope
+
+    def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        return self._whole.get((self._scope, key), make)
+
+
 def array_bytes(value: Any) -> int:
     if isinstance(value, tuple):
         return sum(map(array_bytes, value))

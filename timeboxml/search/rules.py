@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Callable
 
+import numpy as np
+
 from timeboxml.arrays import Array
+from timeboxml.validation.given_splits import given_splits
 from timeboxml.validation.problem import Problem
 from timeboxml.validation.splits import Split, bounded_holdout, folds, origin_share, rolling_origins
 from timeboxml.validation.traits import Traits
 
 FOLDS = 5
+#: Models of fewer rows than this share, as the user's splits may give, are refitted.
+LEAST_FIT_SHARE = 0.6
 #: Of rows in time order: those that are scored after each origin. Shorter windows hide the drift.
 ORIGIN_SHARE = 0.25
 #: A short horizon multiplies the origins by up to this.
@@ -104,9 +110,23 @@ class Plan:
         """Those whose models may answer. The models of earlier origins are out of date."""
         return self.splits[:1] if self.drifts else self.splits
 
-    @property
+    @cached_property
     def covers_all_rows(self) -> bool:
-        return len(self.splits) >= FOLDS
+        """Whether the fold models, each of most rows, have learned from all between them."""
+        if len(self.splits) < FOLDS or self.drifts:
+            return False
+        rows = 1 + max(max(split.fit[-1], split.score[-1]) for split in self.splits)
+        fitted = np.unique(np.concatenate([split.fit for split in self.splits[:FOLDS]]))
+        return bool(len(fitted) == rows <= min(len(s.fit) for s in self.splits) / LEAST_FIT_SHARE)
+
+    @property
+    def has_five_folds(self) -> bool:
+        """Whether the first five splits score every row once, as the second layer needs."""
+        scored = [split.score for split in self.splits[:FOLDS]]
+        rows = len(self.splits[0].fit) + len(scored[0])
+        return not self.drifts and len(np.unique(np.concatenate(scored))) == rows == sum(
+            map(len, scored)
+        )
 
 
 def rules_for(shape: Shape) -> tuple[str, str, int, tuple[int, int] | None]:
@@ -131,6 +151,8 @@ def _sample_and_holdout(shape: Shape) -> tuple[int, int]:
 def plan_for(
     problem: Problem, portfolio: str, validation: str, count: int, sizes: tuple[int, int] | None
 ) -> Plan:
+    if splits := given_splits(problem):
+        return _given_plan(problem, portfolio, splits, sizes[0] if sizes else 0)
     if sizes:
         split, sample_order = bounded_holdout(problem, sizes[1])
         rows = min(sizes[0], len(sample_order))
@@ -150,3 +172,16 @@ def plan_for(
         s for repeat in range(math.ceil(count / FOLDS)) for s in folds(problem, FOLDS, repeat)
     ]
     return Plan(portfolio, validation, splits[:count], drifts=False)
+
+
+def _given_plan(problem: Problem, portfolio: str, splits: list[Split], sample_rows: int) -> Plan:
+    """Only a single split lets the models be tried on a sample first."""
+    first, timed = splits[0], problem.chronological
+    if len(splits) > 1:
+        return Plan(portfolio, f"validation on {len(splits)} given splits", splits, timed)
+    validation = f"validation on {len(first.score):,} given rows"
+    if not sample_rows:
+        return Plan(portfolio, validation, splits, timed)
+    order = first.fit[::-1] if timed else np.random.default_rng(problem.seed).permutation(first.fit)
+    split = replace(first, fit=first.fit[:0])
+    return Plan(portfolio, validation, [split], timed, min(sample_rows, len(order)), order)

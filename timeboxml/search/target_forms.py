@@ -19,7 +19,7 @@ def target_forms(values: Array, loss: Loss) -> list[Form]:
     """Settings worth a trial, the likeliest first. `models/targets.py` gives them their meaning."""
     plain_loss = isinstance(loss, (Squared, Logarithmic))
     losses: list[Form] = [{}] if plain_loss else [{"squared_loss": True}, {}]
-    if not logarithm_may_help(values, loss):
+    if not any(logarithm_may_help(column, loss) for column in values.reshape(len(values), -1).T):
         return losses
     logs = [{**form, "log_target": True} for form in losses]
     return [*losses, *logs] if plain_loss else [*logs, *losses]

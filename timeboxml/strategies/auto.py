@@ -16,6 +16,7 @@ from timeboxml.engine.finalizer import finalize
 from timeboxml.engine.loop import Search
 from timeboxml.engine.session import Session
 from timeboxml.engine.stacking import Stacking
+from timeboxml.engine.target_weights import TargetWeights
 from timeboxml.ensemble.blending import minority_count
 from timeboxml.errors import InputError
 from timeboxml.models.estimators import describe, own_family
@@ -24,6 +25,7 @@ from timeboxml.models.registry import FAMILIES
 from timeboxml.options import CHALLENGE_CORES, DEFAULT_FIT_BUDGET
 from timeboxml.preprocessing.codes import Codes
 from timeboxml.preprocessing.steps import Chain, Columns
+from timeboxml.search.constraints import keeps_constraints
 from timeboxml.search.halving import SuccessiveHalving
 from timeboxml.search.portfolio import Portfolio, portfolio_candidates
 from timeboxml.search.proposer import Candidate, Proposer
@@ -63,9 +65,7 @@ def run(problem: Problem, session: Session) -> Answer | None:
     session.start(problem)
     evaluator = Evaluator(problem, session, families, plan.splits, calibrates=True)
     blend = AutoBlend(evaluator, plan)
-    stacking = Stacking.planned(
-        evaluator, FAMILIES["lightgbm" if _HAS_LIGHTGBM else "hist_boosting"]
-    )
+    stacking = _second_layer(evaluator, plan)
     pacing = Pacing(evaluator, blend)
     # Under successive halving, more time buys more rows instead.
     refinement = (
@@ -73,7 +73,12 @@ def run(problem: Problem, session: Session) -> Answer | None:
         if plan.sample_order is None
         else Portfolio(())
     )
-    proposer = _proposer(problem, session, traits, plan, own, refinement)
+    members = session.settings.members
+    proposer = (
+        Portfolio(_refitted(one, families, problem) for one in members)
+        if members
+        else _proposer(problem, session, traits, plan, own, refinement)
+    )
     if plan.sample_order is not None:
         rows = (
             plan.sample_rows,
@@ -86,10 +91,31 @@ def run(problem: Problem, session: Session) -> Answer | None:
     search = Search(session, proposer, pacing.evaluate, blend, after_trial=interim.publish)
     search.run(pacing.plan.stop, evaluator.stored_trials())
     for name in extra_models:
-        if name not in blend.heard_of:
+        if name not in blend.heard_of and not members:
             cause = pacing.failures.get(name, "the search ended first")
             session.warn(f"your model {name!r} was left out ({cause}); mend it, or allow more time")
     return finalize(evaluator, blend, encoder, stacking=stacking)
+
+
+def _second_layer(evaluator: Evaluator, plan: Plan) -> Stacking | TargetWeights | None:
+    problem = evaluator.problem
+    if problem.target.are_several:
+        return TargetWeights(evaluator)
+    # Its corrections could run against a constraint.
+    if problem.monotone or not plan.has_five_folds:
+        return None
+    return Stacking.planned(evaluator, FAMILIES["lightgbm" if _HAS_LIGHTGBM else "hist_boosting"])
+
+
+def _refitted(
+    member: Candidate, families: Mapping[str, ModelFamily], problem: Problem
+) -> Candidate:
+    if member.family not in families:
+        raise InputError(f"the member {member.family!r} is unknown; give it in extra_models")
+    if problem.monotone and not keeps_constraints(member, problem):
+        raise InputError("the members were chosen without these constraints; fit instead")
+    lacking = member.family == "lightgbm" and not _HAS_LIGHTGBM
+    return replace(member, family="hist_boosting") if lacking else member
 
 
 def _families(extra_models: Mapping[str, Any]) -> dict[str, ModelFamily]:
@@ -108,7 +134,8 @@ def encoded(problem: Problem, drop_rare: bool) -> tuple[Transform, Problem]:
         if (counts > 1).any():
             steps.append(Columns(columns[counts > 1]))
             features = steps[0].transform(features)
-    codes = Codes.fit(features, problem.categorical, problem.string_columns)
+    constrained = tuple(column for column, _ in problem.monotone)
+    codes = Codes.fit(features, problem.categorical, problem.string_columns, constrained)
     timeline = problem.timeline and _coded_timeline(problem, problem.timeline, codes)
     coded = replace(problem, features=codes.transform(features), timeline=timeline)
     return Chain((*steps, codes)), coded
@@ -144,6 +171,8 @@ def _proposer(
 ) -> Proposer:
     listed = portfolio_candidates(plan.portfolio, traits, _HAS_LIGHTGBM)
     listed = with_time_candidates(listed, problem, traits, _HAS_LIGHTGBM)
+    if problem.monotone:
+        listed = [one for one in listed if keeps_constraints(one, problem)]
     plain, scaled = own[: len(own) // 2], own[len(own) // 2 :]
     listed = list(dict.fromkeys([*plain, *listed[:2], *scaled, *listed[2:]]))
     portfolio: Proposer = Portfolio(listed)

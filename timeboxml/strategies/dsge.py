@@ -26,6 +26,8 @@ from timeboxml.search.dsge.genotype import express
 from timeboxml.search.dsge.pipeline_grammar import OWN_GRAMMAR, default_genotypes, load_grammar
 from timeboxml.search.proposer import Candidate, Result
 from timeboxml.strategies.dsge_vote import SMALL_TABLE_ROWS, PipelineVote, phenotype_of
+from timeboxml.strategies.fixed_vote import refit_vote
+from timeboxml.validation.given_splits import given_splits
 from timeboxml.validation.problem import Problem
 from timeboxml.validation.splits import Split, folds, holdout
 from timeboxml.validation.traits import Traits
@@ -51,20 +53,24 @@ def run(problem: Problem, session: Session) -> Answer | None:
     grammar = load_grammar(Path(settings.grammar or OWN_GRAMMAR), traits, settings.components)
     session.start(problem, cache=not plain)
     assembler = Assembler(traits, problem.seed, settings.components)
-    splits = [holdout(problem, 1 / FOLDS)] if problem.chronological else folds(problem, FOLDS)
+    families = {PIPELINE: pipeline_family(assembler)}
+    splits = given_splits(problem) or (
+        [holdout(problem, 1 / FOLDS)] if problem.chronological else folds(problem, FOLDS)
+    )
+    if settings.members:
+        return refit_vote(Evaluator(problem, session, families, splits, calibrates=False), dropping)
     probe, fits = _probe(problem, session, assembler, splits[0])
     fewest = FEWEST_ON_FEW_ROWS if problem.rows < SMALL_TABLE_ROWS else FEWEST_TRIALS_FOR_FOLDS
     scarce = session.timed and not plain and fits < fewest * FOLDS
-    splits = splits[: session.store.settled("folds", 1 if scarce else FOLDS)]
+    count = len(splits) if problem.cv else FOLDS
+    splits = splits[: session.store.settled("folds", 1 if scarce and not problem.cv else count)]
     trials = fits / len(splits) if session.timed else settings.max_trials or math.inf
     parameters = Parameters() if plain else Parameters.for_trials(trials)
     session.journal.note(
-        condition=f"population {parameters.population}, {len(splits)} of {FOLDS} folds",
+        condition=f"population {parameters.population}, {len(splits)} of {count} folds",
         validation=[split.name for split in splits],
     )
-    evaluator = Evaluator(
-        problem, session, {PIPELINE: pipeline_family(assembler)}, splits, calibrates=False
-    )
+    evaluator = Evaluator(problem, session, families, splits, calibrates=False)
     seeds = [] if plain or settings.grammar else default_genotypes(grammar, traits)
     defaults = {express(grammar, seed, Random(0)).phenotype for seed in seeds}
     vote = PipelineVote(evaluator, not plain, defaults, probe)

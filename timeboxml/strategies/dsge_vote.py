@@ -21,8 +21,8 @@ from timeboxml.metrics.metric import Wants
 from timeboxml.models.pipelines.phenotype import learner_name
 from timeboxml.search.proposer import Candidate
 
-#: A fit on all rows against one on two thirds. Kernel methods are quadratic, and it must not fail.
-REFIT_FACTOR = 2.6
+#: A refit is planned as quadratic in the rows, as kernel methods are, and with this to spare.
+REFIT_SAFETY = 1.15
 #: Neighbours and kernels predict more slowly once they hold all rows.
 PREDICT_FACTOR = 1.5
 VOTERS, VOTERS_PER_LEARNER = 7, 2
@@ -54,6 +54,7 @@ class PipelineVote:
         problem = evaluator.problem
         self._evaluator, self._session, self._vote = evaluator, evaluator.session, vote
         self._footprint = Footprint(evaluator)
+        self._growth = problem.rows / max(1, fmean(len(split.fit) for split in evaluator.splits))
         self._ranked: list[Trial] = []
         self._first_scores: dict[Trial, float] = {}
         self._steady = vote and problem.rows < SMALL_TABLE_ROWS and problem.target.has_classes
@@ -99,7 +100,7 @@ class PipelineVote:
 
     def member(self, trial: Trial, weight: float) -> Member:
         predicting = self._session.predict_seconds(PREDICT_FACTOR * trial.row_seconds)
-        refitting = REFIT_FACTOR * trial.fit_seconds
+        refitting = REFIT_SAFETY * self._growth**2 * trial.fit_seconds
         return Member(trial, weight, trial.prediction is not None, 0, refitting, predicting)
 
     def fitness_of(self, voters: list[Trial]) -> float:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ from timeboxml.search.conditions import Condition, condition_for
 from timeboxml.search.gp_ucb import GpUcb
 from timeboxml.search.portfolio import Portfolio
 from timeboxml.search.proposer import Candidate, Result
+from timeboxml.strategies.fixed_vote import refit_vote
+from timeboxml.validation.given_splits import given_splits
 from timeboxml.validation.problem import Problem
 from timeboxml.validation.splits import holdout
 
@@ -49,8 +52,6 @@ FAMILIES = {family.name: family for family in (BOOSTING, EXTRA_TREES, RANDOM_FOR
 VOTE = "vote"
 #: The points are so alike that this many show all the selection bias of choosing one.
 REPLAYED_POINTS = 40
-#: All rows against those that are not scored.
-_GROWTH = 1 / (1 - SCORED_SHARE)
 
 
 def run(problem: Problem, session: Session) -> Answer | None:
@@ -60,17 +61,18 @@ def run(problem: Problem, session: Session) -> Answer | None:
     codes = Codes.fit(problem.features, problem.categorical)
     problem = replace(problem, features=codes.transform(problem.features))
     session.start(problem)
-    evaluator = Evaluator(
-        problem, session, FAMILIES, [holdout(problem, SCORED_SHARE)], calibrates=False
-    )
+    splits = given_splits(problem) or [holdout(problem, SCORED_SHARE)]
+    evaluator = Evaluator(problem, session, FAMILIES, splits, calibrates=False)
     session.journal.note(condition=condition.name)
+    encoder = Chain((dropping, codes)) if dropping else codes
+    if session.settings.members:
+        return refit_vote(evaluator, encoder)
     vote = Vote(evaluator, condition)
-    if condition.searches:
-        session.journal.note(validation=evaluator.splits[0].name)
+    if condition.searches or problem.cv:
+        session.journal.note(validation=", ".join(split.name for split in splits))
         vote.fit_members()
         proposer = GpUcb(VOTE, condition.space(), problem.seed, first=[condition.first_point()])
         Search(session, proposer, vote.evaluate, vote).run(vote.stop, vote.stored_points())
-    encoder = Chain((dropping, codes)) if dropping else codes
     return finalize(evaluator, vote, encoder, vote.ceiling.row_seconds)
 
 
@@ -87,6 +89,8 @@ class Vote:
             model_bytes=session.model_bytes,
         )
         self._footprint = Footprint(evaluator)
+        #: The rows of a refit against those of a fold.
+        self._growth = evaluator.problem.rows / max(1, fmean(len(s.fit) for s in evaluator.splits))
         self._best: Trial | None = None
         self._search_at_least_until = Deadline.after(0)
 
@@ -100,7 +104,7 @@ class Vote:
         # A boosted tree costs about as much as it is deep. The deepest go first, to pack well.
         depths = range(int(depth.high), int(depth.low) - 1, -1)
         levels = max(sum(depths) / session.cores + 1, depths[0]) + BOOSTING.seconds_for(
-            depths[0], _GROWTH
+            depths[0], self._growth
         )
         per_level = BOOSTING_SHARE * session.deadline.remaining / levels
         self._fit({self._member(BOOSTING.name, d): per_level * d for d in depths}, until)
@@ -175,9 +179,9 @@ class Vote:
                 trees * trial.rounds / self._condition.trees.high
             )
             share, weight = trees / trial.rounds, point.get(f"{name}_weight", 1.0)
-            refitting = share * family.seconds_for(trial.fit_seconds, _GROWTH)
+            refitting = share * family.seconds_for(trial.fit_seconds, self._growth)
             predicting = self._session.predict_seconds(trial.row_seconds)
-            predicting += _GROWTH * trial.handling_seconds
+            predicting += self._growth * trial.handling_seconds
             trial = replace(trial, prediction=prediction)
             members.append(Member(trial, weight, True, trees, refitting, share * predicting))
         return members
@@ -220,7 +224,9 @@ class Vote:
     def _fit(self, seconds: dict[Candidate, float], until: Deadline) -> None:
         def evaluate(candidate: Candidate) -> Evaluation:
             sent = self._session.model_bytes / 4 * self._session.settings.wants_fold_models
-            limits = FoldLimits(replace(self.ceiling, seconds=seconds[candidate]), send_bytes=sent)
+            folds = len(self._evaluator.splits)
+            allowance = replace(self.ceiling, seconds=seconds[candidate] / folds)
+            limits = FoldLimits(allowance, send_bytes=sent / folds)
             return self._evaluator.evaluate(candidate, lambda split: limits)
 
         earlier = [trial for trial in self._evaluator.stored_trials() if trial.candidate in seconds]

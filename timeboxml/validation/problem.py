@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from timeboxml.arrays import Array, Matrix, weights_at
 from timeboxml.data.target import Target
 from timeboxml.metrics.metric import Metric
-from timeboxml.runtime.cache import ByteCache
+from timeboxml.runtime.cache import ByteCache, ScopedCache
 from timeboxml.validation.feature import Feature
 from timeboxml.validation.string_block import StringBlock
 from timeboxml.validation.timeline import Timeline
@@ -39,6 +40,8 @@ class Problem:
     strings: tuple[StringBlock, ...] = ()
     #: Pairs of a column of `features` and 1 or -1: no prediction may fall, or rise, with it.
     monotone: tuple[tuple[int, int], ...] = ()
+    #: The user's own validation: a number of folds, or pairs of rows to fit and rows to score.
+    cv: int | tuple[tuple[Array, Array], ...] = 0
     #: If it was taken from a larger problem: its rows' positions there.
     taken: Array | None = None
     #: If fits take samples: the rows that are not held out, in the order in which they join.
@@ -77,8 +80,23 @@ class Problem:
             weights=self.weights_at(rows),
             groups=weights_at(self.groups, rows),
             times=weights_at(self.times, rows),
+            cv=self.cv if isinstance(self.cv, int) else pairs_among(self.cv, rows),
             taken=rows,
         )
+
+    def by_target(self) -> list[Problem]:
+        """One for each of several targets, or else only itself."""
+        if not self.target.are_several:
+            return [self]
+        return [
+            replace(self, target=target, metric=metric, cache=ScopedCache(self.cache, at))
+            for at, (target, metric) in enumerate(zip(self.target.each(), self.metric.parts))
+        ]
+
+    def with_columns(self, prediction: Array) -> list[tuple[Problem, Array]]:
+        """`by_target`, each with its part of the prediction."""
+        problems = self.by_target()
+        return list(zip(problems, np.hsplit(prediction, len(problems))))
 
     def features_at(self, rows: Array) -> Matrix:
         """Rows are ascending, so all of them are the matrix itself and need no copy."""
@@ -102,8 +120,17 @@ class Problem:
 
     def for_workers(self, cache_bytes: int) -> Problem:
         """They need only the metric's losses, and a user's scorer may not survive pickling."""
-        metric = replace(self.metric, function=_no_score)
-        return replace(self, metric=metric, cache=ByteCache(cache_bytes))
+        parts = tuple(replace(part, function=_no_score) for part in self.metric.parts)
+        metric = replace(self.metric, function=_no_score, parts=parts)
+        return replace(self, metric=metric, cv=0, cache=ByteCache(cache_bytes))
+
+
+def pairs_among(
+    pairs: Iterable[tuple[Array, Array]], rows: Array
+) -> tuple[tuple[Array, Array], ...]:
+    """The same pairs of rows as ascending positions in `rows`, less those with an empty side."""
+    found = ([np.flatnonzero(np.isin(rows, side)) for side in pair] for pair in pairs)
+    return tuple((fit, score) for fit, score in found if len(fit) and len(score))
 
 
 def _no_score(truth: Target, prediction: Array, weights: Array | None) -> float:

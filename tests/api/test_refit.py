@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import QUICK, toy
+
+from timeboxml import AutoClassifier, AutoRegressor, InputError
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def table(seed, slope, noise, towns="ab"):
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame({"x": random.normal(size=300), "town": random.choice(list(towns), 300)})
+    return X, slope * X["x"] + 5 * (X["town"] == "c") + random.normal(0, noise, 300)
+
+
+def members(trials):
+    return {
+        (family, settings.get("phenotype"))
+        for family, settings in trials[["family", "settings"]].values
+    }
+
+
+@pytest.mark.parametrize("strategy", ["auto", "voting", "dsge"])
+def test_a_loaded_model_learns_new_rows_with_its_own_members(strategy, tmp_path, few_trees):
+    model = AutoRegressor(strategy=strategy, max_trials=3, n_jobs=1, cv=2, metric="rmse")
+    model.fit(*table(0, 1, 0.1)).save(tmp_path / "model")
+    again = AutoRegressor.load(tmp_path / "model").refit(*table(1, -3, 1, "abc"))
+    assert members(again.history_) == members(model.ensemble_)
+    X, y = table(2, -3, 1, "abc")
+    error = np.sqrt(np.mean((again.predict(X) - y) ** 2))
+    assert error < 1.7 and -again.validation_score_ == pytest.approx(error, abs=0.4)
+    low, high = again.predict_interval(X).T
+    assert 0.83 < np.mean((low <= y) & (y <= high)) < 0.99
+
+
+def test_the_time_order_the_types_and_the_positive_class_carry_over():
+    X, y = table(0, 1, 1)
+    X = X.assign(day=pd.date_range("2024-01-01", periods=300), zip=np.arange(300) % 4, spare=0.0)
+    types = {"zip": "category", "spare": "ignore"}
+    model = AutoClassifier(column_types=types, **QUICK).fit(X, np.where(y > 1, "p", "q"))
+    names, shuffled = list(model.feature_names_in_), X.sample(frac=1, random_state=0)
+    labels = np.where(y[shuffled.index] > -1, "p", "q")
+    model.set_params(column_types=None).refit(shuffled[["zip", "day", "town", "x"]], labels)
+    assert model.pos_label_ == "p" and list(model.feature_names_in_) == names
+    assert model.schema_["kind"]["zip"] == "category"
+    assert shuffled.index[np.isfinite(model.oof_predictions_[:, 0])].min() >= 150
+
+
+def test_several_targets_are_matched_by_name():
+    X, y = table(0, 1, 0.1)
+    model = AutoRegressor(cv=2, **QUICK).fit(X, pd.DataFrame({"up": y, "down": -y}))
+    model.refit(X, pd.DataFrame({"down": -y - 9, "up": y}))
+    np.testing.assert_allclose(model.predict(X).mean(axis=0), [0, -9], atol=0.3)
+    with pytest.raises(InputError, match="predicts 'up', 'down'"):
+        model.refit(X, y)
+
+
+def test_a_refit_that_cannot_be_honest_leaves_the_model_as_it_was():
+    X, y = toy()
+    groups, pairs = np.arange(120) // 3, [(range(90), range(90, 120))]
+    model = AutoClassifier(cv=pairs, **QUICK).fit(X, y, groups=groups)
+    before = model.predict_proba(X)
+    for rows, labels, options, message in [
+        (X, y, {"groups": groups}, "give refit a cv"),
+        (X, y, {"cv": 2}, "validated by groups"),
+        (X[:, :3], y, {"cv": 2, "groups": groups}, "3 columns"),
+        (X, 0 * y + 1, {"cv": 2, "groups": groups}, "every training label is the same"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            model.refit(rows, labels, **options)
+    np.testing.assert_array_equal(model.predict_proba(X), before)

@@ -1,0 +1,93 @@
+"""What a refit takes over from the fitted model: its members, and how it read the table."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from timeboxml.api.result import FitResult
+from timeboxml.data.tables.names import find_columns, listed
+from timeboxml.errors import InputError
+from timeboxml.preparation.request import Request
+from timeboxml.preprocessing.schema.cells import Cells
+from timeboxml.preprocessing.schema.column import Column
+from timeboxml.preprocessing.schema.dates import Date
+from timeboxml.preprocessing.schema.numbers import Number
+from timeboxml.preprocessing.schema.typer import kind_of
+from timeboxml.search.proposer import Candidate
+
+#: Settings that followed from the earlier rows, or from the machine.
+_OUTDATED = ("rows", "threads", "fewest_share")
+
+
+def chosen_members(earlier: FitResult, strategy: str) -> dict[Candidate, float]:
+    record = earlier.record
+    if earlier.findings is None:
+        raise InputError("release 0.1 did not record what a refit needs; fit the model again")
+    if not record.blend:
+        raise InputError("the fit chose no members to refit; fit again with a larger budget")
+    if (fitted := record.notes.get("strategy", strategy)) != strategy:
+        raise InputError(f"the members are of the strategy {fitted!r}; set it back, or fit again")
+    # `voting` chose its numbers of trees. Elsewhere early stopping finds the rounds anew.
+    outdated = _OUTDATED if strategy == "voting" else (*_OUTDATED, "rounds")
+    members: dict[Candidate, float] = defaultdict(float)
+    for member in sorted(record.blend, key=lambda member: -member.weight):
+        settings = {key: value for key, value in member.settings.items() if key not in outdated}
+        members[Candidate.of(member.name, settings)] += member.weight
+    return dict(members)
+
+
+def like_earlier(earlier: FitResult, X: Any, request: Request) -> tuple[Any, Request]:
+    """The table with the model's columns, and the request that reads it as the model's was."""
+    inputs, schema = earlier.inputs, earlier.inputs.schema
+    if earlier.record.grouped and request.groups is None:
+        remedy = "give --group" if request.path else "give groups"
+        raise request.error(f"the model was validated by groups; {remedy} for the new rows too")
+    if schema and inputs.names is not None and isinstance(X, pd.DataFrame):
+        used = list(schema.used)
+        X = X[find_columns(used, X.columns, request.path)].set_axis(used, axis=1)
+        X = X.reindex(columns=list(schema.names))
+    elif X.shape[1] != inputs.columns:
+        raise InputError(f"X has {X.shape[1]} columns; give the model's {inputs.columns}")
+    elif schema:
+        X = pd.DataFrame(X).set_axis(schema.names, axis=1)
+    if classes := earlier.classes:
+        request = replace(request, pos_label=classes.pos_label)
+    if not schema:
+        return X, replace(request, time_order=request.time_order or False)
+    types = {
+        name: kind
+        for at, (name, column) in enumerate(zip(schema.names, schema.columns))
+        if (kind := _kept_type(column, Cells(X[name], name), at in schema.strings))
+    }
+    ends = earlier.findings.ends if earlier.findings else ()
+    timeline = next((end.timeline for end in ends if end.validated), None)
+    return X, replace(
+        request,
+        column_types=types,
+        time_order=schema.origins[timeline.column] if timeline else request.time_order or False,
+        series=[schema.origins[at] for at in (timeline.series if timeline else ())] or False,
+    )
+
+
+def ordered_targets(earlier: FitResult, y: Any, named: bool) -> Any:
+    """Several targets in the model's order and under its names."""
+    names = list(earlier.record.targets)
+    if len(getattr(y, "columns", ())) != len(names):
+        raise InputError(f"the model predicts {listed(names) or 'one target'}; give y like it")
+    if named and names != list(range(len(names))):
+        y = y[find_columns(names, y.columns, None)]
+    return y.set_axis(names, axis=1) if names else y
+
+
+def _kept_type(column: Column, cells: Cells, has_parts: bool) -> str | None:
+    """None where naming the type would lose something: codes for missing values, or parts."""
+    if isinstance(column, Date) and column.order in ("dmy", "mdy"):
+        return f"date {column.order}"
+    if isinstance(column, Number) and (column.grouped or column.decimal != "."):
+        return f"number {column.decimal}"
+    inferred = has_parts or (isinstance(column, Number) and column.codes is not None)
+    return None if inferred and kind_of(cells) is type(column) else column.kind

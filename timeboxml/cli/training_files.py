@@ -1,0 +1,114 @@
+"""The rows that a command learns from: a file's, and perhaps a validation file's after them."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from timeboxml.arrays import Array
+from timeboxml.data.tables.files import open_table
+from timeboxml.data.tables.names import find_columns, listed, unnamed
+from timeboxml.data.tables.rows import read_rows
+from timeboxml.errors import error_at
+from timeboxml.preprocessing.schema.cells import Cells
+from timeboxml.preprocessing.schema.numbers import Number, units_of
+from timeboxml.preprocessing.schema.reading import Reading
+from timeboxml.preprocessing.schema.typer import kind_of
+from timeboxml.preprocessing.totals import total_rows
+
+
+def training_rows(
+    given: Namespace, seconds: float, memory: float, reading: Reading
+) -> tuple[pd.DataFrame, Array | None, int]:
+    """The rows, their weights if any are given, and how many of the last are held out."""
+    if not (path := getattr(given, "validation", None)):
+        return *_samples(given, given.table, seconds, memory, reading), 0
+    if path.samefile(given.table):
+        raise error_at(path, None, "is the table that is fitted; give other rows to validate")
+    share = path.stat().st_size / (path.stat().st_size + given.table.stat().st_size or 1)
+    frame, weights = _samples(given, given.table, seconds * (1 - share), memory / 2, reading)
+    texts = list(frame.select_dtypes(exclude="number"))
+    held, held_weights = _samples(given, path, seconds / 2, memory / 2, reading, texts)
+    ignored = find_columns(given.ignore, frame.columns, given.table)
+    names = [name for name in frame if name not in ignored]
+    held = held[find_columns(names, held.columns, path)].set_axis(names, axis=1)
+    if (weights is None) != (held_weights is None):
+        raise error_at(path, None, "only one of the two files has weights; give both or neither")
+    held = _in_own_decimals(frame, held, given, reading)
+    reading.second_path = path
+    both = pd.concat([frame, held.set_axis(-held.index)])
+    nominal = {name: "category" for name in frame if frame[name].dtype == "category"}
+    if weights is not None and held_weights is not None:
+        weights = np.append(weights, held_weights)
+    return both.astype(dict.fromkeys(nominal, object)).astype(nominal), weights, len(held)
+
+
+def _in_own_decimals(
+    frame: pd.DataFrame, held: pd.DataFrame, given: Namespace, reading: Reading
+) -> pd.DataFrame:
+    """Reads numbers that have commas in either file now, as the files' marks may differ."""
+    first, second = Reading(given.table, given.decimal), Reading(given.validation, given.decimal)
+    pairs = [(Cells(frame[name], name), Cells(held[name], name)) for name in held]
+    pairs = [(ours, theirs) for ours, theirs in pairs if kind_of(ours) is Number]
+    for ours, theirs in pairs:
+        Number().observe(ours, first)
+        Number().observe(theirs, second)
+    held = held.copy()
+    for ours, theirs in pairs:
+        if "," in "".join([*ours.texts, *theirs.texts]) and not units_of(ours) + units_of(theirs):
+            held[ours.name] = Number.fit(theirs, second, None).encode(theirs, second)[:, 0]
+    reading.notes += second.warnings()
+    return held
+
+
+def _samples(
+    given: Namespace,
+    path: Path,
+    seconds: float,
+    memory: float,
+    reading: Reading,
+    texts: Sequence[str] = (),
+) -> tuple[pd.DataFrame, Array | None]:
+    """`texts` are columns of the first file that stay text in the second too."""
+    first = path == given.table
+    with open_table(path, given.target, given.encoding, given.sheet) as reader:
+        named = [*given.target, *given.categorical, *(name for name, _ in given.type)]
+        spelt = {find_columns([name], reader.names, path)[0] for name in named}
+        if given.decimal != ",":
+            reader.may_be_numbers = list(set(reader.names) - spelt - {*reader.nominal, *texts})
+        reader.unused = find_columns(given.ignore, reader.names, path) if first else []
+        frame = read_rows(reader, seconds, memory)
+    reading.notes += reader.warnings
+    weights = frame.pop(reader.weights).to_numpy(float) if reader.weights else None
+    for number, name in enumerate(reader.names, 1):
+        if name == unnamed(number) and not frame[name].count():
+            del frame[name]
+        elif name in reader.nominal:
+            frame[name] = frame[name].astype(object).astype("category")
+    if totals := total_rows(frame):
+        lines = listed(int(line) for line in frame.index[totals] if line) or "at the end"
+        reading.notes.append(f"{path}: totals are no samples, and are left out (line {lines})")
+        frame = frame.iloc[np.delete(np.arange(len(frame)), totals)]
+        weights = None if weights is None else np.delete(weights, totals)
+    if column := getattr(given, "weight", None):
+        name = find_columns([column], frame.columns, path)[0]
+        if name in spelt:
+            raise error_at(path, None, f"{name!r} holds the weights; give it no other role")
+        own = _weights(frame, name, Reading(path, given.decimal))
+        frame, weights = frame.drop(columns=name), own if weights is None else own * weights
+    return frame, weights
+
+
+def _weights(frame: pd.DataFrame, name: str, reading: Reading) -> Array:
+    for other, column in frame.items():  # They may show the decimal mark.
+        Number().observe(Cells(column.iloc[:1000], other), reading)
+    cells = Cells(frame[name], name)
+    weights = Number.fit(cells, reading, None).encode(cells, reading)[:, 0]
+    if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
+        problem = f"the weight in {name!r} is no number from 0 up; give one in every row"
+        raise error_at(str(reading.path), int(frame.index[wrong.argmax()]), problem)
+    return weights

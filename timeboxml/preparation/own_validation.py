@@ -1,0 +1,62 @@
+"""The user's `cv`, checked and turned into rows."""
+
+from __future__ import annotations
+
+from itertools import islice
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.errors import InputError, one_line
+from timeboxml.preparation.request import Request
+from timeboxml.validation.problem import pairs_among
+
+#: Every trial is fitted on each.
+MOST_SPLITS = 100
+Pairs = tuple[tuple[Array, Array], ...]
+
+
+def checked_cv(X: Any, y: Any, request: Request) -> int | Pairs:
+    """A number of folds, 0 for the strategy's own, or pairs of positions among the given rows."""
+    cv = request.cv
+    if cv is None:
+        return 0
+    if isinstance(cv, Integral):
+        if not 2 <= int(cv) <= MOST_SPLITS:
+            raise InputError(f"cv is {cv!r}; give from 2 to {MOST_SPLITS} folds")
+        return int(cv)
+    every, groups = np.arange(X.shape[0]), [] if request.groups is None else [request.groups]
+    try:
+        given = cv.split(X, y, *groups) if hasattr(cv, "get_n_splits") else cv
+        pairs = tuple(
+            (every[np.asarray(fit)], every[np.asarray(score)])
+            for fit, score in islice(given, MOST_SPLITS + 1)
+        )
+    except (TypeError, ValueError, IndexError) as error:
+        remedy = "give a number of folds, a splitter, or a list of pairs of row positions"
+        raise InputError(f"cv cannot split these rows ({one_line(error)}); {remedy}") from None
+    if not 0 < len(pairs) <= MOST_SPLITS:
+        count = f"more than {MOST_SPLITS}" if pairs else "no"
+        raise InputError(f"cv gives {count} splits; give from 1 to {MOST_SPLITS}, as a list")
+    if any(np.isin(score, fit).any() for fit, score in pairs):
+        raise InputError("a split of cv scores rows that it fits; keep its two sides apart")
+    return pairs
+
+
+def follows_time(pairs: Pairs, rows: Array, times: Array) -> bool:
+    """Whether no split fits a row that is later than one which it scores. `rows` have `times`."""
+    return not any(
+        np.fmax.reduce(times[fit]) > np.fmin.reduce(times[score])
+        for fit, score in pairs_among(pairs, rows)
+    )
+
+
+def among_usable(cv: int | Pairs, positions: Array, request: Request) -> int | Pairs:
+    if isinstance(cv, int):
+        return cv
+    if not (pairs := pairs_among(cv, positions)):
+        cause = "no validation split has a labelled row on both sides"
+        raise request.error(f"{cause}; give rows that have a target")
+    return pairs

@@ -1,0 +1,29 @@
+"""The candidates whose predictions keep monotone constraints."""
+
+from __future__ import annotations
+
+from timeboxml.models.registry import FAMILIES
+from timeboxml.search.proposer import Candidate
+from timeboxml.validation.problem import Problem
+
+#: These encodings append to the columns. The others would mix a constrained one with the rest.
+_APPENDING = ("plain", "target", "pairs")
+
+
+def keeps_constraints(candidate: Candidate, problem: Problem) -> bool:
+    family, features, timeline = (
+        FAMILIES.get(candidate.family),
+        candidate.features,
+        problem.timeline,
+    )
+    # A baseline is a function of the time and the series alone.
+    of_time = timeline and {timeline.column, *timeline.series} & dict(problem.monotone).keys()
+    if family is None:
+        return not of_time
+    return (
+        family.takes_constraints
+        and features.view in _APPENDING
+        and features.strings in ("", "scores")
+        and not features.components
+        and not (of_time and candidate.get("baseline"))
+    )
