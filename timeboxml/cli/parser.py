@@ -51,6 +51,8 @@ def _add_table_commands(command: Any) -> None:
     fit.add_argument("--scheduler", metavar="ADDRESS", help="run the trials on this Dask cluster")
     arguments.add_search(fit)
 
+    arguments.add_refit(command("refit", "fitting", "train a model's members on new rows"))
+
     predict = command("predict", "prediction", "predict a table's rows with a saved model")
     predict.path("model", help="a file that fit wrote")
     arguments.add_pickle_policy(predict)
