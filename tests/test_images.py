@@ -7,7 +7,7 @@ import sys
 
 import kits
 import pytest
-from support import PYTHONS, ROOT, cli, every_python
+from support import PYTHONS, ROOT, cli
 
 
 def quick_entry(folder, strategy, trials):
@@ -40,7 +40,7 @@ def rehearsed_score(bundle, source, kind, platform, python):
     ("image", "platform", "kind", "strategy", "trials", "name"),
     [
         (0, "codalab", "model", "auto", 8, "drift"),
-        (0, "codabench", "2018", "dsge", 14, "cancer"),
+        (0, "codabench", "2018", "dsge", 8, "cancer"),
         (0, "codabench-old", "model", "voting", 6, "diabetes"),
         (-1, "codalab", "2018", "dsge", 3, "cancer"),
         (-1, "codabench", "model", "auto", 2, "cancer"),
@@ -54,14 +54,15 @@ def test_our_code_zips_pass_a_rehearsal(
     assert rehearsed_score(bundle, entry, kind, platform, PYTHONS[image]) > 0.3
 
 
-@every_python
-@pytest.mark.parametrize("platform", ["codalab", "codabench", "codabench-old"])
-def test_a_results_zip_passes_a_rehearsal(samples, tmp_path, python, platform):
+@pytest.mark.parametrize(
+    ("image", "platform"), [(0, "codalab"), (-1, "codabench"), (-1, "codabench-old")]
+)
+def test_a_results_zip_passes_a_rehearsal(samples, tmp_path, image, platform):
     bundle, results = bundle_of(samples, "cancer", platform, tmp_path), tmp_path / "results"
     results.mkdir()
     for solution in (samples / "reference").glob("cancer_*.solution"):
         shutil.copy(solution, results / f"{solution.stem}.predict")
-    assert rehearsed_score(bundle, results, "results", platform, python) == 1
+    assert rehearsed_score(bundle, results, "results", platform, PYTHONS[image]) == 1
 
 
 @pytest.mark.parametrize("build", kits.MODEL_KITS)

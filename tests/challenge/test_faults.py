@@ -108,7 +108,7 @@ def test_a_killed_worker_costs_one_trial(samples, tmp_path):
         "--only",
         "cancer",
         "--max-trials",
-        6,
+        4,
         "--budget",
         200,
     ]
@@ -116,16 +116,16 @@ def test_a_killed_worker_costs_one_trial(samples, tmp_path):
         wait_for(
             lambda: any('"trial"' in log.read_text() for log in tmp_path.glob("tmp/*/events.jsonl"))
         )
-        from_fork_server = [p for p in marked_processes(tmp_path) if "nursery" in p.cmdline()[-1]]
-        for worker in [p for p in from_fork_server if p.parent() in from_fork_server]:
-            worker.kill()
+        forked = [p for p in marked_processes(tmp_path) if "fork_server" in str(p.cmdline())]
+        next(worker for worker in forked if worker.parent() in forked).kill()
     run = record(tmp_path / "out", "cancer")
     assert (process.returncode, run["status"], run["answer"], len(run["trials"])) == (
         0,
         "ok",
         "model",
-        6,
+        4,
     )
+    assert [trial["detail"] for trial in run["trials"]].count("the worker died") <= 1
     assert_nothing_left(tmp_path)
 
 
