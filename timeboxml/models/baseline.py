@@ -42,8 +42,8 @@ class Baseline:
     #: By slot. A profile of one line is shared by all series.
     profiles: tuple[Array, ...]
 
-    def at(self, features: Array) -> Array:
-        times, series = self.timeline.times(features), self.series.index(features)
+    def at(self, features: Array, times: Array) -> Array:
+        series = self.series.index(features)
         ahead = _ahead(times, self.first, self.last)
         block = ((1 + ahead) * LEVEL_BLOCKS).clip(0, LEVEL_BLOCKS - 1).astype(int)
         damped = -DAMPING_SPANS * np.expm1(-ahead.clip(0) / DAMPING_SPANS)
@@ -54,10 +54,14 @@ class Baseline:
 
 
 def fit_baseline(
-    timeline: Timeline, features: Array, values: Array, with_trend: bool, with_seasons: bool
+    timeline: Timeline,
+    features: Array,
+    times: Array,
+    values: Array,
+    with_trend: bool,
+    with_seasons: bool,
 ) -> Baseline:
     """The seasons are always estimated, or a part of a cycle would pass for a trend."""
-    times = timeline.times(features)
     if (dated := ~np.isnan(times)).any():
         features, values, times = features[dated], values[dated], times[dated]
     known, (first, last) = Levels.fit(features, timeline.series), time_span(times)

@@ -17,6 +17,7 @@ from timeboxml.preprocessing.target_scaling import log_offset
 from timeboxml.tags import tagged
 from timeboxml.validation.problem import Problem
 from timeboxml.validation.splits import Split
+from timeboxml.validation.timeline import ROW_ORDER
 
 #: The values of the setting `baseline`. The settings `trend` and `seasons` add those parts.
 ADDITIVE, MULTIPLICATIVE = "additive", "multiplicative"
@@ -29,8 +30,8 @@ class RelativeTarget:
     #: If there is one, the baseline is of log(target + log_offset), and the learner gets a ratio.
     log_offset: float | None
 
-    def relative(self, rows: Rows, features: Array) -> Rows:
-        base, values, weights = self.baseline.at(features), rows.target.values, rows.weights
+    def relative(self, rows: Rows, features: Array, times: Array) -> Rows:
+        base, values, weights = self.baseline.at(features, times), rows.target.values, rows.weights
         if self.log_offset is None:
             return replace(rows, target=replace(rows.target, values=values - base))
         if len(rows):  # An error in the ratio costs more where the baseline is high.
@@ -40,7 +41,7 @@ class RelativeTarget:
         return replace(rows, target=replace(rows.target, values=ratios), weights=weights)
 
     def restored(self, features: Array, prediction: Array) -> Array:
-        base = self.baseline.at(features)[:, None]
+        base = self.baseline.at(features, self.baseline.timeline.times(features))[:, None]
         if self.log_offset is None:
             return np.asarray(base + prediction)
         return np.asarray(np.exp(base) * prediction - self.log_offset)
@@ -60,22 +61,23 @@ def relative_to_baseline(
     problem: Problem, split: Split, given: FitArguments
 ) -> tuple[RelativeTarget | None, FitArguments]:
     """What the learner gets instead of `given`, if its settings ask for a baseline."""
-    form, timeline = _form(given.settings), problem.timeline
-    if not form[0] or timeline is None:
+    form, timeline = _form(given.settings), problem.timeline or ROW_ORDER
+    if not form[0]:
         return None, given
     features, values = problem.features_at(split.fit), given.train.target.values
+    times, later = timeline.training_times(features, split.fit), problem.features[split.score]
     offset = log_offset(values, Squared()) if form[0] == MULTIPLICATIVE and values.any() else None
     values = values if offset is None else np.log(values + offset)
     baseline = problem.cache.get(
-        (split.name, form), lambda: fit_baseline(timeline, features, values, *form[1:])
+        (split.name, form), lambda: fit_baseline(timeline, features, times, values, *form[1:])
     )
     target = RelativeTarget(baseline, offset)
     # A difference has either sign, which the other losses cannot take.
     keeps_loss = offset is not None or isinstance(given.loss, Pinball)
     return target, replace(
         given,
-        train=target.relative(given.train, features),
-        validation=target.relative(given.validation, problem.features[split.score]),
+        train=target.relative(given.train, features, times),
+        validation=target.relative(given.validation, later, timeline.times(later)),
         loss=given.loss if keeps_loss else Squared(),
         cache_key=(*given.cache_key, form),
     )

@@ -13,7 +13,7 @@ from timeboxml.preprocessing.seasons import Season, shown_seasons
 from timeboxml.preprocessing.steps import Columns, Fold
 from timeboxml.tags import tagged
 from timeboxml.validation.feature import Feature, derived
-from timeboxml.validation.timeline import Timeline, time_span
+from timeboxml.validation.timeline import ROW_ORDER, Timeline, time_span
 
 #: A training row sees only earlier blocks of time. With the latest targets before it, a learner
 #: would rely on fresher news than any new row has.
@@ -73,10 +73,9 @@ class History:
 
 def with_history(fold: Fold) -> Fold:
     """Append recency-weighted target means by category, and by series and slot of each season."""
-    problem, features, timeline = fold.problem, fold.features, fold.problem.timeline
-    if timeline is None:
-        return fold
-    times, series = timeline.times(features), Levels.fit(features, timeline.series)
+    problem, features, timeline = fold.problem, fold.features, fold.problem.timeline or ROW_ORDER
+    times = timeline.training_times(features, fold.split.fit)
+    series = Levels.fit(features, timeline.series)
     named = [(at,) for at in fold.categorical] + [timeline.series] * (len(timeline.series) > 1)
     seasonal = (HistoryKey(series, season) for season in shown_seasons(timeline, times))
     keys = [HistoryKey(Levels.fit(features, columns)) for columns in named]
@@ -125,10 +124,9 @@ def _earlier_means(
 
 def without_drift(fold: Fold, strictly: bool) -> Fold:
     """Leave out the columns that stand in for time, and `strictly` also those that drift."""
-    features, timeline = fold.features, fold.problem.timeline
-    if timeline is None:
-        return fold
-    times, series = timeline.times(features), Levels.fit(features, timeline.series).index(features)
+    features, timeline = fold.features, fold.problem.timeline or ROW_ORDER
+    times = timeline.training_times(features, fold.split.fit)
+    series = Levels.fit(features, timeline.series).index(features)
     clock, block = _within(series, times), time_blocks(times, DRIFT_BLOCKS)
     left_out = np.zeros(features.shape[1], dtype=bool)
     for at in np.setdiff1d(np.arange(fold.problem.columns), fold.categorical):
@@ -137,7 +135,8 @@ def without_drift(fold: Fold, strictly: bool) -> Fold:
         left_out[at] = (values @ clock) ** 2 > PROXY_CORRELATION**2 * total * (clock @ clock)
         if strictly:
             left_out[at] |= np.sum((values - _within(block, values)) ** 2) > DRIFT_SHARE * total
-    left_out[timeline.column] = True
+    if fold.problem.timeline:
+        left_out[timeline.column] = True
     if timeline.is_date:
         yearly = any(season.is_yearly for season in shown_seasons(timeline, times))
         left_out[timeline.column + _YEAR] = True

@@ -14,6 +14,8 @@ YEAR_DAYS = 365.2425
 SHOWN_CYCLES = 1.1
 #: The earliest rows of this share do not count for the span, since 1900 may stand for "unknown".
 _STRAY_SHARE = 0.005
+#: In place of a timeline's column, where only the order of the training rows tells the time.
+NO_COLUMN = -1
 
 
 @tagged("timeline")
@@ -32,8 +34,18 @@ class Timeline:
 
     def times(self, features: Array) -> Array:
         """NaN for an undated row."""
+        if self.column == NO_COLUMN:
+            return np.full(len(features), np.nan)
         times = self.centre + self.spread * features[:, self.column].astype(float)
         return np.where(np.isfinite(times), times, np.nan)
+
+    def training_times(self, features: Array, rows: Array) -> Array:
+        """The times of these rows of the problem. Without a column, those are their positions."""
+        return rows.astype(float) if self.column == NO_COLUMN else self.times(features)
+
+
+#: Every new row is undated, and so counts as the latest.
+ROW_ORDER = Timeline(NO_COLUMN, is_date=False)
 
 
 def time_span(times: Array) -> tuple[float, float]:
