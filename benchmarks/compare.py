@@ -71,8 +71,10 @@ def run_system(system: str, source: Source, given: argparse.Namespace) -> dict[s
         if name in PEERS:
             environments = given.output.resolve() / "environments"
             options = peer_options(name, float(seconds), output / "entry", environments)
+        elif name == "other":
+            options = Options(given.other, float(seconds), python=given.other_python)
         else:
-            options = Options(given.other if name == "other" else None, float(seconds))
+            options = Options(None, float(seconds))
         extras = {"strategy": "auto" if name == "other" else name, "seed": given.seed}
         options = replace(options, only=[source.name], extras=extras)
         [record] = ingest(source.folder, output, options, Progress())
@@ -121,6 +123,22 @@ def summarise(results: pd.DataFrame, output: Path) -> None:
     figure.savefig(output / "score_against_time.png", dpi=80)
 
 
+def stored_run(system: str, source: Source, given: argparse.Namespace) -> dict[str, Any]:
+    path = given.output / f"{system}-{source.name}-{given.seed}.json"
+    if not path.exists():
+        write_versioned(path, run_system(system, source, given))
+    result = read_versioned(path)
+    print("{system} on {set}: {score}, {status} in {seconds:.1f} s".format(**result), flush=True)
+    return result
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--only", action="append", default=[], help="a name; may be repeated")
+    parser.add_argument("--other", type=Path, help="another checkout")
+    parser.add_argument("--other-python", help="its interpreter, if it cannot run in this one")
+    parser.add_argument("--seed", type=int, default=0)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", type=Path, help="holds input/ and reference/")
@@ -128,26 +146,14 @@ def main() -> None:
     parser.add_argument(
         "systems", nargs="+", metavar="NAME@SECONDS", help=f"peers: {', '.join(PEERS)}"
     )
-    parser.add_argument("--only", action="append", default=[])
-    parser.add_argument("--other", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
+    add_run_options(parser)
     parser.add_argument(
         "--known", type=Path, help="a CSV of system,set,budget,score measured before"
     )
     given = parser.parse_args()
     given.output.mkdir(parents=True, exist_ok=True)
     sources = select_sources(given.suite.resolve() / "input", given.only)
-    results = []
-    for source in sources:
-        for system in given.systems:
-            path = given.output / f"{system}-{source.name}-{given.seed}.json"
-            if not path.exists():
-                write_versioned(path, run_system(system, source, given))
-            results.append(read_versioned(path))
-            print(
-                "{system} on {set}: {score}, {status} in {seconds:.1f} s".format(**results[-1]),
-                flush=True,
-            )
+    results = [stored_run(system, source, given) for source in sources for system in given.systems]
     for row in csv.DictReader(given.known.read_text().splitlines()) if given.known else ():
         system = f"{row['system']}@{row['budget']}"
         if system not in given.systems and row["set"] in [source.name for source in sources]:

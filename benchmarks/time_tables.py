@@ -1,10 +1,12 @@
 """Tables in time order: the error against the peers', and whether ranges and intervals hold.
 
-    python benchmarks/time_tables.py errors DATA OUT.jsonl [--budget 30]
-    python benchmarks/time_tables.py backtests DATA OUT.jsonl [--budget 10]
+    python -m benchmarks.time_tables errors DATA OUT.jsonl [--budget 30]
+    python -m benchmarks.time_tables backtests DATA OUT.jsonl [--budget 10]
+    python -m benchmarks.time_tables undated DATA OUT --other CHECKOUT [--budget 20]
 
 DATA has wild/ (tables.tsv, errors.csv and the tables) and tables/bike.csv. Runs that OUT has
-already are not repeated.
+already are not repeated. `undated` gives the tables to `Entry` without their time column, here and
+in another checkout.
 """
 
 from __future__ import annotations
@@ -20,7 +22,11 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
+from benchmarks import compare
 from timeboxml import AutoClassifier, AutoRegressor
+from timeboxml.challenge.ingestion import select_sources
+from timeboxml.data.task import Task
+from timeboxml.data.writer import Labelled, write_dataset
 
 #: A back-test fits the rows before each of these shares, and predicts a third as many.
 CUTS = (0.75, 0.65, 0.55, 0.45, 0.35)
@@ -39,7 +45,7 @@ def tables(data: Path, with_bike: bool) -> dict[str, tuple[Path, str, bool]]:
 
 
 def measured(
-    path: Path, column: str, classes: bool, cut: float, told: bool, budget: float
+    path: Path, column: str, classes: bool, cut: float, told: bool, given: argparse.Namespace
 ) -> dict[str, Any]:
     X = pd.read_csv(path, keep_default_na=False, na_values=[""])
     y, times = X.pop(X.columns[-1]), pd.to_datetime(X[column]).to_numpy()
@@ -50,7 +56,8 @@ def measured(
     # Untold, the metric is the default too. R2 and RMSE rank models alike.
     options: dict[str, Any] = {"time_order": column, "metric": "auc" if classes else "rmse"}
     start = time.monotonic()
-    model = kind(budget, **(options if told else {})).fit(X[past], y[past])
+    model = kind(given.budget, random_state=given.seed, **(options if told else {}))
+    model.fit(X[past], y[past])
     result = {"seconds": time.monotonic() - start, "trials": len(model.history_)}
     if classes:
         score = roc_auc_score(y[new], model.predict_proba(X[new])[:, 1])
@@ -64,6 +71,42 @@ def measured(
         low, high = model.validation_interval_
         result.update(low=low, high=high, in_range=float(low <= score <= high))
     return {**result, "error": classes - score}
+
+
+def without_dates(name: str, path: Path, column: str, classes: bool) -> Labelled:
+    X = pd.read_csv(path, keep_default_na=False, na_values=[""])
+    times = pd.to_datetime(X.pop(column)).sort_values(kind="stable")
+    X = X.loc[times.index]
+    y, texts = X.pop(X.columns[-1]), X.columns.difference(X.select_dtypes("number").columns)
+    X = X.assign(**{text: pd.factorize(X[text])[0] for text in texts})
+    return Labelled(
+        name,
+        X.to_numpy(float),
+        y.to_numpy(),
+        Task.BINARY if classes else Task.REGRESSION,
+        "auc_metric" if classes else "r2_metric",
+        categorical=X.columns.get_indexer(texts).tolist(),
+        chronological=True,
+        times=times.to_numpy(),
+    )
+
+
+def compare_undated(given: argparse.Namespace) -> None:
+    given.suite = given.output.resolve() / "suite"
+    listed = tables(given.data, with_bike=True)
+    for name in given.only or listed:
+        if not (given.suite / "input" / name).exists():
+            write_dataset(without_dates(name, *listed[name]), given.suite, 1 - CUTS[0], seed=0)
+    systems = [f"{name}@{given.budget:g}" for name in ("auto", "other")[: 1 + bool(given.other)]]
+    sources = select_sources(given.suite / "input", given.only)
+    runs = [compare.stored_run(system, source, given) for source in sources for system in systems]
+    scores = pd.DataFrame(runs).pivot(index="set", columns="system", values="score").astype(float)
+    if given.other:
+        # Of the RMSE, from R2, or of 1 - AUC, from the challenge's 2 AUC - 1.
+        powers = [1 if listed[name][2] else 0.5 for name in scores.index]
+        scores["error ratio"] = ((1 - scores[systems[0]]) / (1 - scores[systems[1]])) ** powers
+        scores.loc["median"] = scores.median()
+    print(scores.round(4).to_string())
 
 
 def summary(runs: pd.DataFrame, data: Path, mode: str) -> None:
@@ -80,13 +123,16 @@ def summary(runs: pd.DataFrame, data: Path, mode: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("mode", choices=["errors", "backtests"])
+    parser.add_argument("mode", choices=["errors", "backtests", "undated"])
     parser.add_argument("data", type=Path)
     parser.add_argument("output", type=Path)
     parser.add_argument("--budget", type=float, default=30)
-    parser.add_argument("--only", action="append", help="a table's name; may be repeated")
+    compare.add_run_options(parser)
     given = parser.parse_args()
     warnings.simplefilter("ignore")
+    if given.mode == "undated":
+        compare_undated(given)
+        return
     given.output.touch()
     done, runs = list(map(json.loads, given.output.read_text().splitlines())), []
     back = given.mode == "backtests"
@@ -96,9 +142,10 @@ def main() -> None:
             if given.only and name not in given.only:
                 continue
             key = {"table": name, "cut": cut, "told": told, "budget": given.budget}
+            key["seed"] = given.seed
             run = next((run for run in done if key.items() <= run.items()), None)
             if run is None:
-                run = {**key, **measured(*table, cut, told, given.budget)}
+                run = {**key, **measured(*table, cut, told, given)}
                 with given.output.open("a") as file:
                     print(json.dumps(run), file=file)
                 print(run, flush=True)

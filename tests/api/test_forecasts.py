@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from timeboxml import AutoRegressor, InputError
+from timeboxml import AutoClassifier, AutoRegressor, InputError
 from timeboxml.cli.main import main
 from timeboxml.inspection.score import ExpectedScore
 from timeboxml.preparation.prepare import prepare
 from timeboxml.preparation.request import Request
+from timeboxml.report.plots import run_figures
 from timeboxml.search.rules import plan_for
 
 
@@ -138,8 +139,8 @@ def test_the_commands_take_series_and_show_the_future(tmp_path, capsys):
     assert main(["fit", old, "--target", "y", "-o", saved, *options]) == 0
     assert "a series for each 'store'" in capsys.readouterr().out
     assert main(["evaluate", saved, new, "--json", "-o", page]) == 0
-    curves = json.loads(capsys.readouterr().out)["over_time"]
-    assert curves["ahead"][:2] == [7, 14] and np.mean(curves["actual"]) == pytest.approx(
+    curves = json.loads(capsys.readouterr().out)["over_time"]["values"]
+    assert curves["time"][:2] == [7, 14] and np.mean(curves["actual"]) == pytest.approx(
         y[~past].mean()
     )
     assert "Error by distance ahead" in (tmp_path / "e.html").read_text(encoding="utf-8")
@@ -157,3 +158,33 @@ def test_a_table_with_both_series_and_text_learns_from_each(tmp_path):
     assert model.score(X[480:], y[480:]) > 0.5
     model.save(tmp_path / "m")
     np.testing.assert_array_equal(AutoRegressor.load(tmp_path / "m").predict(X), model.predict(X))
+
+
+def test_the_report_plots_the_validation_windows_beside_the_seasonal_naive_forecast(model):
+    record = model.result_.record.run_record()
+    values, errors = (record["search"]["over_time"][part] for part in ("values", "errors"))
+    assert max(values["time"]) <= 0 < min(errors["time"])
+    np.testing.assert_allclose(values["predicted"], values["actual"], rtol=0.1)
+    # The stores grow by a third a year, which last year's value misses.
+    np.testing.assert_allclose(np.divide(values["actual"], values["seasonal_naive"]), 1.35, 0.05)
+    figures = dict(run_figures(record))
+    assert "seasonal-naive" in figures["Error by distance ahead, on validation rows"]
+
+
+@pytest.mark.parametrize(("classes", "shown"), [(2, "positive"), (3, "commonest")])
+def test_classes_are_plotted_over_time_too(classes, shown, tmp_path, capsys):
+    a = np.random.default_rng(0).normal(size=300)
+    table = pd.DataFrame({"day": pd.date_range("2020", periods=300), "a": a})
+    table["y"] = np.array(["no", "yes", "wow"])[np.digitize(a, [0.2, 1][: classes - 1])]
+    old, new, saved = (str(tmp_path / name) for name in ("a.csv", "b.csv", "m.tbx"))
+    table[:220].to_csv(old, index=False)
+    table[220:].to_csv(new, index=False)
+    assert not main(["fit", old, "--target", "y", "-o", saved, "--max-trials", "1", "--cores", "1"])
+    fit = AutoClassifier.load(saved).result_.record.notes["over_time"]
+    capsys.readouterr()
+    assert not main(["evaluate", saved, new, "--json"])
+    for curves in (fit, json.loads(capsys.readouterr().out)["over_time"]):
+        values, errors = curves["values"], curves["errors"]
+        assert shown in values["measure"] and errors["measure"] == "Brier score"
+        assert np.corrcoef(values["actual"], values["predicted"])[0, 1] > 0.8
+    assert len(fit["values"]["time"]) <= 110 / 5

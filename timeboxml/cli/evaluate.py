@@ -92,7 +92,7 @@ def _evaluated(model: AutoEstimator, given: Namespace, name: str, place: int) ->
         cells.append(part.iloc[:, 0])
         predictions.append(model.raw_predict(rows)[:, outputs])
         drift.add(rows.matrix)
-        if end and not fitted.classes:
+        if end:
             ahead.append(end.ahead(rows.matrix))
         if intervals and intervals.can_cover(COVERAGE):
             ends.append(intervals.around(rows.matrix, predictions[-1], COVERAGE))
@@ -109,12 +109,8 @@ def _evaluated(model: AutoEstimator, given: Namespace, name: str, place: int) ->
         "drift": drift.columns() if findings and findings.profiles else None,
         "curves": diagnostics(truth, prediction),
     }
-    if (
-        end
-        and ahead
-        and (curves := over_time(np.concatenate(ahead)[known], truth.values, prediction[:, 0]))
-    ):
-        result["over_time"] = {"unit": "days" if end.timeline.is_date else end.name, **curves}
+    if end and (curves := over_time(end, np.concatenate(ahead)[known], truth, prediction)):
+        result["over_time"] = curves
     if ends:
         bounds = (
             fitted.bounds.steps[place] if isinstance(fitted.bounds, PerTarget) else fitted.bounds

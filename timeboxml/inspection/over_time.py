@@ -1,22 +1,96 @@
-"""Truth, prediction and error of a regression, by distance after the training rows."""
+"""Truth, prediction and error over time, as curves that are small enough for a record."""
 
 from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from timeboxml.arrays import Array
+from timeboxml.data.target import Target
+from timeboxml.models.seasonal_naive import SEASONAL_NAIVE
+from timeboxml.privacy import FEWEST_SHARING
+
+if TYPE_CHECKING:
+    from timeboxml.engine.answer import Validation
+    from timeboxml.inspection.time_range import TrainingEnd
 
 MOST_POINTS = 40
 
 
-def over_time(ahead: Array, truth: Array, prediction: Array) -> dict[str, list[float]] | None:
-    """Means over equal stretches of time, or None if the rows have fewer than two times."""
-    known = np.isfinite(ahead)
-    ahead, truth, prediction = ahead[known], truth[known], prediction[known]
-    if not len(ahead) or not np.ptp(ahead):
+def over_time(
+    end: TrainingEnd, ahead: Array, truth: Target, prediction: Array
+) -> dict[str, Any] | None:
+    """The curves of new rows, which lie so far `ahead` of the last training time."""
+    return _curves(_unit(end), ahead, ahead, truth, {"predicted": prediction}, fewest_rows=1)
+
+
+def validation_over_time(
+    validation: Validation, ends: tuple[TrainingEnd, ...]
+) -> dict[str, Any] | None:
+    """The curves of the validation windows, with those of the seasonal-naive forecast."""
+    evaluator, problem = validation.evaluator, validation.evaluator.problem
+    if not evaluator.splits[0].chronological:
         return None
-    stretch = np.rint((ahead - ahead.min()) / np.ptp(ahead) * (MOST_POINTS - 1))
-    point = np.unique(stretch, return_inverse=True)[1]
-    curves = {"ahead": ahead, "actual": truth, "predicted": prediction}
-    curves["absolute_error"] = np.abs(truth - prediction)
-    return {k: (np.bincount(point, v) / np.bincount(point)).tolist() for k, v in curves.items()}
+    times = np.arange(problem.rows) if problem.times is None else problem.times
+    ahead = np.empty(len(evaluator.rows))
+    for split in evaluator.splits:
+        origin = times[max(split.score[0] - 1, 0)]
+        ahead[np.searchsorted(evaluator.rows, split.score)] = times[split.score] - origin
+    predictions = {"predicted": validation.prediction}
+    for trial in validation.ensembler.contenders():
+        if trial.candidate.family == SEASONAL_NAIVE.name and trial.prediction is not None:
+            predictions["seasonal_naive"] = trial.prediction
+    unit, when = _unit(ends[0]) if ends else "rows", times[evaluator.rows] - times[-1]
+    return _curves(unit, when, ahead, evaluator.truth, predictions, FEWEST_SHARING)
+
+
+def _unit(end: TrainingEnd) -> str:
+    return "days" if end.timeline.is_date else end.name
+
+
+def _curves(
+    unit: str,
+    when: Array,
+    ahead: Array,
+    truth: Target,
+    predictions: Mapping[str, Array],
+    fewest_rows: int,
+) -> dict[str, Any] | None:
+    """Of several classes, the values are those of the commonest, and the errors those of all."""
+    if truth.is_regression and truth.width > 1:
+        return None
+    actual, shown = truth.matrix(), int(np.argmax(truth.mean()))
+    power = 1 if truth.is_regression else 2
+    values = {name: one[:, shown] for name, one in {"actual": actual, **predictions}.items()}
+    errors = {name: (abs(one - actual) ** power).sum(axis=1) for name, one in predictions.items()}
+    by_time, by_distance = _means(when, values, fewest_rows), _means(ahead, errors, fewest_rows)
+    if not by_time or not by_distance:
+        return None
+    names = ("mean", "mean absolute error")
+    if not truth.is_regression:
+        names = (f"share of the {'commonest' if truth.width > 1 else 'positive'} class", "Brier score")
+    return {
+        "unit": unit,
+        "values": {"measure": names[0], **by_time},
+        "errors": {"measure": names[1], **by_distance},
+    }
+
+
+def _means(
+    times: Array, curves: Mapping[str, Array], fewest_rows: int
+) -> dict[str, list[float]] | None:
+    """Over equal stretches of time. None if fewer than two of those have enough rows."""
+    known = np.flatnonzero(np.isfinite(times))
+    points = min(MOST_POINTS, len(known) // (2 * fewest_rows - 1))
+    if points < 2 or not (span := np.ptp(times[known])):
+        return None
+    stretch = np.rint((times[known] - times[known].min()) / span * (points - 1)).astype(int)
+    rows = np.bincount(stretch)
+    if (kept := rows >= fewest_rows).sum() < 2:
+        return None
+    return {
+        name: (np.bincount(stretch, values[known])[kept] / rows[kept]).tolist()
+        for name, values in {"time": times, **curves}.items()
+    }

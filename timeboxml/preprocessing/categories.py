@@ -21,7 +21,7 @@ PRIOR_ROWS = 5.0
 INNER_FOLDS = 5
 #: Many classes would otherwise multiply the columns.
 MOST_TARGET_COLUMNS = 6
-_KEY_BASE = 2**26
+KEY_BASE = 2**26
 
 
 @tagged("levels")
@@ -63,7 +63,7 @@ def _keys(features: Array, columns: tuple[int, ...]) -> Array:
     keys = np.zeros(len(features), dtype=np.int64)
     for column in columns:
         # Doubled, since a level that the training data lacks has a code ending in .5.
-        keys = keys * _KEY_BASE + (2 * np.nan_to_num(features[:, column], nan=-1) + 2).astype(
+        keys = keys * KEY_BASE + (2 * np.nan_to_num(features[:, column], nan=-1) + 2).astype(
             np.int64
         )
     return keys

@@ -13,7 +13,7 @@ from timeboxml.validation.timeline import SHOWN_CYCLES, YEAR_DAYS, Timeline, tim
 #: Each period in days, its most slots, and the cycles that rows must span to show it.
 _PERIODS = ((1.0, 48, 3.0), (7.0, 336, 3.0), (YEAR_DAYS, 52, SHOWN_CYCLES))
 #: Of a slot. It moves the borders off the round times, which float32 puts on either side.
-_NUDGE = 0.05
+SLOT_NUDGE = 0.05
 
 
 @tagged("season")
@@ -31,7 +31,7 @@ class Season:
     def place(self, times: Array) -> tuple[Array, Array]:
         """Each time's cycle and its slot in it. An undated row gets the slot after the last."""
         steps = np.nan_to_num((times - self.anchor) * self.slots / self.period)
-        cycle, slot = np.divmod(np.floor(steps + 0.5 + _NUDGE).astype(np.int64), self.slots)
+        cycle, slot = np.divmod(np.floor(steps + 0.5 + SLOT_NUDGE).astype(np.int64), self.slots)
         return cycle, np.where(np.isnan(times), self.slots, slot)
 
 

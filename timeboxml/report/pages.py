@@ -49,7 +49,7 @@ def run_page(records: Sequence[Record], scores: Mapping[str, Record]) -> str:
 def evaluation_page(result: Record) -> str:
     facts = {"Model": result["model"], "Target": result["target"], "Rows": f"{result['rows']:,}"}
     figures = list(plots.quality_figures(result["curves"], result.get("threshold"), ""))
-    figures += plots.time_figures(result["over_time"]) if "over_time" in result else []
+    figures += plots.time_figures(result.get("over_time"), "")
     remarks, tables = evaluation_remarks(result), evaluation_tables(result)
     section = Section(result["table"], facts, remarks, figures, tables, tables_first=True)
     return render("timeboxml evaluation", [section])

@@ -20,6 +20,11 @@ BLUE, RED, GREY = "#1f4e79", "#b3261e", "#8a8f98"
 MOST_BARS, MOST_METHODS, MOST_FAMILIES, LONGEST_LABEL = 12, 7, 9, 32
 #: One very poor trial must not flatten all the others.
 SHOWN_QUANTILE = 0.1
+_TIME_LINES = {
+    "actual": ("actual", BLUE, "-"),
+    "predicted": ("model", RED, "-"),
+    "seasonal_naive": ("seasonal-naive forecast", GREY, ":"),
+}
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "timeboxml",
@@ -60,6 +65,7 @@ def run_figures(record: Record) -> Iterator[tuple[str, str]]:
         yield "Column importance", svg(_bars, shares, "share of a small forest's impurity decrease")
     curves = search.get("diagnostics", {})
     yield from quality_figures(curves, record.get("threshold"), ", on validation rows")
+    yield from time_figures(search.get("over_time"), ", on validation rows")
     for curve in record.get("dependence", ()):
         caption = f"How the prediction moves with {short_label(curve['column'])}"
         yield caption, svg(_dependence, curve, record["classifies"])
@@ -85,16 +91,20 @@ def quality_figures(
         yield f"Residuals{where}", svg(_residuals, curves["residuals"])
 
 
-def time_figures(curves: Record) -> Iterator[tuple[str, str]]:
-    yield "Actual and predicted over time", svg(_over_time, curves, ("actual", "predicted"))
-    yield "Error by distance ahead", svg(_over_time, curves, ("absolute_error",))
+def time_figures(curves: Record | None, where: str) -> Iterator[tuple[str, str]]:
+    if curves:
+        unit = short_label(curves["unit"])
+        since, ahead = f"{unit} after the last training row", f"{unit} ahead"
+        yield f"Actual and predicted over time{where}", svg(_over_time, curves["values"], since)
+        yield f"Error by distance ahead{where}", svg(_over_time, curves["errors"], ahead)
 
 
-def _over_time(axes: Any, curves: Record, names: Sequence[str]) -> None:
-    for name, colour in zip(names, (BLUE, RED)):
-        axes.plot(curves["ahead"], curves[name], color=colour, label=name.replace("_", " "))
-    axes.set(xlabel=f"{short_label(curves['unit'])} after the last training row", ylabel="mean")
-    axes.legend()
+def _over_time(axes: Any, curves: Record, unit: str) -> None:
+    for name, (label, colour, style) in _TIME_LINES.items():
+        if name in curves:
+            axes.plot(curves["time"], curves[name], style, color=colour, label=label)
+    axes.set(xlabel=unit, ylabel=curves["measure"])
+    axes.figure.legend(loc="outside lower center", ncols=3)
 
 
 def _scatter_by_family(

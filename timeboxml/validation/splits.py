@@ -18,6 +18,8 @@ HOLDOUT_PARTS = 20
 _LATEST_SHARES = {0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7}
 #: A window of the user's horizon has at least so many rows, and at most this share of them.
 FEWEST_WINDOW_ROWS, LONGEST_WINDOW = 10, 0.5
+#: Under successive halving one window decides all, so it keeps this share of the usual rows.
+SHORTEST_HOLDOUT = 0.25
 #: The history that the earliest origin should have, where the table has years.
 ORIGIN_YEARS = 1.2
 
@@ -83,34 +85,49 @@ def rolling_origins(problem: Problem, count: int, scored_share: float) -> list[S
 def origin_share(problem: Problem, count: int, usual: float) -> float:
     """The share of the rows to score after each of so many origins."""
     timeline, times = problem.timeline, problem.times
-    if timeline is None or times is None:
-        return usual
-    first, last = time_span(times)
-    if timeline.horizon:
-        share = float(np.mean(times > last - timeline.horizon))
-        return min(max(share, FEWEST_WINDOW_ROWS / problem.rows), LONGEST_WINDOW)
+    if timeline is None or times is None or timeline.horizon:
+        return _horizon_share(problem) or usual
     # The final model will have seen the year repeat, so the models that stand for it should too.
-    share = float(np.mean(times > first + ORIGIN_YEARS * YEAR_DAYS)) / count
+    share = float(np.mean(times > time_span(times)[0] + ORIGIN_YEARS * YEAR_DAYS)) / count
     return share if timeline.is_date and usual / 2 <= share < usual else usual
+
+
+def _horizon_share(problem: Problem) -> float | None:
+    """The share of the rows that lie within the user's horizon of the last, if there is one."""
+    timeline, times = problem.timeline, problem.times
+    if timeline is None or times is None or not timeline.horizon:
+        return None
+    share = float(np.mean(times > time_span(times)[1] - timeline.horizon))
+    return min(max(share, FEWEST_WINDOW_ROWS / problem.rows), LONGEST_WINDOW)
 
 
 def bounded_holdout(problem: Problem, scored: int) -> tuple[Split, Array]:
     """A split that lists only about so many rows to score, and the others as a `sample_order`."""
-    parts = math.ceil(HOLDOUT_PARTS * scored / problem.rows)
-    split = holdout(
-        problem, scored / problem.rows if problem.chronological else parts / HOLDOUT_PARTS
-    )
+    if problem.chronological:
+        return _bounded_window(problem, scored)
+    split = holdout(problem, math.ceil(HOLDOUT_PARTS * scored / problem.rows) / HOLDOUT_PARTS)
     random = np.random.default_rng(problem.seed)
     score, spare = np.split(random.permutation(split.score), [scored])
-    if problem.chronological:
-        return replace(split, fit=split.fit[:0]), split.fit[::-1]
     fit = split.fit if problem.groups is not None else np.append(split.fit, spare)
     return Split(f"{len(score):,} held-out rows", fit[:0], np.sort(score)), random.permutation(fit)
+
+
+def _bounded_window(problem: Problem, scored: int) -> tuple[Split, Array]:
+    """Of a long horizon, evenly spaced rows are scored. The others lead the order, for a refit."""
+    usual = scored / problem.rows
+    share = _horizon_share(problem)
+    split = holdout(problem, max(share, SHORTEST_HOLDOUT * usual) if share else usual)
+    step = max(1, round(len(split.score) / scored)) if share and split.chronological else 1
+    spare = np.delete(split.score, slice(None, None, step))
+    window = replace(split, fit=split.fit[:0], score=split.score[::step])
+    return window, np.append(split.fit, spare)[::-1]
 
 
 def subsampled(problem: Problem, split: Split, rows: int) -> Split:
     """The split with the first rows of `sample_order` to fit. A refit also gets those held out."""
     sample_order = np.arange(problem.rows) if problem.sample_order is None else problem.sample_order
+    if split.chronological and len(split.score):
+        sample_order = sample_order[sample_order < split.score[0]]
     population = np.full(problem.rows, not len(split.score))
     population[sample_order] = True
     sample = population.copy()
