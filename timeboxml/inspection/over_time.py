@@ -70,7 +70,10 @@ def _curves(
         return None
     names = ("mean", "mean absolute error")
     if not truth.is_regression:
-        names = (f"share of the {'commonest' if truth.width > 1 else 'positive'} class", "Brier score")
+        names = (
+            f"share of the {'commonest' if truth.width > 1 else 'positive'} class",
+            "Brier score",
+        )
     return {
         "unit": unit,
         "values": {"measure": names[0], **by_time},

@@ -46,13 +46,17 @@ def run_page(records: Sequence[Record], scores: Mapping[str, Record]) -> str:
     return render("timeboxml report", sections)
 
 
-def evaluation_page(result: Record) -> str:
+def evaluation_page(*results: Record) -> str:
+    """One result for each target."""
+    return render("timeboxml evaluation", list(map(_evaluation_section, results)))
+
+
+def _evaluation_section(result: Record) -> Section:
     facts = {"Model": result["model"], "Target": result["target"], "Rows": f"{result['rows']:,}"}
     figures = list(plots.quality_figures(result["curves"], result.get("threshold"), ""))
     figures += plots.time_figures(result.get("over_time"), "")
     remarks, tables = evaluation_remarks(result), evaluation_tables(result)
-    section = Section(result["table"], facts, remarks, figures, tables, tables_first=True)
-    return render("timeboxml evaluation", [section])
+    return Section(result["table"], facts, remarks, figures, tables, tables_first=True)
 
 
 def _run_section(record: Record, test: Record | None) -> Section:
@@ -67,6 +71,8 @@ def _run_section(record: Record, test: Record | None) -> Section:
     validation = search.get("expected_score", validation)
     facts = {
         "Target": record.get("target") or record.get("labels_from"),
+        "Targets, whose scores are averaged": ", ".join(map(str, record.get("targets", ())))
+        or None,
         "Positive class": record.get("positive"),
         f"Test {test and test['metric']}": test and test["score"],
         f"Validation {metric_name(metric)}": (
