@@ -37,6 +37,7 @@ class Fitting:
         """With the score to expect, intervals and importances, for which some time is kept."""
         # Late, since they import scikit-learn.
         from timeboxml.inspection.columns import Layout
+        from timeboxml.inspection.over_time import validation_over_time
         from timeboxml.inspection.review import Review, reserved_seconds, review_deadline
         from timeboxml.persistence.checkpoint import open_checkpoint
 
@@ -67,6 +68,8 @@ class Fitting:
             found["expected_score"] = score.value
             if math.isfinite(score.error):
                 found.update(score_error=score.error, score_interval=score.interval())
+        if answer.validation and (curves := validation_over_time(answer.validation, findings.ends)):
+            found["over_time"] = curves
         return self._result(answer, findings, found)
 
     def _searched(self, deadline: Deadline, store: TrialStore | None) -> Answer:

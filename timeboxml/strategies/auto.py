@@ -38,6 +38,7 @@ from timeboxml.strategies.auto_blend import AutoBlend
 from timeboxml.strategies.auto_interim import InterimAnswers
 from timeboxml.strategies.auto_pacing import Pacing
 from timeboxml.validation.problem import Problem
+from timeboxml.validation.splits import subsampled
 from timeboxml.validation.timeline import Timeline
 from timeboxml.validation.traits import Traits
 
@@ -80,10 +81,8 @@ def run(problem: Problem, session: Session) -> Answer | None:
         else _proposer(problem, session, traits, plan, own, refinement)
     )
     if plan.sample_order is not None:
-        rows = (
-            plan.sample_rows,
-            max(plan.sample_rows, min(len(plan.sample_order), pacing.rows_in_memory)),
-        )
+        most = len(subsampled(problem, plan.splits[0], pacing.rows_in_memory).fit)
+        rows = plan.sample_rows, max(plan.sample_rows, most)
         proposer = SuccessiveHalving(
             proposer, families, rows, session.cores, session.executor.most_threads, pacing.outlook
         )
