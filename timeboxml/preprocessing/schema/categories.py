@@ -32,7 +32,7 @@ from timeboxml.tags import tagged
 
 _TRUE = "1 true t yes y on ja j wahr oui vrai si sí sì sim verdadero vero waar да 是 はい ✓ ✔"
 _FALSE = "0 false f no n off nein falsch non faux não falso nee onwaar нет 否 いいえ ✗ ✘"
-_TRUTH = {**dict.fromkeys(_TRUE.split(), 1.0), **dict.fromkeys(_FALSE.split(), 0.0)}
+TRUTH_WORDS = {**dict.fromkeys(_TRUE.split(), 1.0), **dict.fromkeys(_FALSE.split(), 0.0)}
 _LETTER_PAIRS = ({"t", "f"}, {"y", "n"}, {"j", "n"})
 #: What word processors and fixed-width exports do to a text.
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--", "\0\u200b\ufeff")
@@ -79,12 +79,12 @@ def _loose_key(key: str) -> str:
 
 
 def truth_of(value: object) -> float | None:
-    return _TRUTH.get(typed_key(value).casefold())
+    return TRUTH_WORDS.get(typed_key(value).casefold())
 
 
 def is_boolean(cells: Cells) -> bool:
     """0 and 1 alone are numbers, and letters must be a pair: F and N may be two grades."""
-    if len(cells.sample) > len(_TRUTH) or not cells.sample:
+    if len(cells.sample) > len(TRUTH_WORDS) or not cells.sample:
         return False
     keys = {typed_key(value).casefold() for value in cells.sample}
     letters = {key for key in keys if len(key) == 1 and key.isascii() and key.isalpha()}
@@ -94,7 +94,7 @@ def is_boolean(cells: Cells) -> bool:
     answers = all(
         is_missing(value) or not is_placeholder(value) for value in cells.distinct[1][:100]
     )
-    return keys <= set(_TRUTH) and paired and answers
+    return keys <= set(TRUTH_WORDS) and paired and answers
 
 
 @tagged("boolean_column")

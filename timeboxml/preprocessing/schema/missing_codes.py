@@ -12,11 +12,11 @@ _RUNS = [
     for length in range(2, 13)
     for digit, end in (("9", ""), ("9", ".9"), ("9", ".99"), ("9", "8"), ("9", "7"))
 ] + [888.0, 8888.0, 777.0, 7777.0, 2.0**15 - 1, 2.0**15, 2.0**31 - 1, 2.0**31]
-_CODES = np.array([-1, -9, 2**16 - 1, 2**32 - 1, *_RUNS, *np.negative(_RUNS)])
+USUAL_CODES = np.array([-1, -9, 2**16 - 1, 2**32 - 1, *_RUNS, *np.negative(_RUNS)])
 #: A code lies this many times the range of the other values away from them.
 _FAR = 2
 #: An absurd value is at least this large, and this many times any ordinary one.
-_ABSURD, _ABSURD_FACTOR = 1e15, 1e6
+ABSURD, ABSURD_FACTOR = 1e15, 1e6
 
 
 def missing_codes(values: Array) -> tuple[float, ...]:
@@ -25,10 +25,10 @@ def missing_codes(values: Array) -> tuple[float, ...]:
         return ()
     distinct = np.unique(values[np.isfinite(values)])
     sizes = np.unique(np.abs(distinct[distinct != 0]))
-    jumps = sizes[1:][(sizes[1:] >= _ABSURD) & (sizes[1:] / _ABSURD_FACTOR > sizes[:-1])]
+    jumps = sizes[1:][(sizes[1:] >= ABSURD) & (sizes[1:] / ABSURD_FACTOR > sizes[:-1])]
     absurd = np.abs(distinct) >= (jumps[0] if len(jumps) else np.inf)
     absurd &= absurd.mean() <= 0.5 if len(distinct) else False
-    rest = distinct[~absurd & ~is_code(distinct, _CODES)]
+    rest = distinct[~absurd & ~is_code(distinct, USUAL_CODES)]
     found = absurd
     # Among prices such as 19 and 49, 999 is one more.
     if len(rest) > 1 and np.mean(np.floor(rest) % 10 == 9) <= 0.5:
@@ -47,8 +47,8 @@ def stand_apart(values: Array, low: float, high: float) -> Array:
     far = (wide < low - _FAR * span) | (wide > high + _FAR * span)
     if low >= 0:  # Among amounts, the sign gives a code away.
         far |= (wide <= -99) | (wide < min(0, low - max(2, span / 5)))
-    absurd = np.abs(wide) >= max(_ABSURD, _ABSURD_FACTOR * max(-low, high))
-    return np.asarray((far & is_code(values, _CODES)) | absurd)
+    absurd = np.abs(wide) >= max(ABSURD, ABSURD_FACTOR * max(-low, high))
+    return np.asarray((far & is_code(values, USUAL_CODES)) | absurd)
 
 
 def coded_columns(matrix: Array) -> dict[int, tuple[float, ...]]:
@@ -59,4 +59,4 @@ def coded_columns(matrix: Array) -> dict[int, tuple[float, ...]]:
 
 
 def _suspects(ends: Array) -> Array:
-    return np.asarray(is_code(ends, _CODES) | (np.abs(ends) >= _ABSURD))
+    return np.asarray(is_code(ends, USUAL_CODES) | (np.abs(ends) >= ABSURD))

@@ -46,6 +46,8 @@ class Reading:
         self, path: Path | None = None, decimal: str | None = None, dates: str | None = None
     ) -> None:
         self.path, self.given = path, {DECIMAL: decimal, DATE_ORDER: dates}
+        #: A file whose rows follow in the same table, with their line numbers negated.
+        self.second_path: Path | None = None
         self.notes: list[str] = []
         #: By convention and column: what its values prove, or None if they contradict each other.
         self._proofs: dict[str, dict[Any, str | None]] = defaultdict(dict)
@@ -154,4 +156,9 @@ class Reading:
 
     def _place(self, cells: Cells, row: int) -> str:
         value = f"{quoted(text_of(cells.column.iloc[row]))} in the column {cells.name!r}"
-        return str(error_at(self.path, cells.column.index[row], value)) if self.path else value
+        if not self.path:
+            return value
+        line = cells.column.index[row]
+        if self.second_path and line < 0:
+            return str(error_at(self.second_path, -line, value))
+        return str(error_at(self.path, line, value))
