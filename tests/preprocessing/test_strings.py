@@ -23,8 +23,9 @@ from timeboxml.preprocessing.feature_sets import FeatureSet
 from timeboxml.preprocessing.ngrams import Ngrams, kinds_of
 from timeboxml.preprocessing.schema.cells import Cells
 from timeboxml.preprocessing.schema.strings import StringParts
-from timeboxml.preprocessing.schema.texts import _WORDS, _tokens
+from timeboxml.preprocessing.schema.texts import _PAIRS, _TRIPLES, _WORDS, _hashed
 from timeboxml.preprocessing.steps import Chain, Fold
+from timeboxml.preprocessing.word_hashes import counted
 from timeboxml.validation.splits import all_rows, holdout
 from timeboxml.validation.string_block import StringBlock
 
@@ -182,9 +183,20 @@ def test_any_string_gives_exact_tokens_whatever_its_neighbours(texts):
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
-@given(st.text(st.characters(max_codepoint=127)))
-def test_the_quick_split_of_ascii_finds_the_words_of_stored_models(text):
-    assert _tokens((_WORDS,), text) == re.findall(_WORDS, text.lower())
+@given(
+    st.lists(st.text(st.characters(max_codepoint=127)) | st.text("ab é好\0_", max_size=60)),
+    st.sampled_from([(_WORDS,), (_WORDS, _PAIRS), (_TRIPLES,)]),
+)
+def test_hashes_tell_apart_just_the_words_of_stored_models(texts, patterns):
+    texts += ["abcdefgh12345678x 12345678abcdefghx abcdefgh12345678y abcdefgh abcdefghx"]
+    words = [[w for one in patterns for w in re.findall(one, text.lower())] for text in texts]
+    hashes, sizes = _hashed(patterns, texts)
+    assert sizes.tolist() == list(map(len, words))
+    numbers = {}
+    codes = [numbers.setdefault(word, len(numbers)) for own in words for word in own]
+    assert pd.factorize(hashes)[0].tolist() == codes
+    expected = [np.bincount([numbers[w] for w in own], minlength=len(numbers)) for own in words]
+    np.testing.assert_array_equal(dense(counted(np.array(codes), sizes, len(numbers))), expected)
 
 
 def test_a_word_is_taken_out_whole_and_everywhere():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,15 @@ def word_effects(
     records.sort(key=lambda record: (record[0], -abs(record[3])))
     table = pd.DataFrame(records, columns=["row", "column", "word", "effect"])
     return table.set_axis(frame.index[table.pop("row").to_numpy(dtype=int)])
+
+
+def leading_words(effects: pd.DataFrame, rows: int, count: int) -> Iterator[tuple[str, Array]]:
+    """Columns for each row's weightiest words. They are empty where a row has fewer."""
+    ranks = effects.groupby(level=0).cumcount().to_numpy()
+    for rank in range(min(count, EXPLAINED_WORDS)):
+        own = effects[ranks == rank].reindex(range(rows))
+        yield f"word_{rank + 1}", own["word"].astype(object).fillna("").to_numpy(object)
+        yield f"word_effect_{rank + 1}", own["effect"].to_numpy(float)
 
 
 def _encoded(layout: Layout, position: int, parts: StringParts, texts: list[str]) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -80,7 +80,9 @@ def encode_features(
         raise InputError(f"time_order names {timed!r}, which X lacks; name a column of a frame")
     every = len(rows) == X.shape[0]
     if reading is None or not hasattr(X, "iloc"):
-        return _of_matrix(X if every else X[rows], rows, request)
+        features = _of_matrix(X if every else X[rows], rows, request)
+        unused = ["X has only numbers, so the text encoder is not used"] * bool(request.text_model)
+        return replace(features, notes=(*features.notes, *unused))
     from timeboxml.preparation.group_ids import group_numbers
     from timeboxml.preprocessing.schema.schema import fit_schema
 
@@ -95,6 +97,8 @@ def encode_features(
         keep_all=request.keep_all,
         target=weights_at(target, rows),
         with_parts=not (request.exact or request.plain),
+        text_model=request.text_model,
+        threads=request.cores,
     )
     used = table.schema.used
     starts = np.cumsum([0, *(column.width for column in used.values())]).tolist()

@@ -1,10 +1,10 @@
-"""Ridge regression on sparse columns, fitted for all inner folds at once."""
+"""Ridge regression on n-grams or embeddings, fitted for all inner folds at once."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from timeboxml.arrays import Array, Matrix, weights_at
+from timeboxml.arrays import Array, Matrix, most_varying, weights_at
 from timeboxml.preprocessing.categories import INNER_FOLDS, inner_folds
 from timeboxml.validation.problem import Problem
 
@@ -12,6 +12,38 @@ from timeboxml.validation.problem import Problem
 PENALTY = 0.15
 #: Conjugate gradients end after so many steps, or so many that gain less than this share.
 MOST_STEPS, PATIENCE, LEAST_GAIN = 60, 3, 0.001
+#: Many classes would otherwise multiply the time and the columns.
+MOST_OUTPUTS = 8
+
+
+def cross_fitted_scores(
+    problem: Problem, rows: Array, blocks: list[Matrix]
+) -> tuple[list[Array], list[Array], list[Array]]:
+    """For each block of columns: coefficients for new rows, their mean score, and the rows' scores.
+
+    A fitted row is scored without its inner fold, or a learner would read its label.
+    """
+    truth = problem.target.take(rows).matrix()
+    if truth.shape[1] > MOST_OUTPUTS:
+        truth = truth[:, most_varying(truth, MOST_OUTPUTS)]
+    inner, allowed = inner_splits(problem, rows)
+    # The last fit has all rows, and scores new ones.
+    weights = np.column_stack([allowed, np.ones(len(rows))])
+    weights *= 1 if problem.weights is None else problem.weights[rows, None]
+    shares = (weights / np.maximum(weights.sum(axis=0), 1e-12)).astype(np.float32)
+    learns = allowed.any(axis=0)[inner, None]
+    held_out = (inner[:, None] == np.arange(weights.shape[1])) * learns * weights[:, -1:]
+    spread = truth.std(axis=0).max() or 1.0
+    fits = ridge_coefficients(blocks, truth / spread, weights, held_out)
+    scores, means = [], []
+    for block, fit in zip(blocks, fits):
+        each = block @ fit.reshape(len(fit), fit.shape[1] * fit.shape[2])
+        each = each.reshape(len(rows), *fit.shape[1:])
+        mean = np.einsum("rf,rfo->fo", shares, each)
+        own = each[np.arange(len(rows)), inner] - mean[inner]
+        scores.append(np.where(learns, own, np.nan))
+        means.append(mean[-1])
+    return [fit[:, -1] for fit in fits], means, scores
 
 
 def inner_splits(problem: Problem, rows: Array) -> tuple[Array, Array]:

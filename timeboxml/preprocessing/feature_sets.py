@@ -11,6 +11,7 @@ from timeboxml.arrays import Array, Matrix
 from timeboxml.preprocessing.arithmetic import with_arithmetic
 from timeboxml.preprocessing.category_steps import one_hot, target_encoded
 from timeboxml.preprocessing.codes import FillLow
+from timeboxml.preprocessing.embedding_scores import with_embedding_scores
 from timeboxml.preprocessing.history import with_history, without_drift
 from timeboxml.preprocessing.scaling import principal_components, quantile_normal, standardised
 from timeboxml.preprocessing.screening import screened
@@ -50,6 +51,8 @@ class FeatureSet:
     #: What becomes of the parts of strings: "scores" of a linear model, sparse "ngrams" beside the
     #: other columns, or single "words" alone. By default they are dropped.
     strings: str = ""
+    #: Add the sentence embeddings: whole beside "ngrams", or as a few columns beside "scores".
+    embeddings: bool = False
     #: Of rows with a time: add means of earlier targets, and leave out "proxies" or all "drift".
     #: Both find the time by its place in the matrix, so neither goes with `keep`.
     history: bool = False
@@ -61,8 +64,10 @@ class FeatureSet:
         yield tokens_last
         if self.strings in ("ngrams", "words"):
             beside = ENCODINGS[self.view] if self.strings == "ngrams" else None
-            yield partial(with_ngrams, encoding=beside)
+            yield partial(with_ngrams, encoding=beside, embeddings=self.embeddings)
             return
+        if self.embeddings:
+            yield with_embedding_scores
         yield with_scores if self.strings else without_parts
         if self.history:
             yield with_history

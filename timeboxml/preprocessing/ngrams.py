@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from timeboxml.arrays import Array, Matrix
+from timeboxml.preprocessing.word_hashes import counted
 from timeboxml.privacy import FEWEST_SHARING
 from timeboxml.tags import tagged
 from timeboxml.validation.string_block import BYTES_PER_TOKEN, StringBlock
@@ -54,7 +55,7 @@ class Ngrams:
             bits = min(int(seen.sum()).bit_length() + SPARE_BITS, MOST_WORD_BITS)
         batches, rows = [], np.zeros(2**bits, dtype=int)
         for hashes, sizes in _hashes(features, block, kind, bits):
-            batches.append(_counted(hashes, sizes, 2**bits))
+            batches.append(counted(hashes, sizes, 2**bits))
             rows += np.bincount(batches[-1].indices, minlength=2**bits)
         keys = np.flatnonzero(rows >= FEWEST_ROWS[kind])
         keys = np.sort(keys[np.argsort(-rows[keys], kind="stable")[:MOST_NGRAMS]])
@@ -66,7 +67,7 @@ class Ngrams:
 
     def transform(self, features: Array) -> Matrix:
         found = _hashes(features, self.block, self.kind, self.bits)
-        return self._weighted([_counted(hashes, sizes, 2**self.bits) for hashes, sizes in found])
+        return self._weighted([counted(hashes, sizes, 2**self.bits) for hashes, sizes in found])
 
     def _weighted(self, batches: list[Matrix]) -> Matrix:
         """Each batch of counts is replaced in its list, so that both are never held whole."""
@@ -93,13 +94,6 @@ def kinds_of(block: StringBlock) -> list[str]:
         CHARACTERS: block.characters * BYTES_PER_TOKEN >= max(CHARACTER_LENGTHS),
     }
     return [kind for kind, has in wanted.items() if has]
-
-
-def _counted(hashes: Array, sizes: Array, width: int) -> Matrix:
-    parts = np.ones(len(hashes), np.float32), hashes, np.append(0, np.cumsum(sizes))
-    counts = sparse.csr_matrix(parts, (len(sizes), width))
-    counts.sum_duplicates()
-    return counts
 
 
 def _hashes(

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from timeboxml.arrays import Array, Matrix, most_varying
-from timeboxml.preprocessing.cross_fitted_ridge import inner_splits, ridge_coefficients
+from timeboxml.arrays import Array, Matrix
+from timeboxml.preprocessing.cross_fitted_ridge import cross_fitted_scores
 from timeboxml.preprocessing.ngrams import FIELDS, WORDS, Ngrams, kinds_of
 from timeboxml.preprocessing.steps import Chain, Columns, FeatureStep, Fold
 from timeboxml.privacy import FEWEST_SHARING
@@ -17,10 +17,8 @@ from timeboxml.runtime.clock import Stopwatch
 from timeboxml.tags import tagged
 from timeboxml.validation.feature import Feature, derived
 from timeboxml.validation.problem import Problem
-from timeboxml.validation.string_block import StringBlock
+from timeboxml.validation.string_block import StringBlock, embedded
 
-#: Many classes would otherwise multiply the time and the columns.
-MOST_OUTPUTS = 8
 #: Of a code's fields, the commonest values get a column each, so that trees can combine them.
 FIELD_VALUES, FIELD_SHARE = 16, 0.02
 #: Beside n-grams, a standardised column is scaled by this, or the penalty would spare it alone.
@@ -64,7 +62,7 @@ def with_scores(fold: Fold) -> Fold:
     return fold.then(step, np.hstack([step.parts.transform(features), scores]))
 
 
-def with_ngrams(fold: Fold, encoding: FeatureStep | None) -> Fold:
+def with_ngrams(fold: Fold, encoding: FeatureStep | None, embeddings: bool) -> Fold:
     """Sparse n-grams after the other columns as `encoding` makes them, or single words alone."""
     if not fold.problem.strings:
         return encoding(fold) if encoding else fold
@@ -75,8 +73,10 @@ def with_ngrams(fold: Fold, encoding: FeatureStep | None) -> Fold:
         step = SparseNgrams(tuple(ngrams[at] for at in words), None, 0.0)
         return fold.then(step, _joined([matrices[at] for at in words]))
     others = encoding(fold.then(PlainParts.fit(fold.features, fold.problem.strings)))
-    step = SparseNgrams(ngrams, Chain(others.steps[len(fold.steps) :]), ORDINARY_SCALE)
-    return fold.then(step, _joined([ORDINARY_SCALE * others.features, *matrices]))
+    blocks = embedded(fold.problem.strings) if embeddings else ()
+    step = SparseNgrams(ngrams, Chain(others.steps[len(fold.steps) :]), ORDINARY_SCALE, blocks)
+    vectors = [block.embeddings(fold.features) for block in blocks]
+    return fold.then(step, _joined([ORDINARY_SCALE * others.features, *vectors, *matrices]))
 
 
 def _fit_ngrams(fold: Fold) -> tuple[tuple[Ngrams, ...], tuple[Matrix, ...]]:
@@ -123,7 +123,7 @@ class PlainParts:
     def transform(self, features: Array) -> Array:
         made = [features[:, : -self.blocks[0].start]]
         for block, fields in zip(self.blocks, self.fields):
-            numbers, words, _ = block.parts(features)
+            numbers, words = block.parts(features)[:2]
             made += [numbers, words[:, fields[:, 0]] == fields[:, 1]]
         return np.hstack(made)
 
@@ -168,30 +168,9 @@ class StringScores:
 
 
 def _fit_scores(fold: Fold) -> tuple[StringScores, Array]:
-    """A fitted row is scored without its inner fold, or a learner would read its label."""
-    problem, rows = fold.problem, fold.split.fit
-    ngrams, matrices = _fit_ngrams(fold)
-    truth = problem.target.take(rows).matrix()
-    if truth.shape[1] > MOST_OUTPUTS:
-        truth = truth[:, most_varying(truth, MOST_OUTPUTS)]
-    inner, allowed = inner_splits(problem, rows)
-    # The last fit has all rows, and scores new ones.
-    weights = np.column_stack([allowed, np.ones(len(rows))])
-    weights *= 1 if problem.weights is None else problem.weights[rows, None]
-    shares = (weights / np.maximum(weights.sum(axis=0), 1e-12)).astype(np.float32)
-    learns = allowed.any(axis=0)[inner, None]
-    held_out = (inner[:, None] == np.arange(weights.shape[1])) * learns * weights[:, -1:]
-    spread = truth.std(axis=0).max() or 1.0
-    fits = ridge_coefficients(list(matrices), truth / spread, weights, held_out)
-    scores, means = [], []
-    for matrix, fit in zip(matrices, fits):
-        each = matrix @ fit.reshape(len(fit), fit.shape[1] * fit.shape[2])
-        each = each.reshape(len(rows), *fit.shape[1:])
-        mean = np.einsum("rf,rfo->fo", shares, each)
-        own = each[np.arange(len(rows)), inner] - mean[inner]
-        scores.append(np.where(learns, own, np.nan))
-        means.append(mean[-1])
-    coefficients = tuple(fit[:, -1].astype(np.float16) for fit in fits)
+    problem, (ngrams, matrices) = fold.problem, _fit_ngrams(fold)
+    fits, means, scores = cross_fitted_scores(problem, fold.split.fit, list(matrices))
+    coefficients = tuple(fit.astype(np.float16) for fit in fits)
     parts = PlainParts.fit(fold.features, problem.strings)
     step = StringScores(parts, ngrams, coefficients, tuple(means))
     return step, step.summed(scores)
@@ -205,13 +184,18 @@ class SparseNgrams:
     ngrams: tuple[Ngrams, ...]
     others: Chain | None
     scale: float
+    #: Those whose whole embeddings go between the two.
+    embedded: tuple[StringBlock, ...] = ()
 
     def transform(self, features: Array) -> Matrix:
         others = [self.scale * self.others.transform(features)] if self.others else []
+        others += [block.embeddings(features) for block in self.embedded]
         return _joined([*others, *(ngrams.transform(features) for ngrams in self.ngrams)])
 
     def describe(self, given: Sequence[Feature]) -> Sequence[Feature]:
         made = list(self.others.describe(given)) if self.others else []
+        for block in self.embedded:
+            made += [_source(block, given, "embedding")] * block.embedding
         for ngrams in self.ngrams:
             made += [_source(ngrams.block, given, ngrams.kind)] * len(ngrams.keys)
         return [*made, derived("zero")]

@@ -14,8 +14,12 @@ from timeboxml.validation.traits import Traits
 PORTFOLIOS = Path(__file__).with_name("portfolios.json")
 #: Ends the name of a list that replaces another where scikit-learn must do the boosting.
 WITHOUT_LIGHTGBM = ", without LightGBM"
-#: The list that goes before any other where strings have parts.
-STRINGS = "strings"
+#: Where strings have parts, the first of these goes before any other list. The second, which is
+#: learned, follows it on tables like those that it was learned from.
+FIRST_ON_STRINGS, STRINGS = "first on strings", "strings"
+_LIKE_TEXT_TABLES = ("otherwise", "many levels", "wide")
+#: Where strings have embeddings, this goes before those.
+EMBEDDINGS = "embeddings"
 
 
 class Portfolio:
@@ -32,13 +36,24 @@ class Portfolio:
 
 def portfolio_candidates(name: str, traits: Traits, has_lightgbm: bool) -> list[Candidate]:
     data = json.loads(PORTFOLIOS.read_text(encoding="utf-8"))
-    if not has_lightgbm and name + WITHOUT_LIGHTGBM in data["portfolios"]:
-        name += WITHOUT_LIGHTGBM
-    entries = [data["models"][m] for m in data["portfolios"][name]]
+
+    def listed(name: str) -> list[dict[str, Any]]:
+        if not has_lightgbm and name + WITHOUT_LIGHTGBM in data["portfolios"]:
+            name += WITHOUT_LIGHTGBM
+        return [data["models"][model] for model in data["portfolios"][name]]
+
+    entries = listed(name)
     if traits.has("strings"):
-        opening = [data["models"][m] for m in data["portfolios"][STRINGS]]
-        entries = [*opening, *({**entry, "strings": "scores"} for entry in entries)]
+        learned = listed(STRINGS) if name in _LIKE_TEXT_TABLES else []
+        usual = [{**entry, "strings": "scores"} for entry in entries]
+        entries = [*listed(FIRST_ON_STRINGS), *learned, *usual]
+    if traits.has("embeddings"):
+        entries = [*listed(EMBEDDINGS), *map(_with_embeddings, entries)]
     return candidates_of(entries, traits, has_lightgbm)
+
+
+def _with_embeddings(entry: dict[str, Any]) -> dict[str, Any]:
+    return {**entry, "embeddings": True} if entry.get("strings") == "scores" else entry
 
 
 def candidates_of(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 from timeboxml.arrays import Array
 from timeboxml.tags import tagged
@@ -23,14 +24,18 @@ class StringBlock:
     numbers: int
     words: int
     characters: int
+    #: The width of its sentence embedding, which comes last.
+    embedding: int = 0
 
-    def places(self, columns: int) -> tuple[slice, slice, slice]:
-        first = columns - self.start
-        words = first + self.numbers
-        characters = words + self.words
-        end = characters + self.characters
-        return slice(first, words), slice(words, characters), slice(characters, end)
+    def parts(self, features: Array) -> list[Array]:
+        """Views of its numbers, words, characters and embedding."""
+        widths = [features.shape[1] - self.start, self.numbers, self.words, self.characters]
+        ends = list(accumulate([*widths, self.embedding]))
+        return [features[:, first:end] for first, end in zip(ends, ends[1:])]
 
-    def parts(self, features: Array) -> tuple[Array, Array, Array]:
-        numbers, words, characters = self.places(features.shape[1])
-        return features[:, numbers], features[:, words], features[:, characters]
+    def embeddings(self, features: Array) -> Array:
+        return self.parts(features)[3]
+
+
+def embedded(blocks: tuple[StringBlock, ...]) -> tuple[StringBlock, ...]:
+    return tuple(block for block in blocks if block.embedding)

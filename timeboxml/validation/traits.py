@@ -19,6 +19,7 @@ TRAIT_NAMES = (
     *("dense", "sparse", "counts", "scalable", "missing", "complete", "categories", "numbers"),
     *("many_levels", "classification", "regression", "one_target", "common_classes"),
     *("few_rows", "narrow", "modest_width", "wide", "continuous", "modest_rows", "strings"),
+    "embeddings",
 )
 
 
@@ -64,6 +65,7 @@ class Traits:
             "narrow": not sparse and width <= 40,
             "modest_width": not sparse and width <= 1000,
             "strings": bool(problem.strings),
+            "embeddings": any(block.embedding for block in problem.strings),
             "wide": problem.columns >= 100,
         }
         names = frozenset(name for name in TRAIT_NAMES if facts[name])

@@ -17,6 +17,7 @@ from timeboxml.preprocessing.schema.categories import Category
 from timeboxml.preprocessing.schema.cells import Cells, spread
 from timeboxml.preprocessing.schema.column import Column, Ignored
 from timeboxml.preprocessing.schema.dates import Date
+from timeboxml.preprocessing.schema.embeddings import Embedder
 from timeboxml.preprocessing.schema.missing_codes import coded_columns
 from timeboxml.preprocessing.schema.numbers import Number
 from timeboxml.preprocessing.schema.reading import Reading
@@ -66,9 +67,16 @@ class Schema:
     def string_blocks(self) -> tuple[StringBlock, ...]:
         own = list(self.strings.values())
         return tuple(
-            StringBlock(sum(p.width for p in own[at:]), len(one.numbers), one.words, one.characters)
-            for at, one in enumerate(own)
+            StringBlock(sum(p.width for p in own[at:]), *one.widths) for at, one in enumerate(own)
         )
+
+    def with_text_model(self, name: str) -> Schema:
+        """With its sentence encoder taken from this folder, or by this name."""
+        strings = {
+            at: replace(parts, encoder=parts.encoder and parts.encoder.found_at(name))
+            for at, parts in self.strings.items()
+        }
+        return replace(self, strings=strings)
 
     def describe(self) -> pd.DataFrame:
         rows = [
@@ -118,11 +126,14 @@ def fit_schema(
     keep_all: bool = False,
     target: Array | None = None,
     with_parts: bool = False,
+    text_model: str | None = None,
+    threads: int = 1,
 ) -> Encoded:
     """`types` overrules the typer. `timed` names the column that orders the rows.
 
     `target` has a number for each row, and settles what the cells alone cannot.
-    `with_parts` appends the tokens of texts, and of categories that have useful parts.
+    `with_parts` appends the tokens of texts, and of categories that have useful parts. `text_model`
+    names a sentence encoder for them, which runs on `threads`.
     """
     target = None if target is None else np.asarray(target, dtype=float)
     table = {name: Cells(column, name, target) for name, column in frame.items()}
@@ -132,6 +143,8 @@ def fit_schema(
     blocks: dict[Any, list[Array]] = {name: [] for name in columns if columns[name].width}
     strings = _string_parts(table, columns, given) if with_parts else {}
     tokens: dict[Any, list[Array]] = {name: [] for name in strings}
+    left = deadline - now()
+    embedder = Embedder(text_model, threads, table, strings, left) if text_model else None
     width = sum(c.width for c in columns.values()) + sum(p.width for p in strings.values())
     narrow = compact and len(frame) * width >= _COMPACT_CELLS
     narrow = narrow and not _has_close_pair(table, columns, reading)
@@ -178,10 +191,16 @@ def fit_schema(
     def gathered(name: Any, parts: list[Array]) -> Array:
         return np.concatenate(parts)[order] if name in slow else parts[0]
 
-    matrix = _joined(
-        [gathered(name, made.pop(name)) for made in (blocks, tokens) for name in list(made)],
-        not wide,
-    )
+    # Last, so that no row is given up for them.
+    embeddings = embedder.embeddings(rows[order], reading) if embedder else {}
+    pieces = [gathered(name, blocks.pop(name)) for name in list(blocks)]
+    for name in strings:
+        pieces.append(gathered(name, tokens.pop(name)))
+        if name in embeddings:
+            strings[name] = replace(strings[name], encoder=embeddings[name][0])
+            pieces.append(embeddings.pop(name)[1])
+    matrix = _joined(pieces, not wide)
+    del pieces
     ordinary = matrix[:, : sum(column.width for column in columns.values())]
     at, rows, coded = 0, rows[order], coded_columns(ordinary)
     for name, column in columns.items():

@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-import zlib
 from collections import Counter
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -21,7 +20,9 @@ from timeboxml.arrays import Array
 from timeboxml.preprocessing.schema.categories import typed_key
 from timeboxml.preprocessing.schema.cells import Cells, is_missing, spread, text_of
 from timeboxml.preprocessing.schema.evidence import SIGNIFICANT, p_value
+from timeboxml.preprocessing.schema.sentence_encoder import SentenceEncoder
 from timeboxml.preprocessing.schema.texts import FEWEST_TEXTS, UNSPACED, are_contacts
+from timeboxml.preprocessing.word_hashes import LETTER, SPACE, word_hashes
 from timeboxml.privacy import FEWEST_SHARING
 from timeboxml.tags import tagged
 from timeboxml.validation.string_block import BYTES_PER_TOKEN, TOKEN_BITS
@@ -49,6 +50,7 @@ _SINGLES = re.compile(
     f"([{UNSPACED}\xa1-\xbf\u060c\u061f\u0964\u2000-\u2bff\u3000-\u303f\U0001f000-\U0001faff])"
 )
 _ONLY_WORDS = bytes(b if b > 127 or chr(b).isalnum() else 32 for b in range(256))
+_KINDS = bytes(SPACE if b == 32 else LETTER for b in _ONLY_WORDS)
 
 
 def _normalised(text: str) -> str:
@@ -57,10 +59,12 @@ def _normalised(text: str) -> str:
     return text.casefold()
 
 
+def _spaced(text: str) -> bytes:
+    return (text if text.isascii() else " ".join(_SINGLES.split(text))).encode(errors="replace")
+
+
 def split_words(text: str) -> list[bytes]:
-    """Bytes are split several times faster than a regular expression finds words."""
-    spaced = text if text.isascii() else " ".join(_SINGLES.split(text))
-    return spaced.encode(errors="replace").translate(_ONLY_WORDS).split()
+    return _spaced(text).translate(_ONLY_WORDS).split()
 
 
 def _numbers(texts: list[str], places: tuple[int, ...]) -> Array:
@@ -86,6 +90,7 @@ class StringParts:
     characters: int
     #: Whether the strings are a category's levels, whose other spellings must give the same parts.
     levels: bool
+    encoder: SentenceEncoder | None = None
 
     @classmethod
     def fit(cls, cells: Cells, levels: bool, columns: int) -> StringParts:
@@ -101,11 +106,25 @@ class StringParts:
 
     @property
     def width(self) -> int:
-        return len(self.numbers) + self.words + self.characters
+        return sum(self.widths)
+
+    @property
+    def widths(self) -> tuple[int, int, int, int]:
+        embedding = self.encoder.width if self.encoder else 0
+        return len(self.numbers), self.words, self.characters, embedding
 
     def encode(self, cells: Cells) -> Array:
+        tokens = self._tokens(cells)
+        return np.hstack([tokens, self.embedded(cells, self.encoder)]) if self.encoder else tokens
+
+    def embedded(self, cells: Cells, encoder: SentenceEncoder, deadline: float = math.inf) -> Array:
         codes, values = cells.distinct
-        block = np.empty((len(values) + 1, self.width), np.float32)
+        texts = [_text(value, self.levels) for value in values]
+        return np.asarray(encoder.encode([*texts, ""], deadline)[codes])
+
+    def _tokens(self, cells: Cells) -> Array:
+        codes, values = cells.distinct
+        block = np.empty((len(values) + 1, sum(self.widths[:3])), np.float32)
         values, longest = [*values, ""], _CHARACTERS_PER_WORD * max(self.words, FEWEST_WORDS)
         for start in range(0, len(values), _BATCH_TEXTS):
             batch = slice(start, start + _BATCH_TEXTS)
@@ -129,19 +148,19 @@ class StringParts:
         return left
 
     def _hashes(self, texts: list[str]) -> Array:
-        # A string that is too long first loses its repeated words.
-        rows = [
-            words if len(words) <= self.words else list(islice(dict.fromkeys(words), self.words))
-            for words in map(split_words, texts)
-        ]
-        hashes = np.fromiter(map(zlib.crc32, chain.from_iterable(rows)), np.uint32)
+        hashes, sizes = word_hashes(list(map(_spaced, texts)), _KINDS)
+        tokens = np.maximum(hashes >> np.uint64(64 - TOKEN_BITS), 1).astype(np.float32)
         block = np.zeros((len(texts), self.words), np.float32)
-        filled = np.arange(self.words) < np.array(list(map(len, rows)))[:, None]
-        block[filled] = hashes % (2**TOKEN_BITS - 1) + 1
+        fits, ends = sizes <= self.words, np.cumsum(sizes)
+        block[np.arange(self.words) < (sizes * fits)[:, None]] = tokens[fits.repeat(sizes)]
+        for row in np.flatnonzero(~fits):  # A string that is too long first loses its repeats.
+            own = pd.unique(tokens[ends[row] - sizes[row] : ends[row]])[: self.words]
+            block[row, : len(own)] = own
         return block
 
     def _packed(self, texts: list[str]) -> Array:
-        size = self.characters * BYTES_PER_TOKEN
+        if not (size := self.characters * BYTES_PER_TOKEN):
+            return np.empty((len(texts), 0), np.float32)
         joined = b"".join(_characters(text[:size])[:size].ljust(size, b"\0") for text in texts)
         grouped = np.frombuffer(joined, np.uint8).reshape(
             len(texts), self.characters, BYTES_PER_TOKEN

@@ -7,15 +7,15 @@ import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
 
 import numpy as np
-from scipy.sparse import csr_matrix
+import pandas as pd
 
 from timeboxml.arrays import Array, Matrix
 from timeboxml.preprocessing.schema.cells import Cells, is_missing, spread, text_of
 from timeboxml.preprocessing.schema.column import Column
 from timeboxml.preprocessing.schema.reading import Reading
+from timeboxml.preprocessing.word_hashes import LETTER, SIGN, SPACE, counted, word_hashes
 from timeboxml.privacy import FEWEST_SHARING
 from timeboxml.tags import tagged
 
@@ -28,7 +28,12 @@ SAMPLE_ROWS, SAMPLE_CHARACTERS, SAMPLE_TEXT_CHARACTERS = 5000, 1_500_000, 3000
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _CHARACTERS_PER_WORD = 2
 _WORDS = rf"[^\W_{UNSPACED}]+|\S"
-_ASCII_SIGNS = re.compile(r"([^a-z0-9 ])")
+#: The kinds of bytes by which ASCII falls into the words of that pattern, and spaced words apart.
+_ASCII_WORDS = bytes(
+    LETTER if b > 127 or chr(b).isalnum() else SPACE if chr(b).isspace() else SIGN
+    for b in range(256)
+)
+_SPACED_WORDS = bytes(SPACE if b == ord(" ") else LETTER for b in range(256))
 _PAIRS, _TRIPLES = rf"(?=([{UNSPACED}]{{2}}))", r"(?=(\w{3}))"
 #: Words in an address or a path. The parts of an id have digits in them.
 _JOINED_WORDS = r"(?<![^\W_])[^\W\d_]{3,}(?![^\W_])"
@@ -70,12 +75,18 @@ def is_text(cells: Cells) -> bool:
 
 
 def _tokens(patterns: tuple[str, ...], text: str) -> list[str]:
-    lower, tokens = text.lower(), []
-    if patterns == (_WORDS,) and lower.isascii():  # The same words, several times faster.
-        return " ".join(_ASCII_SIGNS.split(lower)).split()
-    for pattern in patterns:
-        tokens += re.findall(pattern, lower)
-    return tokens
+    return [token for pattern in patterns for token in re.findall(pattern, text.lower())]
+
+
+def _hashed(patterns: tuple[str, ...], texts: list[str]) -> tuple[Array, Array]:
+    """The hashes of the texts' `_tokens`, and their numbers. ASCII needs no regular expression."""
+    plain = patterns == (_WORDS,)
+    spaced = (
+        text.lower() if plain and text.isascii() else " ".join(_tokens(patterns, text))
+        for text in texts
+    )
+    spelt = [text.encode(errors="surrogatepass") for text in spaced]
+    return word_hashes(spelt, _ASCII_WORDS if plain else _SPACED_WORDS)
 
 
 def _tidied(value: object) -> str:
@@ -155,19 +166,18 @@ class Text(Column):
         return np.asarray(np.vstack(blocks)[codes])
 
     @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {word: at for at, word in enumerate(self.vocabulary)}
+    def _positions(self) -> pd.Index:
+        spelt = [word.encode(errors="surrogatepass") for word in self.vocabulary]
+        return pd.Index(word_hashes(spelt, _SPACED_WORDS)[0])
 
     def _weights(self, texts: list[str]) -> Matrix:
         """What TfidfVectorizer gives, without its loop over every word in Python."""
         from sklearn.preprocessing import normalize
 
-        size, found, ends = len(self.vocabulary), list[int](), [0]
-        for text in texts:
-            found += map(self._positions.get, _tokens(self.patterns, text), repeat(size))
-            ends.append(len(found))
-        counts = csr_matrix((np.ones(len(found)), found, ends), (len(texts), size + 1))
-        counts.sum_duplicates()
-        words = counts[:, :size]
-        words.data = (np.log(words.data) + 1) * self.idf[words.indices]
+        size, (hashes, sizes) = len(self.vocabulary), _hashed(self.patterns, texts)
+        found = self._positions.get_indexer(hashes)
+        known = np.flatnonzero(found >= 0)
+        sizes = np.diff(np.searchsorted(known, np.cumsum(sizes)), prepend=0)
+        words = counted(found[known], sizes, size)
+        words.data = (np.log(words.data, dtype=float) + 1) * self.idf[words.indices]
         return normalize(words, copy=False) if size else words
