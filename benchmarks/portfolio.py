@@ -1,7 +1,8 @@
-"""Learns the general portfolio from `replay_store`'s trials, as TabRepo does, and replays searches.
+"""Learns a portfolio from `replay_store`'s trials, as TabRepo does, and replays searches.
 
 Models join in the order of their gain per second. `--write` puts that order into portfolios.json.
-With `--without-lightgbm` all this is done for the platforms that lack it.
+With `--without-lightgbm` all this is done for the platforms that lack it, and with `--text` for
+tables with text.
 """
 
 from __future__ import annotations
@@ -18,16 +19,18 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.arena_tables import read_tables, suite_tables
-from benchmarks.replay_store import POOL, Bench, arguments
+from benchmarks.replay_store import Bench, arguments, text_tables
 from timeboxml.arrays import Array
 from timeboxml.ensemble.blending import on_simplex
 from timeboxml.options import CHALLENGE_CORES
 from timeboxml.runtime.clock import Deadline
-from timeboxml.search.portfolio import PORTFOLIOS, WITHOUT_LIGHTGBM
+from timeboxml.search.portfolio import PORTFOLIOS, STRINGS, WITHOUT_LIGHTGBM
 
 LEARNED = "otherwise"
 #: They make a fair answer for a fit that ends after two trials, whatever they add later.
 FIRST = ("quick forest", "small boosting")
+#: With text, the second is also the one that serves many classes and long texts.
+FIRST_WITH_TEXT = ("boosting on string scores", "linear on n-grams")
 #: Regret counts in full up to about this share of the loss and ever less beyond it, so that one
 #: table cannot decide the order.
 REGRET_UNIT = 0.01
@@ -56,13 +59,14 @@ class Replay:
     def __init__(self, bench: Bench) -> None:
         self._bench, self._records = bench, bench.records()
         self.name, self._index = bench.table.name, {n: at for at, n in enumerate(self._records)}
+        self.pool = bench.pool
         truth = bench.evaluator.truth
         test = type(truth)(truth.task, bench.table.y[bench.test_rows], truth.width)
         self._grams = (
             _gram([record.trial.validated for record in self._records.values()], truth.matrix()),
             _gram([record.test for record in self._records.values()], test.matrix()),
         )
-        self._least = self._log_loss(list(POOL))
+        self._least = self._log_loss(list(bench.pool))
         weights = on_simplex(self._grams[0])
         self.heavy_members = [n for n, w in zip(self._records, weights) if w >= HEAVY_WEIGHT]
 
@@ -105,9 +109,9 @@ def _gram(predictions: list[Array], truth: Array) -> Array:
     return np.asarray(errors @ errors.T)
 
 
-def learned_order(replays: list[Replay]) -> list[str]:
-    order = list(FIRST)
-    costs = {name: np.mean([replay.cost(name) for replay in replays]) for name in POOL}
+def learned_order(replays: list[Replay], first: tuple[str, ...]) -> list[str]:
+    order, pool = list(first), replays[0].pool
+    costs = {name: np.mean([replay.cost(name) for replay in replays]) for name in pool}
     costs = {name: cost for name, cost in costs.items() if cost}
     while len(order) < len(costs):
         now = np.mean([replay.regret(order) for replay in replays])
@@ -143,23 +147,26 @@ def main() -> None:
     parser.add_argument("--real", type=Path, help="results of benchmarks.arena, to compare with")
     given = parser.parse_args()
     warnings.simplefilter("ignore")
-    tables = read_tables(given.arena)
+    tables = (text_tables if given.text else read_tables)(given.arena)
+    first = FIRST_WITH_TEXT if given.text else FIRST
     replays = [
         Replay(Bench(table, given.store, not given.without_lightgbm))
         for table in [*tables, *suite_tables(given.set)]
     ]
-    order = learned_order(replays)
+    order = learned_order(replays, first)
     print(*order, sep=", ")
     if given.write:
-        write_order(LEARNED + WITHOUT_LIGHTGBM * given.without_lightgbm, order)
+        general = LEARNED + WITHOUT_LIGHTGBM * given.without_lightgbm
+        write_order(STRINGS if given.text else general, order)
     errors = {}
     for replay in replays[: len(tables)]:
+        others = [other for other in replays if other is not replay]
         errors[replay.name] = {
             "fitted": replay.error(order),
-            "table left out": replay.error(learned_order([r for r in replays if r is not replay])),
+            "table left out": replay.error(learned_order(others, first)),
             "with the second layer": replay.error(order, stacks=True),
             "a quarter of the time": replay.error(order, 0.25),
-            "the whole pool, untimed": replay.error(list(POOL), np.inf),
+            "the whole pool, untimed": replay.error(list(replay.pool), np.inf),
             **{
                 f"without {part}": replay.error([name for name in order if not holds(name)])
                 for part, holds in PARTS.items()

@@ -10,6 +10,7 @@ import argparse
 import json
 import math
 import pickle
+import time
 import warnings
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,6 +20,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.arena_tables import ArenaTable, read_tables, suite_tables
+from benchmarks.text_tables import listed_tables, split_table
 from timeboxml.api.inputs import checked_table, encode_rows
 from timeboxml.arrays import Array
 from timeboxml.engine.evaluator import Evaluator, FoldLimits
@@ -32,7 +34,7 @@ from timeboxml.options import CHALLENGE_CORES, CHALLENGE_MEMORY_GB
 from timeboxml.persistence.checkpoint import DiskStore
 from timeboxml.preparation.prepare import prepare
 from timeboxml.preparation.request import CLASSIFICATION, Request
-from timeboxml.runtime.clock import Deadline
+from timeboxml.runtime.clock import Deadline, using_clock
 from timeboxml.runtime.inline import InlineExecutor
 from timeboxml.runtime.journal import Journal
 from timeboxml.runtime.limits import granted_limits
@@ -55,6 +57,34 @@ POOL = (
     *("exact process", "piecewise-linear process", "deep process"),
     *("network", "sharp network", "network on arithmetic"),
 )
+#: The first pays for the scores of the strings, which the later ones then share.
+TEXT_POOL = (
+    *("boosting on string scores", "linear on n-grams", "linear on words", "naive Bayes on words"),
+    *("linear on string scores", "small boosting", "extra trees on string scores"),
+    *("sharp network on string scores", "network on string scores", "kernel on string scores"),
+    *("process on string scores", "piecewise-linear process on string scores"),
+    *("random boosting on string scores", "slow boosting on string scores"),
+    *("boosting on string scores and pairs", "light linear on n-grams", "stiff linear on n-grams"),
+    *("linear on n-grams and one-hot pairs", "boosting on target means"),
+)
+#: Two thirds of a training part are fitted here, so they get as much of its 30 s.
+TEXT_SECONDS = 20.0
+
+
+class TextTable(ArenaTable):
+    @property
+    def budget(self) -> float:
+        return TEXT_SECONDS
+
+
+def text_tables(folder: Path) -> list[ArenaTable]:
+    """Only their training parts, so that the benchmark's test rows choose nothing."""
+    tables: list[ArenaTable] = []
+    for name, task in listed_tables(folder):
+        X, _, y, _ = split_table(folder, name)
+        values = y.to_numpy(float) if task == "regression" else np.unique(y, return_inverse=True)[1]
+        tables.append(TextTable(name, task, X, values))
+    return tables
 
 
 @dataclass(frozen=True)
@@ -91,9 +121,10 @@ class Bench:
         booster = FAMILIES["lightgbm" if has_lightgbm else "hist_boosting"]
         self.stacking = Stacking.planned(self.evaluator, booster)
         models = json.loads(PORTFOLIOS.read_text(encoding="utf-8"))["models"]
+        self.pool = TEXT_POOL if isinstance(table, TextTable) else POOL
         self.candidates = {
             name: candidate
-            for name in POOL
+            for name in self.pool
             for candidate in candidates_of([models[name]], traits, has_lightgbm)
         }
         self._store = DiskStore(self._folder)
@@ -136,6 +167,7 @@ class Bench:
 def arguments(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("arena", type=Path)
+    parser.add_argument("--text", action="store_true", help="the folder is that of text_tables")
     parser.add_argument("store", type=Path, help="a folder outside the repository")
     parser.add_argument(
         "--set",
@@ -148,17 +180,20 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
 
 
 def _fill(store: Path, table: ArenaTable) -> str:
-    with single_threaded():
-        for has_lightgbm in (True, False):
+    # By the processor's time, so that other work on the machine changes no cost.
+    with single_threaded(), using_clock(time.process_time):
+        for has_lightgbm in (True,) if isinstance(table, TextTable) else (True, False):
             Bench(table, store, has_lightgbm).fill()
     return table.name
 
 
 def main() -> None:
-    given = arguments(__doc__).parse_args()
+    parser = arguments(__doc__)
+    parser.add_argument("--cores", type=int, default=CHALLENGE_CORES)
+    given = parser.parse_args()
     warnings.simplefilter("ignore")
-    tables = [*read_tables(given.arena), *suite_tables(given.set)]
-    with Pool(CHALLENGE_CORES) as pool:
+    tables = [*(text_tables if given.text else read_tables)(given.arena), *suite_tables(given.set)]
+    with Pool(given.cores) as pool:
         largest_first = sorted(tables, key=lambda table: -len(table.y))
         for name in pool.imap_unordered(partial(_fill, given.store), largest_first):
             print(name, flush=True)

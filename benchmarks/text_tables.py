@@ -21,6 +21,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
+from benchmarks.text_peers import PEERS
 from timeboxml import AutoClassifier, AutoRegressor
 from timeboxml.arrays import Array
 from timeboxml.preparation.prepare import prepare
@@ -28,9 +29,16 @@ from timeboxml.preparation.request import Request
 from timeboxml.runtime.clock import Stopwatch
 from timeboxml.runtime.memory import MemoryGauge, descendants
 
-PEERS = ["autogluon", "expert", "skrub"]
+OURS, ENCODED = "timeboxml", "with encoder"
 VOCABULARY, TEXT_WORDS, TEST_TEXTS = 50_000, 100, 20_000
 Run = dict[str, Any]
+
+
+def listed_tables(folder: Path, only: list[str] | None = None) -> list[tuple[str, str]]:
+    """The name and the task of each table with text. `only` holds beginnings of names."""
+    listed = pd.read_csv(folder / "tables.tsv", sep="\t").query("kind == 'text'")
+    pairs = zip(listed["name"], listed["task"])
+    return [(name, task) for name, task in pairs if name.startswith(tuple(only or [""]))]
 
 
 def split_table(folder: Path, name: str) -> list[Any]:
@@ -39,19 +47,25 @@ def split_table(folder: Path, name: str) -> list[Any]:
     return list(train_test_split(X, y, test_size=1 / 3, random_state=0))
 
 
-def run_table(folder: Path, name: str, task: str, budget: float, seed: int) -> Run:
-    X, new, y, truth = split_table(folder, name)
-    kind = AutoRegressor if task == "regression" else AutoClassifier
-    model: Any = kind(budget, random_state=seed)
+def run_table(given: argparse.Namespace, name: str, classes: bool) -> Run:
+    X, new, y, truth = split_table(given.folder, name)
     watch = Stopwatch()
-    model.fit(X, y)
-    seconds = watch.seconds
-    if task == "regression":
-        error = float(np.sqrt(np.mean((model.predict(new) - truth) ** 2)))
+    if given.peer:
+        prediction = PEERS[given.peer](X, y, new, classes, given.budget)
+        run: Run = {"seconds": watch.seconds}
     else:
-        error = log_loss(truth, model.predict_proba(new), labels=model.classes_)
-    blend = json.loads(json.dumps(model.ensemble_.round(2).to_dict("records"), default=str))
-    return {"error": error, "seconds": seconds, "trials": len(model.history_), "blend": blend}
+        kind = AutoClassifier if classes else AutoRegressor
+        model: Any = kind(given.budget, random_state=given.seed, text_model=given.text_model)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            model.fit(X, y)
+        run = {"seconds": watch.seconds, "trials": len(model.history_)}
+        run["warnings"] = [str(warning.message) for warning in caught]
+        run["blend"] = model.ensemble_[["model", "weight"]].round(2).to_numpy().tolist()
+        prediction = model.predict_proba(new) if classes else model.predict(new)
+    if classes:
+        return {"error": log_loss(truth, prediction, labels=np.unique(y)), **run}
+    return {"error": float(np.sqrt(np.mean((prediction - truth) ** 2))), **run}
 
 
 def made_texts(count: int, seed: int) -> tuple[pd.DataFrame, Array]:
@@ -112,22 +126,27 @@ def resumed(results: Path, key: Run, make: Callable[[], Run]) -> Run:
 
 
 def compare_tables(given: argparse.Namespace) -> None:
-    listed = pd.read_csv(given.folder / "tables.tsv", sep="\t").query("kind == 'text'")
-    runs = [
-        resumed(
-            given.results,
-            {"table": name, "budget": given.budget, "seed": given.seed},
-            partial(run_table, given.folder, name, task, given.budget, given.seed),
-        )
-        for name, task in zip(listed["name"], listed["task"])
-        if name.startswith(tuple(given.only or [""]))
-    ]
-    table = pd.DataFrame(runs).set_index("table")[["seconds", "trials", "error"]]
-    peers = pd.read_csv(given.folder / "errors.csv").query("system in @PEERS")
-    table["best peer"] = peers.groupby("set")["error"].min()
-    table["percent"] = (100 * (table["error"] / table["best peer"] - 1)).round(1)
-    print(table.to_string())
-    print(f"median {table['percent'].median():+.1f}%, worst {table['percent'].max():+.1f}%")
+    """Run one system, and show it beside all that the results hold for that budget and seed."""
+    system = given.peer or (ENCODED if given.text_model else OURS)
+    setting = {"budget": given.budget, "seed": given.seed}
+    for name, task in listed_tables(given.folder, given.only):
+        key = {"table": name, "system": system, "text_model": given.text_model, **setting}
+        resumed(given.results, key, partial(run_table, given, name, task != "regression"))
+    runs = map(json.loads, given.results.read_text().splitlines())
+    alike = pd.DataFrame([run for run in runs if "table" in run and setting.items() <= run.items()])
+    table = alike.pivot_table("error", "table", "system", "last")
+    table["seconds"] = alike[alike["system"] == system].groupby("table")["seconds"].last().round(1)
+    published = pd.read_csv(given.folder / "errors.csv")
+    published = published[published["system"].isin(PEERS)].groupby("set")["error"].min()
+    table["best peer"] = table.filter(PEERS).assign(published=published).min(axis=1)
+    changes = {
+        f"{one} / {other}": (100 * (table[one] / table[other] - 1)).round(1)
+        for one, other in ((OURS, "best peer"), (ENCODED, OURS))
+        if {one, other} <= set(table)
+    }
+    print(table.assign(**changes).to_string(float_format="{:.5g}".format))
+    for name, percent in changes.items():
+        print(f"{name}: median {percent.median():+.1f}%, worst {percent.max():+.1f}%")
 
 
 def main() -> None:
@@ -139,6 +158,9 @@ def main() -> None:
     tables.add_argument("folder", type=Path, help="with tables.tsv, errors.csv and the tables")
     tables.add_argument("--only", action="append", help="the beginning of a table's name")
     tables.add_argument("--budget", type=float, default=30)
+    system = tables.add_mutually_exclusive_group()
+    system.add_argument("--text-model", help="give timeboxml this sentence encoder")
+    system.add_argument("--peer", choices=PEERS, help="run this system, which must be installed")
     texts = commands.add_parser("texts")
     texts.add_argument("--count", type=int, default=200_000)
     texts.add_argument("--budget", type=float, default=60)
