@@ -184,6 +184,8 @@ class AutoEstimator(Insights, BaseEstimator):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
+        if self.text_model and self.strategy != "auto":
+            raise InputError("only the strategy auto uses a text encoder; leave out text_model")
         with kept_warning_filters:
             seconds = max(self._budget() * ENCODING_SHARE, LEAST_ENCODING_SECONDS)
             warn_caller(misalignments(X, y=y, sample_weight=sample_weight, groups=groups))
@@ -205,6 +207,7 @@ class AutoEstimator(Insights, BaseEstimator):
                 series=self.series,
                 horizon=self.horizon,
                 text_model=str(self.text_model) if self.text_model else None,
+                cores=self._limits().cores,
                 sample_weight=sample_weight,
                 groups=groups,
                 cv=cv,
@@ -312,7 +315,12 @@ class AutoEstimator(Insights, BaseEstimator):
         return len(as_bytes(self._saved(0)))
 
     @classmethod
-    def load(cls: type[Self], path: str | Path, allow_pickle: bool | None = None) -> Self:
+    def load(
+        cls: type[Self],
+        path: str | Path,
+        allow_pickle: bool | None = None,
+        text_model: str | Path | None = None,
+    ) -> Self:
         """Read a saved model.
 
         Parameters
@@ -322,6 +330,9 @@ class AutoEstimator(Insights, BaseEstimator):
         allow_pickle : bool, optional
             By default a pickle in the file may build only a fixed list of classes. True loads any,
             and so runs code: give it only for a file that you trust. False refuses all.
+        text_model : str or path, optional
+            The sentence encoder that the model was fitted with, if it has moved or is to be
+            downloaded. Without this, nothing is downloaded.
 
         Returns
         -------
@@ -338,9 +349,17 @@ class AutoEstimator(Insights, BaseEstimator):
                 if kind._role == saved.role:
                     model = kind.__new__(kind)
                     model._restore({**saved.parameters, **saved.attributes})
+                    if text_model:
+                        model._use_text_model(str(text_model))
                     return model
         held = getattr(saved, "role", getattr(saved, "_role", "challenge entry"))
         raise error_at(path, None, f"holds a {held}; load it the same way that it was saved")
+
+    def _use_text_model(self, name: str) -> None:
+        inputs = self.result_.inputs
+        schema = inputs.schema and inputs.schema.with_text_model(name)
+        self.result_ = replace(self.result_, inputs=replace(inputs, schema=schema))
+        self.text_model = self.text_model and name
 
     def __getstate__(self) -> dict[str, Any]:
         state = {**vars(self), "executor": None}  # A connection cannot be stored.

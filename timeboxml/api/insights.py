@@ -146,7 +146,7 @@ class Insights:
         if not self._layout.strings:
             raise Unavailable("the model reads no column by its words; use explain instead")
         features, frame = self._features(X), string_columns(self.result_.inputs, X)
-        frame = frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
+        frame = frame.set_axis(X.index if isinstance(X, pd.DataFrame) else range(len(frame)))
         effects = partial(word_effects, self._predicted, self._layout, frame, features)
         return self._by_target(features, effects, axis=0)
 

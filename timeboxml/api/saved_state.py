@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from timeboxml.errors import InputError
+from timeboxml.preprocessing.schema.encoder_files import needs_no_download
 from timeboxml.tags import tagged
 
 
@@ -54,6 +55,9 @@ def as_data(value: Any) -> Any:
 
 
 def require_whole(parameters: Mapping[str, Any]) -> None:
+    if isinstance(parameters.get("text_model"), LeftOut):
+        cause = "the model's file names a text encoder that is not on this machine"
+        raise InputError(f"{cause}; give text_model again, to load or to set_params")
     for name, value in parameters.items():
         if any(
             isinstance(v, LeftOut) for v in (value.values() if isinstance(value, dict) else [value])
@@ -64,9 +68,16 @@ def require_whole(parameters: Mapping[str, Any]) -> None:
 
 
 def forget_imports(saved: object) -> None:
-    """So that fitting a loaded model again imports no `module:Class` that its file names."""
+    """So that fitting a loaded model again imports no `module:Class` that its file names.
+
+    Nor does it download a text encoder.
+    """
     holders = [getattr(saved, part, {}) for part in ("__dict__", "parameters", "attributes")]
     for holder, name in product(holders, ("components", "extra_models")):
         if given := holder.get(name):
             names = given if isinstance(given, dict) else [name]
             holder[name] = dict.fromkeys(names, LeftOut("estimator"))
+    for holder in holders:
+        name = holder.get("text_model")
+        if name and not (isinstance(name, str) and needs_no_download(name)):
+            holder["text_model"] = LeftOut("text encoder")

@@ -205,7 +205,12 @@ def add_threshold(parser: argparse.ArgumentParser) -> None:
 
 
 def add_pickle_policy(parser: argparse.ArgumentParser) -> None:
-    """Sets `allow_pickle` as `load` takes it: None, True or False."""
+    """Sets `allow_pickle` as `load` takes it, None, True or False, and its `text_model`."""
+    parser.add_argument(
+        "--text-model",
+        metavar="NAME_OR_DIR",
+        help="the model's sentence encoder, if it has moved or is to be downloaded",
+    )
     group = parser.add_mutually_exclusive_group()
     for flag, value, text in (
         ("--allow-pickle", True, "load any class, which runs code: only for a file that you trust"),

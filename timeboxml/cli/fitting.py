@@ -95,7 +95,7 @@ def _fit(given: Namespace, client: Any) -> int:
 def refit_command(given: Namespace) -> int:
     given.output = given.output or given.model.with_stem(f"{given.model.stem}-refit")
     check_writable(given.output, given.table, *filter(None, [given.validation]))
-    model = AutoEstimator.load(given.model, given.allow_pickle)
+    model = AutoEstimator.load(given.model, given.allow_pickle, given.text_model)
     earlier, record, classes = model.result_, model.result_.record, model.result_.classes
     fitted = list(record.targets) or list(filter(None, [record.target or record.labels_from]))
     if earlier.inputs.names is None or (classes and classes.multilabel):

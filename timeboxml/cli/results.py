@@ -42,7 +42,7 @@ def report_command(given: Namespace) -> int:
     else:
         scores = source / NAMED_SCORES
         page = run_page(
-            _records(source, given.allow_pickle),
+            _records(source, given),
             read_versioned(scores)["sets"] if scores.is_file() else {},
         )
     write_text(output, page)
@@ -131,7 +131,7 @@ def _model_record(model: Any, path: Path) -> Record:
     }
 
 
-def _records(source: Path, allow_pickle: bool | None) -> list[Record]:
+def _records(source: Path, given: Namespace) -> list[Record]:
     if source.is_dir():
         records = read_records(source)
     elif source.suffix == ".json":
@@ -139,7 +139,8 @@ def _records(source: Path, allow_pickle: bool | None) -> list[Record]:
     else:
         from timeboxml.api.base_estimator import AutoEstimator  # It imports scikit-learn.
 
-        records = [_model_record(AutoEstimator.load(source, allow_pickle), source)]
+        model = AutoEstimator.load(source, given.allow_pickle, given.text_model)
+        records = [_model_record(model, source)]
     if not records:
         raise error_at(
             source, None, "holds no run record; give a saved model, or the output of a run"
