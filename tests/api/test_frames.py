@@ -53,8 +53,8 @@ def test_an_index_in_another_order_is_warned_of(one_fold):
 
 
 def test_labels_and_weights_follow_the_rows_that_there_was_time_for(one_fold, monkeypatch):
-    monkeypatch.setattr("timeboxml.api.base_estimator.ENCODING_SHARE", 0)
-    monkeypatch.setattr("timeboxml.api.base_estimator.LEAST_ENCODING_SECONDS", 0)
+    monkeypatch.setattr("timeboxml.api.parameters.ENCODING_SHARE", 0)
+    monkeypatch.setattr("timeboxml.api.parameters.LEAST_ENCODING_SECONDS", 0)
     X = shop(1000)[["paid", "note", "day"]][::-1]
     model = AutoClassifier(600, time_order="day", **QUICK)
     weights = np.arange(1000) % 3

@@ -1,7 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import QUICK, toy
+from stored_models import FRAME, SIGNAL
+from support import QUICK, ROOT, toy
 
 from timeboxml import AutoClassifier, AutoRegressor, InputError
 
@@ -45,6 +46,11 @@ def test_the_time_order_the_types_and_the_positive_class_carry_over():
     assert model.pos_label_ == "p" and list(model.feature_names_in_) == names
     assert model.schema_["kind"]["zip"] == "category"
     assert shuffled.index[np.isfinite(model.oof_predictions_[:, 0])].min() >= 150
+
+
+def test_a_model_of_the_released_version_is_refitted():
+    model = AutoRegressor.load(ROOT / "tests/stored/2/stacked/stacked.zip")
+    assert model.refit(FRAME, -SIGNAL, cv=2).score(FRAME, -SIGNAL) > 0.8
 
 
 def test_several_targets_are_matched_by_name():

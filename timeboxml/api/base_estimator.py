@@ -1,27 +1,18 @@
-"""What the classifier and the regressor share: their options, and the way to the engine."""
+"""What the classifier and the regressor share: fitting, predicting, saving and loading."""
 
 from __future__ import annotations
 
 import importlib
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from datetime import timedelta
-from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
-from scipy import sparse
-from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from timeboxml.api.components import import_components, own_estimators
-from timeboxml.api.deployment import DeploymentLimits
 from timeboxml.api.inputs import (
     EncodedRows,
-    checked_table,
     encode_rows,
     misalignments,
     schema_of,
@@ -29,6 +20,7 @@ from timeboxml.api.inputs import (
 )
 from timeboxml.api.insights import Insights
 from timeboxml.api.migration import with_result
+from timeboxml.api.parameters import Parameters
 from timeboxml.api.progress import ShownJournal
 from timeboxml.api.refitting import chosen_members, like_earlier, ordered_targets
 from timeboxml.api.result import FitResult
@@ -40,87 +32,23 @@ from timeboxml.api.saved_state import (
     require_whole,
 )
 from timeboxml.arrays import Array, Matrix
-from timeboxml.engine.settings import Settings
 from timeboxml.ensemble.fitted_model import FEW_ROWS
 from timeboxml.errors import InputError, error_at
-from timeboxml.metrics.scorers import scorer_pos_label
-from timeboxml.options import CHALLENGE_CORES, DEFAULT_FIT_BUDGET, DEFAULT_STRATEGY
 from timeboxml.persistence.format1.files import upgraded_attributes
 from timeboxml.persistence.models import as_bytes, from_bytes, load_model, save_model
 from timeboxml.preparation.prepare import Prepared, prepare
-from timeboxml.preparation.request import Request
-from timeboxml.preprocessing.schema.frames import as_frame, plain_name
+from timeboxml.preprocessing.schema.frames import plain_name
 from timeboxml.runtime.clock import Deadline, now
 from timeboxml.runtime.journal import Journal
-from timeboxml.runtime.limits import Limits, granted_limits, usable_cpus
 from timeboxml.runtime.process_state import kept_warning_filters
 
-SEEDS = 2**31
-#: Encoding may take this share of the budget, or however short that is, this many seconds.
-ENCODING_SHARE, LEAST_ENCODING_SECONDS = 0.35, 1.0
 #: A pickle holds the result as an archive under this key, and so names no private class.
 _ARCHIVE = "_archive"
 
 Self = TypeVar("Self", bound="AutoEstimator")
 
 
-class AutoEstimator(Insights, BaseEstimator):
-    _role: ClassVar[str] = ""
-    _task: ClassVar[str]
-
-    def __init__(
-        self,
-        time_budget: float | None = None,
-        *,
-        strategy: str = DEFAULT_STRATEGY,
-        metric: Any = None,
-        time_order: bool | str | None = None,
-        series: Any = None,
-        cv: Any = None,
-        monotone: Mapping[Any, int] | None = None,
-        horizon: float | timedelta | None = None,
-        max_trials: int | None = None,
-        n_jobs: int = CHALLENGE_CORES,
-        memory_gb: float | None = None,
-        grammar: str | Path | None = None,
-        components: Mapping[str, type | str] | None = None,
-        random_state: Any = 0,
-        pos_label: Any = None,
-        extra_models: Mapping[str, Any] | None = None,
-        checkpoint: str | Path | None = None,
-        executor: Any = None,
-        column_types: Mapping[Any, str] | None = None,
-        max_model_mb: float | None = None,
-        max_predict_ms: float | None = None,
-        keep_rows: bool = False,
-        text_model: str | Path | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.time_budget = time_budget
-        self.strategy = strategy
-        self.metric = metric
-        self.time_order = time_order
-        self.series = series
-        self.cv = cv
-        self.monotone = monotone
-        self.horizon = horizon
-        self.max_trials = max_trials
-        self.n_jobs = n_jobs
-        self.memory_gb = memory_gb
-        self.grammar = grammar
-        self.components = components
-        self.random_state = random_state
-        self.pos_label = pos_label
-        self.extra_models = extra_models
-        self.checkpoint = checkpoint
-        self.executor = executor
-        self.column_types = column_types
-        self.max_model_mb = max_model_mb
-        self.max_predict_ms = max_predict_ms
-        self.keep_rows = keep_rows
-        self.text_model = text_model
-        self.verbose = verbose
-
+class AutoEstimator(Insights, Parameters):
     def fit(self: Self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search and fit within the budget. Ctrl-C keeps the best model so far.
 
@@ -184,36 +112,19 @@ class AutoEstimator(Insights, BaseEstimator):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        if self.text_model and self.strategy != "auto":
-            raise InputError("only the strategy auto uses a text encoder; leave out text_model")
         with kept_warning_filters:
-            seconds = max(self._budget() * ENCODING_SHARE, LEAST_ENCODING_SECONDS)
             warn_caller(misalignments(X, y=y, sample_weight=sample_weight, groups=groups))
-            seed = self.random_state
-            if not isinstance(seed, Integral):
-                seed = check_random_state(seed).randint(SEEDS)
             table, types = self._typed_table(X)
             labels = self._checked_target(y)
             labels = ordered_targets(earlier, labels, hasattr(y, "columns")) if earlier else labels
-            own_positive = scorer_pos_label(self.metric)
-            request = Request(
-                self._task,
-                metric=self.metric,
-                pos_label=own_positive if self.pos_label is None else self.pos_label,
+            request = replace(
+                self._request(start),
                 target_name=y.name if isinstance(getattr(y, "name", 0), str) else None,
                 target_names=tuple(map(plain_name, getattr(labels, "columns", ()))),
                 column_types=types,
-                time_order=self.time_order,
-                series=self.series,
-                horizon=self.horizon,
-                text_model=str(self.text_model) if self.text_model else None,
-                cores=self._limits().cores,
                 sample_weight=sample_weight,
                 groups=groups,
                 cv=cv,
-                monotone=self.monotone,
-                seed=int(seed) % SEEDS,
-                deadline=start + seconds,
             )
             if earlier:
                 table, request = like_earlier(earlier, table, request)
@@ -235,16 +146,6 @@ class AutoEstimator(Insights, BaseEstimator):
         from timeboxml.persistence.checkpoint import is_of_earlier_release
 
         return is_of_earlier_release(Path(self.checkpoint))
-
-    def _typed_table(self, X: Any) -> tuple[Any, dict[Any, str]]:
-        table, types = checked_table(X), self.column_types
-        if types is not None and not isinstance(types, Mapping):
-            raise InputError(f"column_types is {types!r}; give a dictionary of names and types")
-        if not types:
-            return table, {}
-        if sparse.issparse(table):
-            raise InputError("a sparse matrix holds only numbers; leave out column_types")
-        return as_frame(pd.DataFrame(table)), {plain_name(name): types[name] for name in types}
 
     def fit_prepared(
         self: Self, prepared: Prepared, start: float, table: Any = None, refit: bool = False
@@ -376,16 +277,6 @@ class AutoEstimator(Insights, BaseEstimator):
         AutoEstimator.__init__(self)  # Parameters that are newer than the file get their defaults.
         self.__dict__.update(with_result(attributes))
 
-    def __sklearn_clone__(self: Self) -> Self:
-        """A connection cannot be copied either, so clones share it."""
-        executor, self.executor = self.executor, None
-        try:
-            clone: Self = super().__sklearn_clone__()
-        finally:
-            self.executor = executor
-        clone.executor = executor
-        return clone
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "result_")
 
@@ -416,45 +307,3 @@ class AutoEstimator(Insights, BaseEstimator):
         # Finding out the machine's limits takes longer than predicting a row.
         threads = self._limits().cores if features.shape[0] > FEW_ROWS else 1
         return self.result_.model.predict(features, threads)
-
-    def _deployment_limits(self) -> DeploymentLimits:
-        limits = {"max_model_mb": self.max_model_mb, "max_predict_ms": self.max_predict_ms}
-        checked = (math.inf if v is None else _positive(n, v) for n, v in limits.items())
-        return DeploymentLimits(*checked)
-
-    def _budget(self) -> float:
-        if self.max_trials is not None and not (
-            isinstance(self.max_trials, Integral) and self.max_trials > 0
-        ):
-            raise InputError(f"max_trials is {self.max_trials!r}; give a positive whole number")
-        if self.time_budget is None:
-            return math.inf if self.max_trials else DEFAULT_FIT_BUDGET
-        return _positive("time_budget", self.time_budget)
-
-    def _limits(self) -> Limits:
-        if not isinstance(self.n_jobs, Integral) or self.n_jobs == 0:
-            raise InputError(f"n_jobs is {self.n_jobs!r}; give a number of cores, or -1 for all")
-        cores = self.n_jobs if self.n_jobs > 0 else max(1, len(usable_cpus()) + 1 + self.n_jobs)
-        return granted_limits(
-            int(cores), None if self.memory_gb is None else _positive("memory_gb", self.memory_gb)
-        )
-
-    def _settings(self) -> Settings:
-        return Settings(
-            self._limits(),
-            self.strategy,
-            max_trials=self.max_trials,
-            keep_on_interrupt=True,
-            wants_fold_models=True,
-            grammar=str(self.grammar) if self.grammar else None,
-            components=import_components(self.components or {}),
-            extra_models=own_estimators(self.extra_models, self._role == "regressor"),
-            cluster=self.executor,
-            keep_rows=bool(self.keep_rows),
-        )
-
-
-def _positive(name: str, value: Any) -> float:
-    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise InputError(f"{name} is {value!r}; give a positive number")
-    return float(value)
