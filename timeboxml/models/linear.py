@@ -17,6 +17,8 @@ from timeboxml.models.space import Range
 from timeboxml.tags import tagged
 
 MOST_STEPS, TOLERANCE = 100, 3e-4
+#: With more sparse rows the tolerance falls, as does a rare column's share of the mean gradient.
+SPARSE_ROWS = 20_000
 #: It stops unconverged at this multiple of its allowance, just before it would be killed.
 OVERRUN = 2.0
 
@@ -78,6 +80,8 @@ def _logistic(given: FitArguments) -> Linear:
     best[-1] = raw_mean(train.target, weights)
     # Each of many classes has a small share of the rows, and so a small gradient.
     tolerance = TOLERANCE / 3 if multiclass and truth.shape[1] > 10 else TOLERANCE
+    if not isinstance(features, np.ndarray):
+        tolerance *= min(1, SPARSE_ROWS / len(train))
     with suppress(TimeoutError):
         options = {"maxiter": MOST_STEPS, "gtol": tolerance, "ftol": 1e-7}
         minimize(
