@@ -1,98 +1,93 @@
-"""Our error on TabArena's tables, over AutoGluon's published one at four hours. It resumes.
+"""Our error on the first fold of TabArena's tables, against the published ones. It resumes.
 
-A small table is scored on three folds. A large one is scored on the first, and that fold's luck is
-taken out by how a fixed cheap model does on it and on all three.
+With --keep-rows TRIALS it compares the default with `keep_rows=True` instead. The default then runs
+so many trials, and the other fit goes on from its checkpoint, running again those that differ.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
+import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
 
-import lightgbm
 import numpy as np
 import pandas as pd
-from sklearn import ensemble
 
-from benchmarks.arena_tables import ArenaTable, read_tables
+from benchmarks.arena_tables import BUDGET_SECONDS, ArenaTable, read_tables
 from timeboxml import AutoClassifier, AutoRegressor
-from timeboxml.arrays import Array
 from timeboxml.runtime.clock import Stopwatch
 
-PEER = "autogluon_best_4h"
+#: The published system that each table is shown against.
+PEER = "autogluon14_best_4h"
+HOLDING_ROWS = ("kernel_ridge", "gaussian_process", "neighbours")
 
 
-def _answer(model: Any, X: Any) -> Array:
-    return np.asarray(getattr(model, "predict_proba", model.predict)(X))
-
-
-def luck(table: ArenaTable) -> float:
-    """The reference's mean error on all folds over its error on the first."""
-    role = "Regressor" if table.task == "regression" else "Classifier"
-    X = table.X.apply(lambda c: c.cat.codes if c.dtype == "category" else c).to_numpy(float)
-    models = [
-        getattr(lightgbm, f"LGBM{role}")(n_estimators=120, learning_rate=0.06, verbose=-1),
-        getattr(ensemble, f"RandomForest{role}")(
-            40, min_samples_leaf=3, max_features=0.33, n_jobs=2, random_state=0
-        ),
-    ]
-    errors = [
-        table.error(
-            test, np.mean([_answer(m.fit(X[fit], table.y[fit]), X[test]) for m in models], 0)
-        )
-        for fit, test in table.folds()
-    ]
-    return float(np.mean(errors) / errors[0])
-
-
-def run_fold(table: ArenaTable, fold: int, budget: float, seed: int) -> dict[str, Any]:
-    fit, test = table.folds()[fold]
-    kind = AutoRegressor if table.task == "regression" else AutoClassifier
-    model: Any = kind(budget, random_state=seed)
+def fitted_and_scored(table: ArenaTable, **parameters: Any) -> dict[str, Any]:
+    fit, test = table.folds()[0]
+    model: Any = (AutoRegressor if table.task == "regression" else AutoClassifier)(**parameters)
     watch = Stopwatch()
     model.fit(table.X.iloc[fit], table.y[fit])
-    seconds, X = watch.seconds, table.X.iloc[test]
-    error = table.error(test, _answer(model, X))
-    result = {"table": table.name, "fold": fold, "budget": budget, "seed": seed}
-    result.update(seconds=seconds, error=error, luck=1.0 if table.is_small else luck(table))
+    seconds, X, truth = watch.seconds, table.X.iloc[test], table.y[test]
+    error = table.error(test, getattr(model, "predict_proba", model.predict)(X))
     # The claim is AUC, the negated log loss or R squared.
     scores = {"binary": 1 - error, "multiclass": -error}
-    score, (low, high) = (
-        scores.get(table.task, 1 - error**2 / table.y[test].var()),
-        model.validation_interval_,
-    )
+    score = scores.get(table.task, 1 - error**2 / truth.var())
+    low, high = model.validation_interval_
+    result = {"seconds": seconds, "error": error, "trials": len(model.history_)}
+    result["merged_trials"] = int(model.history_["family"].isin(HOLDING_ROWS).sum())
     result.update(below_claim=bool(score < low), above_claim=bool(score > high))
     if table.task == "regression":
         low, high = model.predict_interval(X).T
-        result["coverage"] = np.mean((low <= table.y[test]) & (table.y[test] <= high))
+        result["coverage"] = np.mean((low <= truth) & (truth <= high))
     blend = model.ensemble_.round(2).to_dict("records")
-    return {
-        **result,
-        "trials": len(model.history_),
-        "blend": json.loads(json.dumps(blend, default=str)),
-    }
+    return {**result, "blend": json.loads(json.dumps(blend, default=str))}
 
 
-def summarise(runs: pd.DataFrame, published: pd.Series) -> None:
-    errors = (runs["error"] * runs["luck"]).groupby(runs["table"]).mean()
-    table = pd.DataFrame({"error": errors, PEER: published}).dropna()
-    ratios = table["error"] / table[PEER]
-    print(table.assign(percent=(100 * (ratios - 1)).round(1)).to_string())
-    logs = np.log(ratios)
-    others = logs.drop(extreme := logs.abs().idxmax())
-    print(f"geometric mean {np.expm1(logs.mean()):+.1%}, median {ratios.median() - 1:+.1%}")
-    print(f"without {extreme}: {np.expm1(others.mean()):+.1%}; ahead on {(ratios < 1).sum()}")
+def paired(table: ArenaTable, trials: int, **parameters: Any) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as folder:
+        default = fitted_and_scored(table, max_trials=trials, checkpoint=folder, **parameters)
+        # Only new trials count, and there must be one.
+        again = max(1, default["merged_trials"])
+        exact = fitted_and_scored(
+            table, max_trials=again, checkpoint=folder, keep_rows=True, **parameters
+        )
+    return {**default, **{f"exact_{name}": exact[name] for name in ("error", "seconds", "blend")}}
+
+
+def summarise(runs: pd.DataFrame, published: pd.DataFrame) -> None:
+    published = published.loc[runs.index]
+    ratios = published.rdiv(runs["error"], axis=0)
+    ranks = published.assign(timeboxml=runs["error"]).rank(axis=1)
+    shown = {"error": runs["error"], f"% over {PEER}": 100 * (ratios[PEER] - 1)}
+    print(pd.DataFrame({**shown, "rank": ranks["timeboxml"]}).round(4).to_string())
+    systems = pd.DataFrame(
+        {
+            "mean rank": ranks.mean(),
+            "our median % over it": 100 * (ratios.median() - 1),
+            "our wins": (ratios < 1).sum(),
+            "tables": ratios.count(),
+        }
+    ).sort_values("mean rank")
+    print(systems.round(1).to_string(na_rep=""))
+    print(f"place {systems.index.get_loc('timeboxml') + 1} of {len(systems)} by mean rank")
     print(f"{(runs['seconds'] > runs['budget']).sum()} of {len(runs)} fits late")
     below, above = runs["below_claim"].sum(), runs["above_claim"].sum()
     print(f"test score against the claimed 90% range: {below} below, {above} above")
     if "coverage" in runs:
-        print(
-            "90% intervals cover",
-            runs.groupby("table")["coverage"].mean().dropna().round(3).to_dict(),
-        )
+        print("90% intervals cover", runs["coverage"].dropna().round(3).to_dict())
+
+
+def summarise_pairs(runs: pd.DataFrame) -> None:
+    percent = 100 * (runs["error"] / runs["exact_error"] - 1)
+    shown = runs[["error", "exact_error", "seconds", "exact_seconds"]].assign(percent=percent)
+    print(shown.round(4).to_string())
+    print(
+        f"the default's error over that of keep_rows=True: median {percent.median():+.2f}%, "
+        f"worst {percent.max():+.2f}% ({percent.idxmax()}), on {len(runs)} tables"
+    )
 
 
 def main() -> None:
@@ -100,24 +95,33 @@ def main() -> None:
     parser.add_argument("arena", type=Path)
     parser.add_argument("results", type=Path, help="a file of JSON lines")
     parser.add_argument("--only", action="append", help="the beginning of a table's name")
-    parser.add_argument("--budget", type=float, help="instead of 12 or 60 seconds")
+    parser.add_argument("--budget", type=float, default=BUDGET_SECONDS)
+    parser.add_argument("--keep-rows", type=int, metavar="TRIALS")
+    parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     warnings.simplefilter("ignore")
     given.results.touch()
     stored = list(map(json.loads, given.results.read_text().splitlines()))
-    done = {(run["table"], run["fold"], run["budget"], run["seed"]): run for run in stored}
-    runs = []
-    for table in read_tables(given.arena, given.only):
-        budget = given.budget or table.budget
-        for fold in range(3 if table.is_small else 1):
-            run = done.get((table.name, fold, budget, given.seed))
-            if run is None:
-                run = run_fold(table, fold, budget, given.seed)
-                with given.results.open("a") as file:
-                    file.write(json.dumps(run) + "\n")
-            runs.append(run)
-    summarise(pd.DataFrame(runs), pd.read_csv(given.arena / "published.csv", index_col="set")[PEER])
+    effort = {"paired_trials": given.keep_rows} if given.keep_rows else {"budget": given.budget}
+    common, runs = {"random_state": given.seed, "n_jobs": given.cores}, []
+    for table in sorted(read_tables(given.arena, given.only), key=lambda table: len(table.y)):
+        key = {"table": table.name, "fold": 0, "seed": given.seed, "cores": given.cores, **effort}
+        run = next((run for run in stored if key.items() <= run.items()), None)
+        if run is None:
+            run = key | (
+                paired(table, given.keep_rows, **common)
+                if given.keep_rows
+                else fitted_and_scored(table, time_budget=given.budget, **common)
+            )
+            with given.results.open("a") as file:
+                file.write(json.dumps(run) + "\n")
+        runs.append(run)
+    found = pd.DataFrame(runs).set_index("table")
+    if given.keep_rows:
+        summarise_pairs(found)
+    else:
+        summarise(found, pd.read_csv(given.arena / "published.csv", index_col="set"))
 
 
 if __name__ == "__main__":

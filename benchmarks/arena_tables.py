@@ -1,4 +1,4 @@
-"""TabArena's tables, and the three folds on which they are scored.
+"""TabArena's tables, in its order of rows and with its folds.
 
 The folder holds tables.tsv, published.csv and tables/NAME.csv.gz, with the target last.
 """
@@ -11,12 +11,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.metrics import log_loss, roc_auc_score
-from sklearn.model_selection import KFold, StratifiedKFold
 
+from benchmarks.openml_folds import openml_folds
 from timeboxml.arrays import Array
 
-#: A table with fewer rows is scored on all three folds at the short budget, any other on one.
-SMALL_ROWS, SHORT_SECONDS, LONG_SECONDS = 3000, 12.0, 60.0
+BUDGET_SECONDS = 60.0
+#: TabArena's curation shuffles a table with this seed, as often as tables.tsv says.
+SHUFFLE_SEED = 42
 
 
 @dataclass(frozen=True)
@@ -26,18 +27,11 @@ class ArenaTable:
     X: pd.DataFrame
     #: Classes are numbered.
     y: Array
-
-    @property
-    def is_small(self) -> bool:
-        return len(self.y) < SMALL_ROWS
-
-    @property
-    def budget(self) -> float:
-        return SHORT_SECONDS if self.is_small else LONG_SECONDS
+    budget: float = BUDGET_SECONDS
 
     def folds(self) -> list[tuple[Array, Array]]:
-        kind = KFold if self.task == "regression" else StratifiedKFold
-        return list(kind(3, shuffle=True, random_state=0).split(self.X, self.y))
+        """The published errors are those of the first."""
+        return openml_folds(self.y, stratified=self.task != "regression")
 
     def error(self, rows: Array, prediction: Array) -> float:
         """1 - AUC, log loss or RMSE. For two classes the last column is the one that counts."""
@@ -58,6 +52,8 @@ def read_tables(folder: Path, only: list[str] | None = None) -> list[ArenaTable]
             continue
         path = folder / "tables" / f"{entry.name}.csv.gz"
         X = pd.read_csv(path, keep_default_na=False, na_values=[""])
+        for _ in range(entry.shuffles):
+            X = X.sample(frac=1, random_state=SHUFFLE_SEED).reset_index(drop=True)
         y = X.pop(X.columns[-1]).to_numpy()
         named = [*filter(None, entry.categorical.split(",")), *X.select_dtypes(exclude="number")]
         y = y.astype(float) if entry.task == "regression" else np.unique(y, return_inverse=True)[1]
