@@ -11,10 +11,13 @@ import numpy as np
 
 from timeboxml.arrays import Array, Matrix
 from timeboxml.models import compiled_trees
+from timeboxml.models.leaf_masks import LeafMasks
 from timeboxml.tags import tagged
 
 #: Fewer rows than this go down all trees at once, since a call for each tree would cost more.
 LEAST_ROWS_PER_TREE_CALL = 16
+#: Fewer rows than this do not pay for making the tables of leaf masks.
+LEAST_MASKED_ROWS = 512
 #: Sparse rows are walked as dense ones if the trees use no more columns than this.
 MOST_DENSE_COLUMNS = 2000
 #: Rows whose columns stay in the processor's cache from one tree to the next.
@@ -80,7 +83,11 @@ class Trees:
             )
         parts = []
         for start in range(0, rows, _BLOCK_ROWS):
-            *_, total = self.running_sums(features[start : start + _BLOCK_ROWS])
+            block = features[start : start + _BLOCK_ROWS]
+            if block.shape[0] >= LEAST_MASKED_ROWS and self._masks:
+                total = self.base + self._masks.sums(self._inputs(block, dense=True))
+            else:
+                *_, total = self.running_sums(block)
             parts.append(total)
         return np.vstack(parts)
 
@@ -120,6 +127,10 @@ class Trees:
             node[walking] = np.where(goes_left, self.left[split], self.right[split])
             walking = walking[node[walking] < counts[walking]]
         return np.asarray((first + node - counts).reshape(rows, trees) + np.arange(trees))
+
+    @cached_property
+    def _masks(self) -> LeafMasks | None:
+        return LeafMasks(self) if LeafMasks.pay_for(self) else None
 
     @cached_property
     def _compiled(self) -> list[tuple[Any, Array]]:
