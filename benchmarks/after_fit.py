@@ -4,6 +4,7 @@ python -m benchmarks.after_fit noise
 python -m benchmarks.after_fit arena FOLDER    # it holds tables.tsv and tables/NAME.csv.gz
 python -m benchmarks.after_fit planted
 python -m benchmarks.after_fit limits TABLE TARGET
+python -m benchmarks.after_fit speed FOLDER NAME... --budget 60
 """
 
 from __future__ import annotations
@@ -11,18 +12,23 @@ from __future__ import annotations
 import argparse
 import tempfile
 import time
+import timeit
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import lightgbm
 import numpy as np
 import pandas as pd
 from sklearn.metrics import get_scorer, roc_auc_score
 from sklearn.model_selection import train_test_split
 
+from benchmarks.arena_tables import read_tables
 from timeboxml import AutoClassifier, AutoRegressor
 
 _SCORERS = {"binary": "roc_auc", "multiclass": "neg_log_loss", "regression": "r2"}
+_PREDICTED_ROWS, _EXPLAINED_ROWS = 100_000, 100
 
 
 def noise(given: argparse.Namespace) -> None:
@@ -115,6 +121,27 @@ def limits(given: argparse.Namespace) -> None:
         )
 
 
+def speed(given: argparse.Namespace) -> None:
+    for table in read_tables(Path(given.inputs[0]), given.inputs[1:]):
+        (fit, test), regression = table.folds()[0], table.task == "regression"
+        X, y = table.X.iloc[fit], table.y[fit]
+        kind = AutoRegressor if regression else AutoClassifier
+        model: Any = kind(given.budget, **_effort(given, 0)).fit(X, y)
+        booster = lightgbm.LGBMRegressor if regression else lightgbm.LGBMClassifier
+        peer: Any = booster(n_estimators=500, n_jobs=model.n_jobs, verbose=-1).fit(X, y)
+        ours, theirs = (getattr(one, "predict_proba", one.predict) for one in (model, peer))
+        many = table.X.iloc[np.resize(test, _PREDICTED_ROWS)]
+        calls = [(ours, many), (theirs, many), (model.explain, many[:_EXPLAINED_ROWS])]
+        seconds = [min(timeit.repeat(partial(f, on), number=1, repeat=2)) for f, on in calls]
+        print(
+            f"{table.name}: error {table.error(test, ours(table.X.iloc[test])):.5g}, "
+            f"{len(model.ensemble_)} members; {len(many):,} rows in {seconds[0]:.2f} s, "
+            f"{seconds[0] / seconds[1]:.1f} times LightGBM's {seconds[1]:.2f} s; "
+            f"explain takes {1000 * seconds[2] / _EXPLAINED_ROWS:.1f} ms a row",
+            flush=True,
+        )
+
+
 def _effort(given: argparse.Namespace, seed: int) -> dict[str, Any]:
     if given.budget:
         return {"random_state": seed}
@@ -122,7 +149,7 @@ def _effort(given: argparse.Namespace, seed: int) -> dict[str, Any]:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (noise, arena, planted, limits)}
+    studies = {study.__name__: study for study in (noise, arena, planted, limits, speed)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

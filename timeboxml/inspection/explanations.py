@@ -15,8 +15,10 @@ from timeboxml.inspection.profiles import Profile
 from timeboxml.preprocessing.schema.categories import Category
 from timeboxml.preprocessing.schema.dates import Date
 
-#: Each costs a prediction for each reference row. Further columns are credited together.
+#: Each costs a prediction for each hub. Further columns are credited together.
 EXPLAINED_COLUMNS, OTHERS = 40, "(other columns)"
+#: There are as many hubs as so many predictions for each explained row pay for, or the fewest.
+ROW_PREDICTIONS, FEWEST_HUBS = 200, 8
 CURVES, CURVE_POINTS = 6, 10
 _BATCH_ROWS, _BATCH_CELLS = 16_000, 4_000_000
 _EPOCH = pd.Timestamp("2000-01-01")
@@ -33,8 +35,9 @@ class Explainer:
     def contributions(self, features: Matrix, outputs: Array) -> pd.DataFrame:
         """Shapley values of each row's output, by sampling (Štrumbelj and Kononenko, 2014).
 
-        Each reference row is turned into the row a column at a time, in an order of its own, and
-        a column is credited with the mean change that it makes.
+        A reference row is turned into the row a column at a time, in an order of its own, and a
+        column is credited with the change that it makes. Among many columns only some reference
+        rows, the hubs, go all that way. The others are turned into a hub, once for all rows.
         """
         columns = self.ranking[:EXPLAINED_COLUMNS]
         has_others = len(columns) < len(self.ranking)
@@ -43,18 +46,25 @@ class Explainer:
         # An order and its reverse together credit any interaction of two columns evenly.
         turns = np.array([random.permutation(players) for _ in range((references + 1) // 2)])
         turns = np.stack([turns, players - 1 - turns], axis=1).reshape(-1, players)[:references]
-        taken = (turns[:, None, :] < np.arange(players + 1)[:, None]).reshape(-1, players)
+        count = min(references, max(FEWEST_HUBS, ROW_PREDICTIONS // (2 * players + 2) * 2))
+        # Reference rows come in the order of their predictions, so neighbours are alike.
+        served = np.array_split(np.arange(references), count)
+        hubs, sizes = np.array([part[len(part) // 2] for part in served]), list(map(len, served))
+        shares, credits = np.divide(sizes, references), []
         cells = max(1, self.reference.size // references)
-        step = max(1, min(_BATCH_ROWS, _BATCH_CELLS // cells) // len(taken))
-        credits = []
+        step = max(1, min(_BATCH_ROWS, _BATCH_CELLS // cells) // (count * (players + 1)))
         for start in range(0, features.shape[0], step):
-            own = outputs[start : start + step]
-            answers = self.predict(self._mixed(features[start : start + step], columns, taken))
-            chosen = answers[np.arange(len(answers)), np.repeat(own, len(taken))]
-            changes = np.diff(chosen.reshape(len(own), references, players + 1), axis=2)
-            credits.append(np.take_along_axis(changes, turns[None], axis=2).mean(axis=1))
+            rows, own = features[start : start + step], outputs[start : start + step]
+            which = np.arange(len(own))
+            paths = np.tile(hubs, len(own)), rows[which.repeat(count)]
+            changes = self._changes(*paths, columns, np.tile(turns[:count], (len(own), 1)))
+            credits.append(shares @ changes.reshape(len(own), count, players, -1)[which, ..., own])
+        values = np.vstack(credits)
+        if count < references:
+            ends = self.reference[hubs.repeat(sizes)]
+            values += self._changes(np.arange(references), ends, columns, turns).mean(0).T[outputs]
         names = [self.layout.names[at] for at in columns] + [OTHERS] * has_others
-        table = pd.DataFrame(np.vstack(credits), columns=names)
+        table = pd.DataFrame(values, columns=names)
         if has_others:
             return table.iloc[:, [*np.argsort(columns), len(columns)]]
         return table.reindex(columns=list(self.layout.names), fill_value=0.0)
@@ -80,18 +90,23 @@ class Explainer:
                 values = [shown_value(self.layout, position, value) for value in grid[:, 0]]
                 yield position, values, answers.reshape(len(grid), references, -1).mean(axis=1)
 
-    def _mixed(self, rows: Matrix, columns: Array, taken: Array) -> Matrix:
-        """For each row and each line of `taken`: a reference row with those columns of the row."""
-        count, references = rows.shape[0], self.reference.shape[0]
-        both = stacked([rows, self.reference])
-        own = np.repeat(np.arange(count), len(taken))
-        other = count + np.tile(np.repeat(np.arange(references), len(taken) // references), count)
-        sources = np.where(np.tile(taken, (count, 1)), own[:, None], other[:, None])
+    def _changes(self, starts: Array, ends: Matrix, columns: Array, turns: Array) -> Array:
+        """By path, player and output: the change as a reference row in `starts` becomes its end.
+
+        `turns` gives each player's place in each path. A last player is all the other columns.
+        """
+        paths, players = turns.shape
+        both = stacked([ends, self.reference])
+        taken = turns[:, None, :] < np.arange(players + 1)[:, None]
+        sources = np.where(taken, np.arange(paths)[:, None, None], paths + starts[:, None, None])
+        sources = sources.reshape(-1, players)
         each = [self.layout.places(at) for at in columns]
         places = np.concatenate(each)
         owners = np.repeat(np.arange(len(columns)), list(map(len, each)))
         values = dense(both, places)[sources[:, owners], np.arange(len(places))]
-        return with_values(both[sources[:, -1]], places, values)
+        answers = self.predict(with_values(both[sources[:, -1]], places, values))
+        changes = np.diff(answers.reshape(paths, players + 1, -1), axis=1)
+        return np.take_along_axis(changes, turns[..., None], axis=1)
 
 
 def shown_value(layout: Layout, position: int, value: float) -> Any:
