@@ -79,7 +79,13 @@ class DeploymentLimits:
 
 def _encoding_seconds(inputs: Inputs, X: Any) -> float:
     if not isinstance(X, (pd.DataFrame, np.ndarray)):
-        return _CELL_SECONDS * (len(inputs.schema.used) if inputs.schema else 1)
+        if not inputs.schema:
+            return _CELL_SECONDS
+        return _CELL_SECONDS * len(inputs.schema.used) + sum(
+            _median_seconds(partial(parts.encoder.encode, ["word " * parts.words]))
+            for parts in inputs.schema.strings.values()
+            if parts.encoder
+        )
     return _median_seconds(partial(encode_rows, inputs, X[:1], ""))
 
 
