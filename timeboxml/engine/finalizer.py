@@ -10,12 +10,14 @@ import numpy as np
 
 from timeboxml.arrays import Array, Transform
 from timeboxml.engine.answer import Answer, Validation
+from timeboxml.engine.distillation import Distillation
 from timeboxml.engine.ensembler import Ensembler, Member
 from timeboxml.engine.evaluator import Evaluator, FoldLimits
 from timeboxml.engine.finishing import Finish
 from timeboxml.engine.footprint import Footprint, Ready
 from timeboxml.engine.session import parallel_seconds
 from timeboxml.engine.stacking import Stacking
+from timeboxml.engine.target_weights import TargetWeights
 from timeboxml.ensemble.decisions import as_scored
 from timeboxml.ensemble.diagnostics import diagnostics
 from timeboxml.ensemble.fitted_model import FittedModel
@@ -32,7 +34,7 @@ def finalize(
     ensembler: Ensembler,
     encoder: Transform | None = None,
     row_seconds: float = math.inf,
-    stacking: Stacking | None = None,
+    stacking: Stacking | TargetWeights | None = None,
 ) -> Answer | None:
     """`row_seconds` is the most that a refitted member may take to predict a row."""
     session = evaluator.session
@@ -47,6 +49,11 @@ def finalize(
         ready = Footprint(evaluator).enforced(ready, spares)
         if not ready:
             return None
+        if distillation := Distillation.planned(evaluator):
+            predicting = sum(member.predict_seconds for member, _ in ready)
+            latest = session.deadline.earlier(predicting + session.finishing_seconds)
+            student = distillation.student(ensembler, ready, latest)
+            ready = [student] if student else ready
         if any(member.refit for member in members) and not any(member.refit for member, _ in ready):
             session.journal.note(refit="not possible: models of one fold or more answer")
         total = sum(member.weight for member, _ in ready)

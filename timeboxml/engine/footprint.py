@@ -44,6 +44,9 @@ class Footprint:
             return members
         return [members[at] for at in _kept(members, list(map(self._expected, members)))]
 
+    def admits(self, model: bytes) -> bool:
+        return bool(self._load(model).max() <= 1)
+
     def enforced(self, ready: list[Ready], spares: list[Ready]) -> list[Ready]:
         """Trim by the finished models' own measure. If none is within it, a spare answers."""
         if not self.is_limited or not ready:

@@ -35,6 +35,7 @@ class Session:
     #: What calibrating the blend and choosing its thresholds will take, once that is known.
     finishing_seconds: float = 0.0
     stacking_seconds: float = 0.0
+    distilling_seconds: float = 0.0
     warnings: list[str] = field(default_factory=list)
     failures: list[dict[str, str]] = field(default_factory=list)
 
@@ -49,7 +50,7 @@ class Session:
 
     @property
     def after_refit_seconds(self) -> float:
-        return self.finishing_seconds + self.stacking_seconds
+        return self.finishing_seconds + self.stacking_seconds + self.distilling_seconds
 
     @property
     def model_bytes(self) -> float:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from timeboxml.arrays import Array
+from timeboxml.engine.distillation import Distillation
 from timeboxml.engine.evaluator import Evaluation, Evaluator, FoldLimits
 from timeboxml.engine.time_plan import TimePlan
 from timeboxml.models.allowance import Allowance
@@ -23,6 +24,8 @@ CANDIDATE_SHARE = 0.12
 OVERRUN_FACTOR, OWN_OVERRUN_FACTOR = 2.5, 4.0
 #: Of the budget: the most that one model may take to predict.
 PREDICT_SHARE = 0.08
+#: Of the budget: kept for distilling the blend, under deployment limits.
+DISTILLING_SHARE = 0.15
 #: Of the size allowed for a final model: the largest fold models of a trial that are worth sending.
 FOLD_MODELS_SHARE = 1 / 16
 #: A first fold whose loss is this many times the best one's ends the trial.
@@ -42,6 +45,8 @@ class Pacing:
         self.failures: dict[str, str] = {}
         self._evaluator, self._session, self._blend = evaluator, evaluator.session, blend
         self._least_first_loss = math.inf
+        if self._session.timed and Distillation.planned(evaluator):
+            self._session.distilling_seconds = DISTILLING_SHARE * self.plan.budget
 
     def evaluate(self, candidate: Candidate) -> Evaluation:
         promoted = candidate.fidelity.rows > self._blend.plan.sample_rows

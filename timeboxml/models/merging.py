@@ -1,0 +1,76 @@
+"""Rows merged into the means of small groups of near ones, as in microaggregation.
+
+The groups are those of MDAV (Domingo-Ferrer and Torra 2005), within blocks of near rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn.metrics.pairwise import euclidean_distances
+
+from timeboxml.arrays import Array, Matrix
+from timeboxml.privacy import FEWEST_SHARING
+
+#: All distances within a block are computed.
+_BLOCK_ROWS = 1000
+
+
+def near_groups(points: Matrix, size: int = FEWEST_SHARING, labels: Array | None = None) -> Array:
+    """A number for each row, which at least `size` rows share if there are so many.
+
+    Distance also counts in `labels`, whose spread is made the distance between near rows.
+    """
+    groups, count = np.empty(points.shape[0], dtype=int), 0
+    if labels is not None:
+        labels = labels.reshape(len(groups), -1)
+        labels = (labels - labels.mean(axis=0)) / (np.sqrt(labels.var(axis=0).sum()) or 1)
+    for rows in _blocks(points, np.arange(len(groups)), size):
+        squares = euclidean_distances(points[rows], squared=True)
+        if labels is not None and len(rows) > size:
+            near = np.partition(squares, size, axis=1)[:, size].mean()
+            squares += near * euclidean_distances(labels[rows], squared=True)
+        own = _grouped(squares, size)
+        groups[rows], count = count + own, count + own.max() + 1
+    return groups
+
+
+def group_sums(values: Matrix, groups: Array) -> Matrix:
+    rows = np.arange(len(groups))
+    return csr_matrix((np.ones(len(groups), values.dtype), (groups, rows))) @ values
+
+
+def group_means(points: Matrix, groups: Array) -> Matrix:
+    rows, shares = np.arange(len(groups)), 1 / np.bincount(groups)[groups]
+    return (csr_matrix((shares, (groups, rows))) @ points).astype(np.result_type(points.dtype, "f"))
+
+
+def _blocks(points: Matrix, rows: Array, size: int) -> Iterator[Array]:
+    """Halve the rows across the line between two far ones, until they are few."""
+    if len(rows) <= max(_BLOCK_ROWS, 4 * size):
+        yield rows
+        return
+    own = points[rows]
+    ends = euclidean_distances(own, own[:1], squared=True)
+    near = euclidean_distances(own, own[[ends.argmax()]], squared=True)
+    far = euclidean_distances(own, own[[near.argmax()]], squared=True)
+    del own
+    order = rows[np.argsort((near - far)[:, 0], kind="stable")]
+    for half in np.split(order, [len(rows) // (2 * size) * size]):
+        yield from _blocks(points, half, size)
+
+
+def _grouped(squares: Array, size: int) -> Array:
+    """The outermost row left takes its nearest. The last few join the groups of theirs."""
+    groups, taken = np.full(len(squares), -1), np.zeros(len(squares))
+    outermost = (row for row in np.argsort(-squares.sum(axis=1), kind="stable") if groups[row] < 0)
+    for number in range(len(squares) // size):
+        distances = squares[row := next(outermost)] + taken
+        distances[row] = -1
+        members = np.argpartition(distances, size - 1)[:size]
+        groups[members], taken[members] = number, np.inf
+    rest = groups < 0
+    groups[rest] = groups[np.where(rest, np.inf, squares[rest]).argmin(axis=1)].clip(0)
+    return groups
