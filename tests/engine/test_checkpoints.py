@@ -134,7 +134,8 @@ def test_a_checkpoint_of_the_released_version_resumes(tmp_path, name, trials):
                 with (tmp_path / member.name.partition("/")[2]).open("wb") as file:
                     shutil.copyfileobj(archive.extractfile(member), file)
     data = released_data(name)
-    model = fitted(tmp_path, 1, data, strategy="dsge" if name == "dsge" else "auto")
+    strategy = "dsge" if name == "dsge" else "auto"
+    model = fitted(tmp_path, 1, data, strategy=strategy, keep_rows=True)
     assert reused(model) == [True] * trials + [False]
     assert len(set(map(str, model.history_["settings"]))) == trials + 1
     assert model.score(*data) > 0.8

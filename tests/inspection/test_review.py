@@ -42,7 +42,7 @@ def planted(rows, seed):
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     path = tmp_path_factory.mktemp("review") / "model"
-    AutoRegressor(**QUICK).fit(*planted(1200, 0)).save(path)
+    AutoRegressor(**QUICK, keep_rows=True).fit(*planted(1200, 0)).save(path)
     return AutoRegressor.load(path, allow_pickle=False)
 
 
@@ -216,10 +216,11 @@ def test_a_slow_model_is_left_out_and_a_limit_that_none_meets_is_told(one_fold):
 def test_a_row_that_comes_again_is_told_by_its_earlier_labels(one_fold, tmp_path):
     X, y = toy(150)[0], toy(150, seed=1)[1]
     X[::9, 0] = np.nan
-    AutoClassifier(**QUICK).fit(np.tile(X, (2, 1)), np.tile(y, 2)).save(tmp_path / "m")
+    fitted = AutoClassifier(**QUICK, keep_rows=True).fit(np.tile(X, (2, 1)), np.tile(y, 2))
+    fitted.save(tmp_path / "m")
     model = AutoClassifier.load(tmp_path / "m", allow_pickle=False)
     assert np.abs(model.predict_proba(X)[:, 1] - y).max() < 0.05
     assert np.abs(model.predict_proba(X + 1e-3)[:, 1] - y).min() > 0.1
     assert model.validation_score_ < 0.7
-    contradicted = AutoClassifier(**QUICK).fit(np.tile(X, (2, 1)), np.r_[y, 1 - y])
+    contradicted = fitted.fit(np.tile(X, (2, 1)), np.r_[y, 1 - y])
     assert contradicted.result_.model.recall is None

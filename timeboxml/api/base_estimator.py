@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -265,6 +266,8 @@ class AutoEstimator(Insights, Parameters):
     def __getstate__(self) -> dict[str, Any]:
         state = {**vars(self), "executor": None}  # A connection cannot be stored.
         result = state.pop("result_", None)
+        if result and result.findings:
+            result = replace(result, findings=result.findings.for_file(math.inf))
         return {**state, _ARCHIVE: result and as_bytes({"result_": result})}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -63,7 +63,8 @@ class _Parameters:
     max_predict_ms : float, optional
         A limit on the time to predict a single row on this machine.
     keep_rows : bool, default=False
-        Allow members that store training rows, such as exact kernels and nearest neighbours.
+        Let the saved model hold training rows: exact kernels and nearest neighbours, the label of
+        every row that may come again, and `oof_predictions_`.
     text_model : str or path, optional
         A pretrained sentence encoder for text columns: its Hugging Face name, which is downloaded,
         or a folder. It needs the extra `text`.

@@ -50,7 +50,7 @@ class Insights:
         findings = self._found("out-of-fold predictions")
         if findings.score and not findings.out_of_fold:
             raise Unavailable(
-                "the out-of-fold predictions were too large for the model's file; "
+                "a saved model has out-of-fold predictions only with keep_rows, and if they fit; "
                 "take them from the fitted model before saving it"
             )
         return self._as_given(needed(findings.out_of_fold, "out-of-fold predictions").spread())

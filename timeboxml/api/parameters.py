@@ -161,6 +161,7 @@ class Parameters(BaseEstimator):
             self.strategy,
             max_trials=self.max_trials,
             keep_on_interrupt=True,
+            weighs_speed=True,
             wants_fold_models=True,
             grammar=str(self.grammar) if self.grammar else None,
             components=import_components(self.components or {}),

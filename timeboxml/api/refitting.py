@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from timeboxml.api.record import MemberRecord
 from timeboxml.api.result import FitResult
 from timeboxml.data.tables.names import find_columns, listed
 from timeboxml.errors import InputError
@@ -34,7 +35,9 @@ def chosen_members(earlier: FitResult, strategy: str) -> dict[Candidate, float]:
     # `voting` chose its numbers of trees. Elsewhere early stopping finds the rounds anew.
     outdated = _OUTDATED if strategy == "voting" else (*_OUTDATED, "rounds")
     members: dict[Candidate, float] = defaultdict(float)
-    for member in sorted(record.blend, key=lambda member: -member.weight):
+    # A distilled model is made anew from its teachers.
+    teachers = [MemberRecord(**teacher) for teacher in record.notes.get("teachers", ())]
+    for member in sorted(teachers or record.blend, key=lambda member: -member.weight):
         settings = {key: value for key, value in member.settings.items() if key not in outdated}
         members[Candidate.of(member.name, settings)] += member.weight
     return dict(members)

@@ -91,6 +91,8 @@ class Evaluator:
             rows, columns = trial.shape or (shape[0], None if self.problem.is_sparse else shape[1])
             if not family or (rows, trial.foreign) != (shape[0], family.foreign):
                 continue
+            if trial.merged != self._merges(trial.candidate):
+                continue
             if trial.prediction is None or len(trial.prediction) == len(self.rows):
                 # On other columns its predictions still hold, but it must be fitted again.
                 stale = replace(trial, models=(), model_splits=(), rankings={})
@@ -130,6 +132,10 @@ class Evaluator:
         seed = self.problem.seed + int(split.score[:1].sum()) * self.calibrates
         seed += candidate.fidelity.effort
         family, ranking = self.families[candidate.family], self._ranking(split)
+        if self._merges(candidate):
+            candidate = replace(
+                candidate, hyperparameters=(*candidate.hyperparameters, ("merged", True))
+            )
         request = FoldRequest(
             family, candidate, split, limits.allowance, limits.send_bytes, ranking, seed
         )
@@ -185,7 +191,12 @@ class Evaluator:
         thresholds = self.tuned_thresholds(rows[some], prediction[some], self.thresholds)
         return as_scored(prediction, thresholds, metric, self.truth.task)
 
+    def _merges(self, candidate: Candidate) -> bool:
+        stores_rows = self.families[candidate.family].stores_rows(candidate.settings)
+        return stores_rows and not self.session.settings.keep_rows
+
     def _stamped(self, trial: Trial) -> Trial:
+        trial = replace(trial, merged=self._merges(trial.candidate))
         shape = self.problem.rows, self.problem.columns
         return replace(trial, shape=shape, foreign=self.families[trial.candidate.family].foreign)
 

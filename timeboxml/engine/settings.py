@@ -39,6 +39,8 @@ class Settings:
     members: Mapping[Candidate, float] = field(default_factory=dict)
     #: Whether the model may store training rows.
     keep_rows: bool = False
+    #: Whether to drop members whose time to predict far exceeds their gain.
+    weighs_speed: bool = False
     #: Whether the caller will look into the members' fold models.
     wants_fold_models: bool = False
     #: Is given each interim answer, for anytime scoring.

@@ -40,6 +40,8 @@ class Trial:
     shape: tuple[int, int] | None = None
     #: Its family's `foreign` digest at that time.
     foreign: str = ""
+    #: Whether its models keep merged points in place of the rows that they would store.
+    merged: bool = False
     #: Of a trial that failed in our own code.
     traceback: str = ""
 

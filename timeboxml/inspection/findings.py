@@ -21,6 +21,8 @@ class OutOfFold:
     #: Positions among the rows that `fit` was given.
     rows: Array
     predictions: Array
+    #: Those of a good model are all but the labels, row by row, so a file needs `keep_rows`.
+    storable: bool = True
 
     def spread(self) -> Array:
         """A line for every given row, with NaN where it did not validate."""
@@ -65,5 +67,5 @@ class Findings:
     def for_file(self, room: float) -> Findings:
         """Predicting does not need the out-of-fold predictions, so they stay only if small."""
         held = self.out_of_fold
-        fits = not held or held.rows.nbytes + held.predictions.nbytes <= room
+        fits = not held or (held.storable and held.rows.nbytes + held.predictions.nbytes <= room)
         return self if fits else replace(self, out_of_fold=None)

@@ -95,6 +95,7 @@ class Review:
                 self.given_rows,
                 self.positions[rows].astype(np.min_scalar_type(self.given_rows)),
                 prediction if problem.target.is_regression else prediction.astype(np.float32),
+                validation.evaluator.session.settings.keep_rows,
             ),
         )
 

@@ -63,6 +63,14 @@ class Fitted:
     cached_seconds: float = 0.0
 
 
+def always(settings: Mapping[str, Any]) -> bool:
+    return True
+
+
+def never(settings: Mapping[str, Any]) -> bool:
+    return False
+
+
 @dataclass(frozen=True)
 class ModelFamily:
     name: str
@@ -88,6 +96,8 @@ class ModelFamily:
     uses_threads: bool = False
     #: Its rounds are averaged, as a forest's trees are, and not added up.
     averages_rounds: bool = False
+    #: From a candidate's settings: whether its model stores rows, unless it is told `merged`.
+    stores_rows: Callable[[Mapping[str, Any]], bool] = never
     #: Its cost grows as this power of the rows.
     cost_power: float = 1.2
     #: A user's estimator gets the target as it was given, in the user's unit.

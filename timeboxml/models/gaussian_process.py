@@ -9,9 +9,10 @@ from scipy.linalg import cho_factor, cho_solve
 from sklearn.neighbors import NearestNeighbors
 
 from timeboxml.arrays import Array, summed_by_key, with_weight
-from timeboxml.models.family import FitArguments, Fitted, ModelFamily
+from timeboxml.models.family import FitArguments, Fitted, ModelFamily, always
 from timeboxml.models.kernel_learning import learn_kernel
 from timeboxml.models.kernel_ridge import MOST_EXACT_ROWS, KernelModel
+from timeboxml.models.merged_process import MOST_DENSE_ROWS, dense_process, layered_process
 from timeboxml.models.predictors import Predictor, Viewed
 from timeboxml.models.space import Range
 from timeboxml.tags import tagged
@@ -94,14 +95,25 @@ def _fit(given: FitArguments) -> Fitted:
     means = sums[:, :-1] / totals[:, None]
     kernel = learn_kernel(features, means, totals, settings, stop, random)
     points, trust = kernel.axes.transform(features), totals / (kernel.ridge * settings["noise"])
-    model: Predictor
+    axes = kernel.axes
     # By all rows, so that a refit is of the same kind as the fold models that were validated.
-    if settings.get("table_rows", len(train)) <= settings.get("exact_rows", MOST_EXACT_ROWS):
+    rows = settings.get("table_rows", len(train))
+    model: Predictor
+    if settings.get("merged"):
+        # Turned to the principal axes, of which only the leading ones get local slopes.
+        turn = np.linalg.eigh(np.atleast_2d(np.cov(points.T, bias=True)))[1][:, ::-1]
+        axes = replace(axes, matrix=axes.matrix @ turn)
+        unsolved = KernelModel(points @ turn, 1.0, kernel.power, np.empty(0), offset)
+        if rows * len(points) / len(train) <= MOST_DENSE_ROWS:
+            model = dense_process(unsolved, means, 1 / trust, random)
+        else:
+            model = layered_process(unsolved, means, 1 / trust)
+    elif rows <= settings.get("exact_rows", MOST_EXACT_ROWS):
         model = _exact(KernelModel(points, 1.0, kernel.power, means, offset), trust)
     else:
         count = min(settings["neighbours"], len(points))
         model = LocalProcess(points, means, trust, kernel.power, count, offset)
-    return Fitted(Viewed(kernel.axes, model), kernel.steps)
+    return Fitted(Viewed(axes, model), kernel.steps)
 
 
 GAUSSIAN_PROCESS = ModelFamily(
@@ -111,5 +123,6 @@ GAUSSIAN_PROCESS = ModelFamily(
     {"steps": 1.5, "batch": 1.3, "neighbours": 1.4},
     takes_many_labels=True,
     gives_probabilities=False,
+    stores_rows=always,
     cost_power=2.0,
 )

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solve
 from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.utils import gen_batches
+from sklearn.utils.extmath import row_norms
 
 from timeboxml.arrays import Array, Matrix
-from timeboxml.models.family import FitArguments, Fitted, ModelFamily
+from timeboxml.models.family import FitArguments, Fitted, ModelFamily, always
+from timeboxml.models.merging import group_means, near_groups
 from timeboxml.models.space import Range
+from timeboxml.privacy import FEWEST_SHARING
 from timeboxml.tags import tagged
 
 #: Up to here every row is a centre. The exact solution costs the cube of the rows.
 MOST_EXACT_ROWS = 4500
-#: With more rows, a random sample of this many are the centres.
+#: With more rows, a random sample of this many are the centres. It also bounds merged ones.
 SAMPLED_CENTRES = 1200
-_BLOCK_ROWS = 1024
+_BLOCK_VALUES, _SUMMED_ROWS = 64_000, 1024
 
 
 @tagged("kernel")
@@ -31,18 +36,44 @@ class KernelModel:
     offset: Array
 
     def kernel(self, features: Matrix) -> Array:
-        values = euclidean_distances(
-            features.astype(float), self.centres.astype(float), squared=True
-        )
-        values /= self.length**2
-        if self.power != 2:
-            np.power(values, self.power / 2, out=values)
-        return np.asarray(np.exp(np.negative(values, out=values), out=values))
+        return np.vstack(list(self._blocks(features)))
 
     def predict(self, features: Matrix) -> Array:
-        starts = range(0, features.shape[0], _BLOCK_ROWS)
-        parts = [self.kernel(features[at : at + _BLOCK_ROWS]) @ self.coefficients for at in starts]
+        parts = [block @ self.coefficients for block in self._blocks(features)]
         return np.asarray(np.vstack(parts) + self.offset)
+
+    def regressed(
+        self, features: Matrix, truth: Array, weights: Array, ridge: float
+    ) -> KernelModel:
+        """With the coefficients that predict `truth` best from these centres (Nyström's method)."""
+        system = ridge * self.kernel(self.centres)
+        right = np.zeros((len(system), truth.shape[1]))
+        for rows in gen_batches(len(truth), _SUMMED_ROWS):
+            root = np.sqrt(weights[rows, None])
+            block = self.kernel(features[rows]) * root
+            system += block.T @ block
+            right += block.T @ (truth[rows] * root)
+        system[np.diag_indices(len(system))] += 1e-6 + 1e-12 * np.trace(system) / len(system)
+        return replace(self, coefficients=_solved(system, right))
+
+    def _blocks(self, features: Matrix) -> Iterator[Array]:
+        centres = self.centres.astype(float) / self.length
+        doubled, norms = -2 * centres.T, row_norms(centres, squared=True)
+        # Few values stay in the processor's cache, but wide rows multiply faster in large blocks.
+        step = max(_BLOCK_VALUES // len(norms), min(centres.shape[1], _SUMMED_ROWS))
+        for start in range(0, features.shape[0], step):
+            block = features[start : start + step].astype(float) / self.length
+            values = block @ doubled
+            values = values if isinstance(values, np.ndarray) else values.toarray()
+            values += norms
+            values += row_norms(block, squared=True)[:, None]
+            if self.power != 2:
+                np.power(np.maximum(values, 0, out=values), self.power / 2, out=values)
+            yield np.exp(np.negative(values, out=values), out=values)
+
+
+def _solved(system: Array, right: Array) -> Array:
+    return np.asarray(solve(system.T, right, assume_a="pos", overwrite_a=True, check_finite=False))
 
 
 def _fit(given: FitArguments) -> Fitted:
@@ -52,27 +83,23 @@ def _fit(given: FitArguments) -> Fitted:
     weights = train.relative_weights
     offset = np.average(truth, axis=0, weights=weights)
     # By all rows, so that a refit is of the same kind as the fold models that were validated.
-    exact = settings.get("table_rows", rows) <= MOST_EXACT_ROWS
-    centres = features if exact else features[random.permutation(rows)[:SAMPLED_CENTRES]]
+    exact = not settings.get("merged") and settings.get("table_rows", rows) <= MOST_EXACT_ROWS
+    if settings.get("merged"):
+        some = random.permutation(rows)[: FEWEST_SHARING * SAMPLED_CENTRES]
+        # Among many columns the means of mixed classes would all look alike.
+        centres = group_means(features[some], near_groups(features[some], labels=truth[some]))
+    else:
+        centres = features if exact else features[random.permutation(rows)[:SAMPLED_CENTRES]]
     sample = features[random.permutation(rows)[:200]]
     typical = float(np.sqrt(euclidean_distances(sample, squared=True).mean())) or 1.0
-    shape = (centres, settings["length"] * typical, settings["power"])
-    blank = KernelModel(*shape, np.empty(0), offset)
+    blank = KernelModel(
+        centres, settings["length"] * typical, settings["power"], np.empty(0), offset
+    )
+    if not exact:
+        return Fitted(blank.regressed(features, truth - offset, weights, settings["ridge"]))
     system = blank.kernel(centres)
-    if exact:
-        system[np.diag_indices(rows)] += settings["ridge"] / np.maximum(weights, 1e-6)
-        right = truth - offset
-    else:
-        system *= settings["ridge"]
-        system[np.diag_indices(len(system))] += 1e-6
-        right = np.zeros((len(system), truth.shape[1]))
-        for at in range(0, rows, _BLOCK_ROWS):
-            root = np.sqrt(weights[at : at + _BLOCK_ROWS, None])
-            block = blank.kernel(features[at : at + _BLOCK_ROWS]) * root
-            system += block.T @ block
-            right += block.T @ ((truth[at : at + _BLOCK_ROWS] - offset) * root)
-    coefficients = solve(system.T, right, assume_a="pos", overwrite_a=True, check_finite=False)
-    return Fitted(KernelModel(*shape, coefficients, offset))
+    np.fill_diagonal(system, 1 + settings["ridge"] / np.maximum(weights, 1e-6))
+    return Fitted(replace(blank, coefficients=_solved(system, truth - offset)))
 
 
 KERNEL_RIDGE = ModelFamily(
@@ -81,5 +108,6 @@ KERNEL_RIDGE = ModelFamily(
     {"length": Range(0.15, 3, log=True), "power": Range(1, 2), "ridge": Range(0.003, 5, log=True)},
     takes_many_labels=True,
     gives_probabilities=False,
+    stores_rows=always,
     cost_power=2.5,
 )

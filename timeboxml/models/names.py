@@ -58,4 +58,6 @@ def model_name(family: str, settings: Mapping[str, Any]) -> str:
         parts = ["level", *(part for part in ("trend", "seasons") if settings.get(part))]
         inputs += [f"a baseline ({form}: {', '.join(parts)})"]
     name = family_name(family, settings)
+    if settings.get("distilled"):
+        return f"{name} distilled from a blend"
     return f"{name} on {' and '.join(inputs)}" if inputs else name

@@ -9,8 +9,10 @@ from scipy.sparse import csr_matrix
 from sklearn.neighbors import NearestNeighbors
 
 from timeboxml.arrays import Array, Matrix, summed_by_key, with_weight
-from timeboxml.models.family import FitArguments, Fitted, ModelFamily
+from timeboxml.models.family import FitArguments, Fitted, ModelFamily, always
+from timeboxml.models.merging import group_means, group_sums, near_groups
 from timeboxml.models.space import Range
+from timeboxml.privacy import FEWEST_SHARING
 from timeboxml.tags import tagged
 
 #: Below this many columns a k-d tree beats comparing all pairs, once there are rows to ask for.
@@ -19,6 +21,8 @@ TREE_COLUMNS, TREE_ROWS = 10, 100
 SOFTENING = 1e-4
 #: The mean of all rows counts this much, and answers where all neighbours are equally far.
 PRIOR_WEIGHT = 1e-3
+#: A prediction blends at least so many merged points.
+FEWEST_MERGED = 4
 
 
 @tagged("neighbours")
@@ -50,13 +54,22 @@ class Neighbours:
 def _fit(given: FitArguments) -> Fitted:
     train = given.train
     points, sums = train.features, with_weight(train.target.matrix(), train.weights)
+    # The far half of the neighbours has little weight.
+    count = 2 * given.settings["neighbours"]
+    if given.settings.get("merged"):
+        groups = near_groups(points, labels=train.target.matrix())
+        points, sums = group_means(points, groups), group_sums(sums, groups)
+        count = max(FEWEST_MERGED, 2 * count // FEWEST_SHARING)
     if isinstance(points, np.ndarray):
         # Repeated rows become one point, or they could be all the neighbours and have no weight.
         points, sums = summed_by_key(points, sums)
-    # The far half of the neighbours has little weight.
-    return Fitted(Neighbours(points, sums, min(2 * given.settings["neighbours"], len(sums))))
+    return Fitted(Neighbours(points, sums, min(count, len(sums))))
 
 
 NEIGHBOURS = ModelFamily(
-    "neighbours", _fit, {"neighbours": Range(3, 80, log=True, integer=True)}, takes_many_labels=True
+    "neighbours",
+    _fit,
+    {"neighbours": Range(3, 80, log=True, integer=True)},
+    takes_many_labels=True,
+    stores_rows=always,
 )

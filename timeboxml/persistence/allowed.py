@@ -73,7 +73,8 @@ PASSIVE = {
         "timeboxml.models.pipelines",
         {
             "parts": "ArithmeticColumns Clean LabelColumns MarginProbabilities MultilabelVote "
-            "TargetMeans"
+            "TargetMeans",
+            "merged_rows": "MergedClassifier MergedRegressor MergedTransformer",
         },
     ),
     "timeboxml.persistence.sklearn_changes.RealAdaBoost",

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from statistics import fmean
+
+import numpy as np
 
 from timeboxml.arrays import Array
 from timeboxml.engine.ensembler import Member, ending_seconds
@@ -13,6 +16,7 @@ from timeboxml.engine.evaluator import Evaluator
 from timeboxml.engine.footprint import Footprint
 from timeboxml.engine.trials import Trial
 from timeboxml.ensemble.blending import best_of_kinds, declining_weights, shrunk_weights
+from timeboxml.ensemble.thinning import thinned_weights
 from timeboxml.runtime.jobs import Status
 from timeboxml.search.proposer import Candidate, non_defaults
 from timeboxml.search.rules import Plan
@@ -30,6 +34,8 @@ REFIT_TREES_FACTOR = 2.0
 REFIT_WORTH, REFIT_WORTH_AFTER_ONE_FOLD = 0.05, 0.3
 #: Unpickling a model here, readying it and saving it, as a multiple of what the worker measured.
 HANDLING_FACTOR = 2.0
+#: For each output: a blend that predicts a row within this time of one core is fast enough.
+FREE_ROW_SECONDS = 5e-5
 #: Beside the family and the features, the hyperparameters that make a model another kind.
 _MARKS = ("half_life", "log_target", "left_out", "units", "trend", "seasons")
 
@@ -45,6 +51,12 @@ def _shortlist(trials: Sequence[Trial]) -> list[Trial]:
     kinds = [_kind(trial.candidate) for trial in trials]
     best = best_of_kinds([trial.merit for trial in trials], kinds, KEPT_PER_KIND)
     return [trials[at] for at in best[:KEPT]]
+
+
+def _row_seconds(member: Member) -> float:
+    trial = member.trial
+    rounds = member.rounds / trial.rounds if trial.rounds else 1.0
+    return trial.row_seconds * (rounds if member.refit else len(trial.models))
 
 
 class AutoBlend:
@@ -90,7 +102,7 @@ class AutoBlend:
         weights = self._weights(trials)
         least = min(SMALLEST_WEIGHT, weights.max())
         members = [self._preferred(t, float(w)) for t, w in zip(trials, weights) if w >= least]
-        members = self._footprint.trimmed(members)
+        members = self._footprint.trimmed(self._thinned(members))
         while self._seconds(members) > seconds:
             members = self._after_one_cut(members)
         return members
@@ -109,6 +121,23 @@ class AutoBlend:
         kept = _shortlist(trials)
         weights = self._fitted_weights(evaluator, kept, [-trial.merit for trial in kept])
         return {trial.candidate: weight for trial, weight in zip(kept, weights)}
+
+    def _thinned(self, members: list[Member]) -> list[Member]:
+        """Against drift, breadth is the defence, and the validation rows cannot price it."""
+        evaluator, problem = self._evaluator, self._evaluator.problem
+        if not (self._session.settings.weighs_speed and self._session.timed) or self.plan.drifts:
+            return members
+        shares = np.array([member.weight for member in members])
+        weights = thinned_weights(
+            [member.trial.validated for member in members],
+            shares / shares.sum(),
+            np.array(list(map(_row_seconds, members))),
+            FREE_ROW_SECONDS * problem.target.width,
+            evaluator.truth.matrix(),
+            evaluator.weights,
+            problem.metric.blend_loss,
+        )
+        return [replace(one, weight=w) for one, w in zip(members, weights.tolist()) if w]
 
     def _growth(self, trial: Trial) -> float:
         """The rows of a refit against those of the trial."""

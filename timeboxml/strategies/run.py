@@ -20,6 +20,7 @@ from timeboxml.ensemble.duplicates import MOST_VALUES, DuplicateLookup, row_keys
 from timeboxml.ensemble.fitted_model import FittedModel
 from timeboxml.models.allowance import Allowance
 from timeboxml.models.predictors import Prior
+from timeboxml.privacy import FEWEST_SHARING
 from timeboxml.runtime.cache import array_bytes
 from timeboxml.runtime.clock import Deadline, Stopwatch
 from timeboxml.runtime.cluster import ClusterExecutor
@@ -78,7 +79,8 @@ def fit(
             keys = row_keys(problem.features) if _wants_lookup(problem, settings) else None
             answer = _run_strategy(problem, settings, deadline, journal, store, executor)
             if keys is not None and (found := answer.validation):
-                lookup = DuplicateLookup.fit(problem, keys, found.evaluator.rows, found.prediction)
+                rows, fewest = found.evaluator.rows, 1 if settings.keep_rows else FEWEST_SHARING
+                lookup = DuplicateLookup.fit(problem, keys, rows, found.prediction, fewest)
                 answer = replace(answer, model=replace(answer.model, recall=lookup))
         journal.note(answer="model")
         return answer
@@ -99,7 +101,7 @@ def warn_of_trouble(journal: Journal) -> None:
 
 def _wants_lookup(problem: Problem, settings: Settings) -> bool:
     small = not problem.is_sparse and problem.rows * problem.target.width <= MOST_VALUES
-    return problem.duplicates and small and not settings.limits_blend
+    return problem.duplicates and small and not (settings.limits_blend or problem.monotone)
 
 
 def _runs_inline(problem: Problem, settings: Settings, deadline: Deadline) -> bool:

@@ -17,7 +17,18 @@ from timeboxml.compat import keeping_empty_columns, modernise, parameters
 from timeboxml.data.task import Task
 from timeboxml.errors import InputError
 from timeboxml.models.pipelines.calls import Call, call
-from timeboxml.models.pipelines.catalog import ENSEMBLE, PREPROCESSING, Component, find_component
+from timeboxml.models.pipelines.catalog import (
+    ENSEMBLE,
+    PREPROCESSING,
+    STORING_ROWS,
+    Component,
+    find_component,
+)
+from timeboxml.models.pipelines.merged_rows import (
+    MergedClassifier,
+    MergedRegressor,
+    MergedTransformer,
+)
 from timeboxml.models.pipelines.parts import (
     Clean,
     LabelColumns,
@@ -25,6 +36,7 @@ from timeboxml.models.pipelines.parts import (
     MultilabelVote,
 )
 from timeboxml.models.pipelines.phenotype import Step, parse_phenotype
+from timeboxml.privacy import FEWEST_SHARING
 from timeboxml.validation.traits import Traits
 
 #: A pipeline must also fit a fold inside a fold, which has about this share of the rows.
@@ -35,6 +47,8 @@ _MULTI_OUTPUT = ("extra_tree", "decision_tree", "random_forest", "extra_trees", 
 _WITHOUT_PROBABILITIES = ("svc", "nu_svc", "passive_aggressive", "ncentroid")
 #: Their penalties and tolerances suit a target of unit variance.
 _NEED_SCALED_TARGET = ("svr", "elastic_net")
+#: Of those that store rows, these take sample weights.
+_WEIGHTED = ("svc", "nu_svc", "svr")
 
 
 @dataclass
@@ -51,6 +65,8 @@ class Assembler:
     traits: Traits
     seed: int
     own: Mapping[str, type]
+    #: Whether components that would store their rows are fitted on means of several.
+    merges: bool = False
 
     def steps(self, phenotype: str) -> list[Call]:
         """The transformers, then the learner."""
@@ -74,7 +90,12 @@ class Assembler:
                 made = self._call(step, component, flow)
                 if not flow.sparse and _needs_positive(made):
                     calls.append(call(MinMaxScaler, clip=True))
-                calls.append(made if step.role == PREPROCESSING else self._learner(step, made))
+                learns = step.role != PREPROCESSING
+                calls.append(
+                    self._learner(step, made)
+                    if learns
+                    else self._merged(step, MergedTransformer, made)
+                )
                 _advance(flow, component, made)
         return calls
 
@@ -136,6 +157,9 @@ class Assembler:
             values[component.narrows] = max(1, min(values[component.narrows], most))
         if name == "knn":
             values["n_neighbors"] = min(values.get("n_neighbors", 5), rows)
+            if self.merges:
+                reach = min(2 * values["n_neighbors"], rows)  # Wider, or one mean would decide.
+                values["n_neighbors"] = max(1, reach // FEWEST_SHARING)
         elif name == "percentile" and flow.columns:
             fewest = min(100, 100 // flow.columns + 1)
             values["percentile"] = max(values.get("percentile", 10), fewest)
@@ -151,17 +175,23 @@ class Assembler:
 
     def _learner(self, step: Step, learner: Call) -> Call:
         if self.traits.task is Task.REGRESSION:
-            if step.name not in _NEED_SCALED_TARGET:
-                return learner
-            return call(
-                TransformedTargetRegressor, regressor=learner, transformer=call(StandardScaler)
-            )
+            if step.name in _NEED_SCALED_TARGET:
+                learner = call(
+                    TransformedTargetRegressor, regressor=learner, transformer=call(StandardScaler)
+                )
+            return self._merged(step, MergedRegressor, learner)
         if step.name in _WITHOUT_PROBABILITIES or not hasattr(learner.target, "predict_proba"):
             learner = call(MarginProbabilities, estimator=learner)
+        learner = self._merged(step, MergedClassifier, learner)
         if self.traits.task is not Task.MULTILABEL:
             return learner
         native = step.name in _MULTI_OUTPUT and step.name not in self.own
         return call(LabelColumns if native else OneVsRestClassifier, estimator=learner)
+
+    def _merged(self, step: Step, adapter: type, made: Call) -> Call:
+        if not self.merges or step.name not in STORING_ROWS or step.name in self.own:
+            return made
+        return call(adapter, estimator=made, weighted=step.name in _WEIGHTED)
 
     def _ensemble(self, step: Step, flow: _Flow, raw: bool) -> Call:
         members = [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
@@ -13,8 +14,9 @@ from timeboxml.models.estimators import fit_estimator
 from timeboxml.models.family import FitArguments, Fitted, ModelFamily
 from timeboxml.models.pipelines.assembly import Assembler
 from timeboxml.models.pipelines.calls import Call, realise, source
+from timeboxml.models.pipelines.catalog import STORING_ROWS
 from timeboxml.models.pipelines.parts import TargetMeans
-from timeboxml.models.pipelines.phenotype import PIPELINE
+from timeboxml.models.pipelines.phenotype import PIPELINE, method_names
 from timeboxml.models.predictors import Viewed
 from timeboxml.preprocessing.steps import Chain
 from timeboxml.runtime.clock import Stopwatch
@@ -31,7 +33,18 @@ def pipeline_family(assembler: Assembler) -> ModelFamily:
     """The family whose one hyperparameter is `phenotype`."""
     fit = partial(_fit_in_own_context, assembler)
     own = digest(dict(assembler.own)) if assembler.own else PIPELINE
-    return ModelFamily(PIPELINE, fit, takes_missing=True, takes_many_labels=True, foreign=own)
+    return ModelFamily(
+        PIPELINE,
+        fit,
+        takes_missing=True,
+        takes_many_labels=True,
+        stores_rows=_stores_rows,
+        foreign=own,
+    )
+
+
+def _stores_rows(settings: Mapping[str, Any]) -> bool:
+    return not STORING_ROWS.isdisjoint(method_names(settings["phenotype"]))
 
 
 def _fit_in_own_context(assembler: Assembler, given: FitArguments) -> Fitted:
@@ -40,6 +53,7 @@ def _fit_in_own_context(assembler: Assembler, given: FitArguments) -> Fitted:
 
 def _fit(assembler: Assembler, given: FitArguments) -> Fitted:
     TargetMeans.rows.set((given.train.weights, given.train.groups))
+    assembler = replace(assembler, merges=given.settings.get("merged", False))
     *steps, learner = assembler.steps(given.settings["phenotype"])
     watch = Stopwatch()
     prefix = _prefix(steps, given)

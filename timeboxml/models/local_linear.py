@@ -1,0 +1,94 @@
+"""Linear functions around merged points, blended by closeness: a kernel's finest detail."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from scipy.sparse.linalg import lsqr
+from sklearn.neighbors import NearestNeighbors
+from sklearn.utils import gen_batches
+
+from timeboxml.arrays import Array
+from timeboxml.tags import tagged
+
+NEAREST = 17
+#: Only so many leading axes have a slope.
+MOST_SLOPES = 12
+#: A slope's prior standard deviation over that of an intercept.
+SLOPE_SPREAD = 2.0
+#: Of the variance within a centre's radius: what the functions cannot follow, and take for noise.
+UNEXPLAINED_SHARE = 0.3
+SOLVER_STEPS = 15
+#: A centre's radius is its mean distance from so many others.
+_RADIUS_CENTRES = 3
+_BLOCK_ROWS = 512
+
+
+@tagged("local_linear")
+@dataclass(frozen=True)
+class LocalLinear:
+    """The weight falls to zero at the farthest centre, so the order of ties never matters."""
+
+    centres: Array
+    #: Beyond its radius a centre's function levels off.
+    radii: Array
+    #: By centre: the intercept and then a slope for each leading axis, for each output.
+    coefficients: Array
+    count: int
+
+    @classmethod
+    def fit(
+        cls, centres: Array, points: Array, truth: Array, noise: Array, power: float, left: float
+    ) -> LocalLinear:
+        """Ridge regression of all functions at once, under the kernel exp(-distance ** power).
+
+        `truth` is what a coarser model leaves, and `left` its variance in the kernel's unit.
+        """
+        terms, count = 1 + min(MOST_SLOPES, centres.shape[1]), min(NEAREST, len(centres))
+        apart = _nearest(centres, centres, min(1 + _RADIUS_CENTRES, count))[0]
+        radii = apart[:, 1:].mean(axis=1) + 1e-9
+        variances = -np.expm1(-(radii**power))
+        variances *= min(1.0, left / variances.mean())
+        spreads = np.outer(np.sqrt(variances), [1] + [SLOPE_SPREAD] * (terms - 1))
+        blank = cls(centres, radii, spreads[..., None], count)
+        distances, nearest = _nearest(centres, points, count)
+        unexplained = UNEXPLAINED_SHARE * (_weights(distances) * variances[nearest]).sum(axis=1)
+        roots = (noise + unexplained)[:, None] ** -0.5
+        values = np.empty((*nearest.shape, terms))
+        for rows in gen_batches(len(points), _BLOCK_ROWS):
+            values[rows] = blank._terms(points[rows], distances[rows], nearest[rows])
+            values[rows] *= spreads[nearest[rows]] * roots[rows, None]
+        places = nearest.astype(np.int32)[..., None] * terms + np.arange(terms, dtype=np.int32)
+        cells = values.ravel(), places.ravel(), np.arange(len(points) + 1) * count * terms
+        design = csr_matrix(cells, (len(points), spreads.size))
+        solved = [lsqr(design, one, damp=1, iter_lim=SOLVER_STEPS)[0] for one in (truth * roots).T]
+        scaled = np.column_stack(solved).reshape(*spreads.shape, -1) * spreads[..., None]
+        return replace(blank, coefficients=scaled.astype(np.float32))
+
+    def predict(self, features: Array) -> Array:
+        distances, nearest = _nearest(self.centres, features, self.count)
+        parts = []
+        for rows in gen_batches(len(features), _BLOCK_ROWS):
+            terms = self._terms(features[rows], distances[rows], nearest[rows])
+            parts.append(np.einsum("ijk,ijkl->il", terms, self.coefficients.take(nearest[rows], 0)))
+        return np.vstack(parts)
+
+    def _terms(self, features: Array, distances: Array, nearest: Array) -> Array:
+        slopes, weights = self.coefficients.shape[1] - 1, _weights(distances)
+        offsets = features[:, None, :slopes] - self.centres[nearest, :slopes]
+        offsets *= (weights / np.hypot(self.radii[nearest], distances))[..., None]
+        return np.concatenate([weights[..., None], offsets], axis=2)
+
+
+def _nearest(centres: Array, points: Array, count: int) -> tuple[Array, Array]:
+    index = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(centres)
+    distances, nearest = index.kneighbors(points)
+    return distances, nearest
+
+
+def _weights(distances: Array) -> Array:
+    """Saved models depend on these numbers."""
+    closeness = np.maximum(1 / (distances / (distances[:, -1:] + 1e-9) + 0.1) - 1 / 1.1, 0) ** 1.5
+    return np.asarray(closeness / (closeness.sum(axis=1, keepdims=True) + 1e-3))
