@@ -15,9 +15,11 @@ from timeboxml.tags import tagged
 from timeboxml.validation.string_block import BYTES_PER_TOKEN, StringBlock
 
 WORDS, PAIRS, FIELDS, CHARACTERS = "words", "pairs", "fields", "characters"
+#: Words again, for a model of them alone: every use counts in full, and rare words weigh less.
+COUNTS = "counts"
 #: Pairs and characters overlap, so rare ones could be chained into the text that they came from.
 #: Single words cannot, and are kept from two rows on, as short hashes.
-FEWEST_ROWS = {WORDS: 2, PAIRS: FEWEST_SHARING, FIELDS: FEWEST_SHARING, CHARACTERS: FEWEST_SHARING}
+FEWEST_ROWS = {WORDS: 2, COUNTS: 2, **dict.fromkeys((PAIRS, FIELDS, CHARACTERS), FEWEST_SHARING)}
 #: A word's hash has so many bits more than it takes to number the column's words. Trying every
 #: telephone number then finds millions that are not in the table.
 SPARE_BITS, MOST_WORD_BITS, BITS = 5, 22, 20
@@ -27,7 +29,7 @@ CHARACTER_LENGTHS = (3, 4)
 #: In a string of so few words, their places count too.
 MOST_FIELDS = 8
 #: A row's vector has this length for each kind of n-gram.
-LENGTHS = {WORDS: 0.75, PAIRS: 0.4, FIELDS: 0.4, CHARACTERS: 0.75}
+LENGTHS = {WORDS: 0.75, COUNTS: 1.0, PAIRS: 0.4, FIELDS: 0.4, CHARACTERS: 0.75}
 _BATCH_TOKENS = 500_000
 _MULTIPLIER = np.uint32(0x9E3779B1)
 
@@ -48,7 +50,7 @@ class Ngrams:
     @classmethod
     def fit_transform(cls, features: Array, block: StringBlock, kind: str) -> tuple[Ngrams, Matrix]:
         bits = BITS
-        if kind == WORDS:
+        if kind in (WORDS, COUNTS):
             seen = np.zeros(2**bits, dtype=bool)
             for hashes, _ in _hashes(features, block, kind, bits):
                 seen[hashes] = True
@@ -60,6 +62,7 @@ class Ngrams:
         keys = np.flatnonzero(rows >= FEWEST_ROWS[kind])
         keys = np.sort(keys[np.argsort(-rows[keys], kind="stable")[:MOST_NGRAMS]])
         idf = 1 + np.log((1 + len(features)) / (1 + rows[keys]))
+        idf = np.sqrt(idf) if kind == COUNTS else idf
         fitted = cls(
             block, kind, bits, keys.astype(np.int32), idf.astype(np.float16), LENGTHS[kind]
         )
@@ -78,7 +81,8 @@ class Ngrams:
             indices = columns[counts.indices]
             known = np.flatnonzero(indices >= 0)
             indices, ends = indices[known], np.searchsorted(known, counts.indptr)
-            values = (1 + np.log(counts.data[known])) * idf[indices]
+            values = counts.data[known]
+            values = (values if self.kind == COUNTS else 1 + np.log(values)) * idf[indices]
             sizes = np.diff(ends)
             norms = np.sqrt(np.add.reduceat(values**2, ends[:-1][sizes > 0]))
             values *= np.repeat(self.length / norms, sizes[sizes > 0])
@@ -111,7 +115,7 @@ def _hashes(
 
 def _keys(tokens: Array, kind: str) -> tuple[Array, Array]:
     """A number for the n-gram at each place, and whether the string reaches that far."""
-    if kind == WORDS:
+    if kind in (WORDS, COUNTS):
         return tokens, tokens > 0
     if kind == FIELDS:
         return tokens * _MULTIPLIER + np.arange(tokens.shape[1], dtype=np.uint32), tokens > 0

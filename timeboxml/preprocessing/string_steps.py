@@ -10,7 +10,7 @@ from scipy import sparse
 
 from timeboxml.arrays import Array, Matrix
 from timeboxml.preprocessing.cross_fitted_ridge import cross_fitted_scores
-from timeboxml.preprocessing.ngrams import FIELDS, WORDS, Ngrams, kinds_of
+from timeboxml.preprocessing.ngrams import COUNTS, FIELDS, Ngrams, kinds_of
 from timeboxml.preprocessing.steps import Chain, Columns, FeatureStep, Fold
 from timeboxml.privacy import FEWEST_SHARING
 from timeboxml.runtime.clock import Stopwatch
@@ -67,11 +67,9 @@ def with_ngrams(fold: Fold, encoding: FeatureStep | None, embeddings: bool) -> F
     if not fold.problem.strings:
         return encoding(fold) if encoding else fold
     fold = replace(fold, made=fold.features)
-    ngrams, matrices = _fit_ngrams(fold)
+    ngrams, matrices = _fit_ngrams(fold, alone=encoding is None)
     if encoding is None:
-        words = [at for at, one in enumerate(ngrams) if one.kind == WORDS]
-        step = SparseNgrams(tuple(ngrams[at] for at in words), None, 0.0)
-        return fold.then(step, _joined([matrices[at] for at in words]))
+        return fold.then(SparseNgrams(ngrams, None, 0.0), _joined(list(matrices)))
     others = encoding(fold.then(PlainParts.fit(fold.features, fold.problem.strings)))
     blocks = embedded(fold.problem.strings) if embeddings else ()
     step = SparseNgrams(ngrams, Chain(others.steps[len(fold.steps) :]), ORDINARY_SCALE, blocks)
@@ -79,13 +77,16 @@ def with_ngrams(fold: Fold, encoding: FeatureStep | None, embeddings: bool) -> F
     return fold.then(step, _joined([ORDINARY_SCALE * others.features, *vectors, *matrices]))
 
 
-def _fit_ngrams(fold: Fold) -> tuple[tuple[Ngrams, ...], tuple[Matrix, ...]]:
+def _fit_ngrams(fold: Fold, alone: bool = False) -> tuple[tuple[Ngrams, ...], tuple[Matrix, ...]]:
+    """Of every kind, or of words `alone`."""
+
     def fit() -> tuple[tuple[Ngrams, ...], tuple[Matrix, ...]]:
         features, blocks = fold.features, fold.problem.strings
-        fitted = [Ngrams.fit_transform(features, b, kind) for b in blocks for kind in kinds_of(b)]
+        kinds = [(b, kind) for b in blocks for kind in ([COUNTS] if alone else kinds_of(b))]
+        fitted = [Ngrams.fit_transform(features, block, kind) for block, kind in kinds]
         return tuple(one for one, _ in fitted), tuple(matrix for _, matrix in fitted)
 
-    return fold.problem.cache.get((fold.split.name, "n-grams"), fit)
+    return fit() if alone else fold.problem.cache.get((fold.split.name, "n-grams"), fit)
 
 
 def _joined(blocks: list[Matrix]) -> Matrix:
