@@ -1,0 +1,38 @@
+"""The estimators' way to the ONNX export, whose library is optional."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from timeboxml.api.inputs import schema_of
+from timeboxml.api.result import FitResult
+from timeboxml.data.tables.names import find_columns
+from timeboxml.errors import InputError
+from timeboxml.preprocessing.schema.cells import Cells, text_of
+
+if TYPE_CHECKING:
+    from timeboxml.export.model import Export
+
+
+def exported(
+    result: FitResult, thresholds: Any, tables: Iterable[pd.DataFrame], path: Path | None = None
+) -> Export:
+    """`tables` show how levels are spelt, and come from the file at `path` if there is one."""
+    if not find_spec("onnx"):
+        raise InputError("the export needs the library onnx; run pip install 'timeboxml[onnx]'")
+    from timeboxml.export.model import export
+
+    spellings: dict[Any, dict[str, None]] = {name: {} for name in level_columns(result)}
+    for table in tables:
+        for name, own in zip(spellings, find_columns(spellings, table.columns, path)):
+            spellings[name].update(dict.fromkeys(map(text_of, Cells(table[own], own).distinct[1])))
+    return export(result, thresholds, {name: list(own) for name, own in spellings.items()})
+
+
+def level_columns(result: FitResult) -> list[Any]:
+    return [name for name, column in schema_of(result.inputs).used.items() if column.categorical]

@@ -1,0 +1,103 @@
+"""The forms of the parts that read a row's time: its history, its baseline and its season."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.export import operations as op
+from timeboxml.export.batching import Columns, columnwise, hstack
+from timeboxml.export.forms import applied, form
+from timeboxml.export.graph import DOUBLE, Tensor
+from timeboxml.export.steps import level_index
+from timeboxml.models.baseline import DAMPING_SPANS, LEVEL_BLOCKS, Baseline
+from timeboxml.models.relative import Relative
+from timeboxml.models.seasonal_naive import SeasonalNaive
+from timeboxml.preprocessing.history import History, HistoryKey
+from timeboxml.preprocessing.seasons import SLOT_NUDGE, Season
+from timeboxml.validation.timeline import NO_COLUMN, Timeline
+
+
+def _times(timeline: Timeline, features: Columns) -> Columns:
+    if timeline.column == NO_COLUMN:
+        return op.constant(features.program, np.nan)
+    return op.affine(features[timeline.column], timeline.spread, timeline.centre)
+
+
+def _slot(season: Season, times: Columns) -> Columns:
+    return _slots(times, season.anchor, season.slots, season.period)
+
+
+@columnwise(DOUBLE)
+def _slots(times: Tensor, anchor: Array, slots: Array, period: Array) -> Tensor:
+    steps = ((times.filled(0) - anchor) * slots / period + 0.5 + SLOT_NUDGE).floor()
+    slot = (steps.op("Mod", slots, fmod=1) + slots).op("Mod", slots, fmod=1)
+    return slot.replaced(times.is_nan(), slots)
+
+
+@columnwise(DOUBLE)
+def _flat_index(row: Tensor, column: Tensor, width: Array) -> Tensor:
+    return row * width + column
+
+
+def _cells(key: HistoryKey, features: Columns, times: Columns) -> Columns:
+    index = level_index(key.levels, features)
+    return _flat_index(index, _slot(key.season, times), key.shape[1]) if key.season else index
+
+
+@form
+def _history(step: History, features: Columns) -> Columns:
+    times, pairs = _times(step.timeline, features), zip(step.keys, step.tables)
+    return hstack([features, *(op.table_rows(t, _cells(key, features, times)) for key, t in pairs)])
+
+
+@form
+def _seasonal_naive(model: SeasonalNaive, features: Columns) -> Columns:
+    times, prediction = _times(model.timeline, features), op.constant(features.program, model.mean)
+    for key, cells, values in zip(model.keys, model.cells, model.values):
+        found = op.position(_cells(key, features, times), np.ones(1, int), cells)
+        prediction = _known(op.table_rows(np.append(values, np.nan)[:, None], found), prediction)
+    return prediction
+
+
+@columnwise(DOUBLE)
+def _known(value: Tensor, otherwise: Tensor) -> Tensor:
+    return value.filled(otherwise)
+
+
+@form
+def _relative(model: Relative, features: Columns) -> Columns:
+    base, prediction = _baseline(model.target.baseline, features), applied(model.model, features)
+    if model.target.log_offset is None:
+        return op.added(base, prediction)
+    return op.affine(op.multiplied(op.exp(base), prediction), 1.0, -model.target.log_offset)
+
+
+def _baseline(baseline: Baseline, features: Columns) -> Columns:
+    times, series = _times(baseline.timeline, features), level_index(baseline.series, features)
+
+    def entry(table: Array, column: Columns) -> Columns:
+        index = _flat_index(series, column, table.shape[1]) if len(table) > 1 else column
+        return op.table_rows(table.reshape(-1, 1), index)
+
+    ahead = _ahead(times, baseline.last, baseline.last - baseline.first or 1.0)
+    trend = op.multiplied(op.table_rows(baseline.slopes[:, None], series), _damped(ahead))
+    parts = [entry(baseline.levels, _block(ahead)), trend]
+    parts += [entry(p, _slot(s, times)) for s, p in zip(baseline.seasons, baseline.profiles)]
+    return op.weighted_sum(parts, [1.0] * len(parts))
+
+
+@columnwise(DOUBLE)
+def _ahead(times: Tensor, last: Array, span: Array) -> Tensor:
+    return ((times - last) / span).filled(0).op("Max", -1)
+
+
+@columnwise(DOUBLE)
+def _block(ahead: Tensor) -> Tensor:
+    return ((ahead + 1) * LEVEL_BLOCKS).clip(0, LEVEL_BLOCKS - 1).floor()
+
+
+@columnwise(DOUBLE)
+def _damped(ahead: Tensor) -> Tensor:
+    fading = (ahead.op("Max", 0) / -DAMPING_SPANS).op("Exp")
+    return ahead.op("Min", 0) + (1 - fading) * DAMPING_SPANS

@@ -1,0 +1,48 @@
+"""The ONNX form of each part of a model, or the reason why it has none."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, TypeVar, get_type_hints
+
+from timeboxml.export.batching import Columns
+from timeboxml.tags import TAG_OF_CLASS
+
+Form = TypeVar("Form", bound=Callable[..., Any])
+
+#: By class: what adds its `transform` or its `predict` to a program.
+FORMS: dict[type, Callable[[Any, Columns], Columns]] = {}
+#: By tag: what a part that has no form is called in a message.
+NO_FORM = {
+    "text_column": "free text",
+    "tags_column": "a list of tags",
+    **dict.fromkeys(
+        ("string_parts", "plain_parts", "string_scores", "sparse_ngrams", "ngrams"),
+        "the n-grams of strings",
+    ),
+    **dict.fromkeys(("sentence_encoder", "embedding_scores"), "a sentence encoder"),
+    "tf_idf": "tf-idf weights of a sparse matrix",
+    "recall": "the duplicate-row lookup",
+    "format1_naive_bayes": "scikit-learn's naive Bayes",
+}
+
+
+class NoForm(Exception):
+    """Its message names the part."""
+
+
+def form(function: Form) -> Form:
+    """Registers it for the class of its first parameter."""
+    FORMS[next(iter(get_type_hints(function).values()))] = function
+    return function
+
+
+def name_of(part: object) -> str:
+    if type(part).__module__.startswith("timeboxml.models.pipelines"):
+        return "a pipeline of strategy dsge"
+    return NO_FORM.get(TAG_OF_CLASS.get(type(part), ""), type(part).__name__)
+
+
+def applied(part: object, features: Columns) -> Columns:
+    if type(part) not in FORMS:
+        raise NoForm(name_of(part))
+    return FORMS[type(part)](part, features)

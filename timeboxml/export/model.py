@@ -1,0 +1,138 @@
+"""The whole model as an ONNX graph, with an account of what it leaves out."""
+
+from __future__ import annotations
+
+import importlib
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from timeboxml.arrays import Array
+from timeboxml.errors import InputError
+from timeboxml.export.batching import Columns
+from timeboxml.export.forms import NoForm, applied, name_of
+from timeboxml.export.graph import INTEGER, STRING, Tensor, joined
+from timeboxml.export.inputs import Samples, lost_levels, read
+from timeboxml.export.links import corrected
+from timeboxml.export.operations import weighted_sum
+from timeboxml.metrics.wording import metric_name, score_text
+from timeboxml.models.names import model_name
+from timeboxml.preparation.classes import Classes
+
+if TYPE_CHECKING:
+    from timeboxml.api.result import FitResult
+
+#: Importing these registers every form.
+for _module in ("forecasts", "kernels", "libraries", "links", "predictors", "steps"):
+    importlib.import_module(f"timeboxml.export.{_module}")
+
+
+@dataclass(frozen=True)
+class Export:
+    #: An `onnx.ModelProto`.
+    model: Any
+    #: What the inputs must be, and what the outputs are.
+    contract: list[str]
+    #: What is left out, and at which cost.
+    losses: list[str]
+
+
+def export(result: FitResult, thresholds: Any, samples: Samples) -> Export:
+    features, contract = read(result.inputs, samples)
+    try:
+        columns, losses = _prediction(result, features)
+    except NoForm as part:
+        remedy = "fit again without it, or serve the model as it is"
+        raise InputError(f"the model needs {part}, which has no ONNX form; {remedy}") from None
+    losses += lost_levels(result.inputs, samples)
+    prediction = features.program.tensor(columns)
+    graph = prediction.graph
+    if result.classes:
+        contract += _classified(prediction, result.classes, thresholds)
+    elif len(columns) == 1:
+        graph.output("prediction", prediction.take(0, 1), "the target")
+    else:
+        doc = f"a column for each of {', '.join(map(repr, result.record.targets))}"
+        graph.output("prediction", prediction, doc, len(columns))
+        contract.append(f"The prediction has {doc}.")
+    graph.model.doc_string = "\n".join([*contract, *losses])
+    return Export(graph.model, contract, losses)
+
+
+def _prediction(result: FitResult, features: Columns) -> tuple[Columns, list[str]]:
+    model = result.model
+    coded = applied(model.encoder, features) if model.encoder else features
+    parts, lacking = {}, {}
+    for at, member in enumerate(model.blend.members):
+        try:
+            parts[at] = applied(member, coded)
+        except NoForm as part:
+            lacking[at] = str(part)
+    if not parts:
+        raise NoForm(lacking[0])
+    weights = np.array(model.blend.weights)
+    kept = weights[list(parts)]
+    prediction = weighted_sum(list(parts.values()), (kept * weights.sum() / kept.sum()).tolist())
+    if model.second_layer and not lacking:
+        prediction = corrected(model.second_layer, coded, prediction, list(parts.values()))
+    for step in filter(None, (model.finish, model.last)):
+        prediction = applied(step, prediction)
+    losses = [_cost(result, lacking)] if lacking else []
+    if model.recall:
+        losses.append(
+            f"{name_of(model.recall)} has no ONNX form and is left out, so a row that repeats a "
+            "training row is predicted like a new one; the validation score never counted on it"
+        )
+    return prediction, losses
+
+
+def _cost(result: FitResult, lacking: dict[int, str]) -> str:
+    """`lacking` says for some of the blend's fold models which of their parts has no form."""
+    record, weights = result.record, np.array(result.model.blend.weights)
+    share = weights[list(lacking)].sum() / weights.sum()
+    # The record has the members in the same order, each with its fold models' summed weight.
+    ends = np.cumsum([member.weight for member in record.blend])
+    middles = (np.cumsum(weights) - weights / 2) * ends[-1] / weights.sum()
+    causes = {int(np.searchsorted(ends, middles[at])): cause for at, cause in lacking.items()}
+    names = [
+        f"{model_name(record.blend[at].name, record.blend[at].settings)} (for {cause})"
+        for at, cause in causes.items()
+    ]
+    said = f"{share:.0%} of the blend has no ONNX form and is left out"
+    said += ", and with it the second layer" * bool(result.model.second_layer)
+    said += f": {', '.join(dict.fromkeys(names))}"
+    scores = result.findings.scores_without if result.findings else {}
+    before, after = record.blend_score, scores.get(tuple(causes))
+    if before is None or after is None:
+        return f"{said}; the model does not record what that costs, so score the export on new rows"
+    change = " to ".join(score_text(record.metric, score) for score in (before, after))
+    return f"{said}; the validation {metric_name(record.metric)} goes from {change}"
+
+
+def _classified(prediction: Tensor, classes: Classes, given: Any) -> list[str]:
+    graph, count = prediction.graph, len(classes.labels)
+    thresholds = classes.checked_thresholds(given)
+    if classes.multilabel:
+        probabilities, label = prediction, (prediction >= thresholds).astype(INTEGER)
+    else:
+        if count != 2:
+            probabilities = prediction / prediction.sum(1) if count > 2 else prediction * 0 + 1
+            ratios = probabilities / thresholds
+            index = ratios.op("ArgMax", dtype=INTEGER, axis=1, keepdims=0)
+            labels = classes.labels
+        else:
+            probabilities = joined([1 - prediction, prediction][:: 1 if classes.positive else -1])
+            index, labels = (prediction > thresholds).take(0, 1).astype(INTEGER), classes.by_number
+        labels = _typed(labels)
+        label = graph.constant(labels, labels.dtype).take(index)
+    doc = f"a column for each of {', '.join(map(repr, classes.labels.tolist()))}"
+    graph.output("label", label, "as predict gives it", count if classes.multilabel else None)
+    graph.output("probabilities", probabilities, doc, count)
+    return [f"The probabilities have {doc}."]
+
+
+def _typed(labels: Array) -> Array:
+    """Booleans, whole numbers or floats if they all are, and else strings."""
+    inferred = np.array(labels.tolist())
+    return inferred if inferred.dtype.kind in "biuf" else np.array(list(map(str, labels)), STRING)
