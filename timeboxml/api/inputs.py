@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import traceback
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_array
 
 from timeboxml.arrays import Array, Matrix
 from timeboxml.compat import ALLOW_NON_FINITE
-from timeboxml.data.tables.names import find_columns
+from timeboxml.data.tables.names import find_columns, listed, name_key
 from timeboxml.errors import InputError
 from timeboxml.preparation.inputs import Inputs
 from timeboxml.preprocessing.schema.frames import as_frame
@@ -31,11 +31,13 @@ class EncodedRows:
     """New rows that the model's own schema has encoded already, as those of a file are."""
 
     matrix: Array
+    #: Their cells, for explanations that name words.
+    table: pd.DataFrame | None = None
 
 
 def checked_table(X: Any) -> Any:
     """A pandas frame, or an array or a CSR matrix of floats."""
-    if (frame := as_frame(X)) is not None:
+    if (frame := as_frame(_from_records(X))) is not None:
         if frame.empty:
             raise InputError(f"X has the shape {frame.shape}; give at least one row and one column")
         return frame
@@ -53,6 +55,45 @@ def checked_table(X: Any) -> Any:
     return matrix
 
 
+def _from_records(X: Any) -> Any:
+    """A frame of a dictionary or a list of them. Anything else is returned as it is."""
+    if isinstance(X, Mapping):
+        if not _holds_columns(X):
+            return pd.DataFrame([dict(X)])
+        lengths = {len(column): name for name, column in X.items()}
+        if len(lengths) > 1:
+            found = " and ".join(f"{name!r} has {count}" for count, name in lengths.items())
+            raise InputError(
+                f"the columns differ in length: {found}; give each a value for every row"
+            )
+        return pd.DataFrame(dict(X))
+    if not isinstance(X, (list, tuple)) or not any(isinstance(row, Mapping) for row in X):
+        return X
+    for at, row in enumerate(X):
+        if not isinstance(row, Mapping):
+            raise InputError(f"X[{at}] is no dictionary, unlike other rows; give each row as one")
+    frame = pd.DataFrame(list(map(dict, X)))
+    # Each spelling would be missing in the records that have the other.
+    partial = [name for name in frame if not all(name in row for row in X)]
+    for name in partial:
+        if len(alike := [other for other in partial if name_key(other) == name_key(name)]) > 1:
+            raise InputError(f"the records spell one key as {listed(alike)}; spell it in one way")
+    return frame
+
+
+def _holds_columns(X: Mapping[Any, Any]) -> bool:
+    return all(map(pd.api.types.is_list_like, X.values()))
+
+
+def _check_one_row(schema: Schema, row: Mapping[Any, Any]) -> None:
+    """Only a column of tags, or one that is not read, may have a list for a value."""
+    single = {name_key(name) for name, column in schema.used.items() if column.kind != "tags"}
+    for name, value in row.items():
+        if name_key(name) in single and pd.api.types.is_list_like(value):
+            remedy = "give one value for each key, or a list for each"
+            raise InputError(f"{name!r} has a list, and other keys have single values; {remedy}")
+
+
 def schema_of(inputs: Inputs) -> Schema:
     return inputs.schema or Schema(tuple(range(inputs.columns)), (Number(),) * inputs.columns)
 
@@ -60,6 +101,8 @@ def schema_of(inputs: Inputs) -> Schema:
 def encode_rows(inputs: Inputs, X: Any, owner: str) -> Matrix:
     if isinstance(X, EncodedRows):
         return X.matrix
+    if isinstance(X, Mapping) and not _holds_columns(X):
+        _check_one_row(schema_of(inputs), X)
     table = checked_table(X)
     if inputs.schema and _is_named_alike(inputs, table):
         return _encoded(inputs.schema, table)
@@ -76,7 +119,8 @@ def encode_rows(inputs: Inputs, X: Any, owner: str) -> Matrix:
 
 def string_columns(inputs: Inputs, X: Any) -> pd.DataFrame:
     """Those that are read by their parts, labelled by their positions at fit."""
-    table, schema = checked_table(X), schema_of(inputs)
+    table = checked_table(X.table if isinstance(X, EncodedRows) else X)
+    schema = schema_of(inputs)
     frame, positions = pd.DataFrame(table), list(schema.strings)
     if not _is_named_alike(inputs, table):
         return frame.iloc[:, positions].set_axis(positions, axis=1)

@@ -21,7 +21,7 @@ _SLICE_NUMBERS = 4_000_000
 
 
 def load_for_tables(given: Namespace) -> AutoEstimator:
-    model = AutoEstimator.load(given.model, given.allow_pickle)
+    model = AutoEstimator.load(given.model, given.allow_pickle, given.text_model)
     if given.threshold is not None:
         if len(getattr(model, "classes_", ())) != 2:
             raise error_at(given.model, None, "does not have two classes; leave out --threshold")
@@ -34,11 +34,19 @@ class NewRows:
         inputs, classes = model.result_.inputs, model.result_.classes
         schema = inputs.schema
         if schema is None or inputs.names is None or (classes and classes.multilabel):
-            problem = "was not fitted on named columns and one target; use it from Python"
+            problem = "was not fitted on named columns, or has several labels; use it from Python"
             raise error_at(given.model, None, problem)
         self.reading = Reading(given.table, given.decimal, given.dates)
         self.count = 0
         self._schema, self._given, self._findings = schema, given, model.result_.findings
+
+    def names(self) -> list[str]:
+        """Those of all the table's columns."""
+        given = self._given
+        with open_table(
+            given.table, list(self._schema.used), given.encoding, given.sheet
+        ) as reader:
+            return reader.names
 
     def batches(
         self, others: Sequence[str], usable: Callable[[pd.DataFrame], pd.DataFrame]
@@ -62,7 +70,7 @@ class NewRows:
                     part = batch.iloc[start : start + step]
                     matrix = schema.encode(part, self.reading)
                     late = late or (self._findings.time_warnings(matrix) if self._findings else [])
-                    yield EncodedRows(matrix), part[kept]
+                    yield EncodedRows(matrix, part), part[kept]
                 self.count += len(batch)
             messages = self.reading.warnings()  # It may refuse, and then no file is replaced.
             warn([*reader.warnings, *messages, *late])

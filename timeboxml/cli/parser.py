@@ -74,9 +74,37 @@ def _add_table_commands(command: Any) -> None:
         help="add the ends of an interval that holds this share of true values, such as 0.9",
     )
     predict.add_argument(
-        "--explain", type=whole(1), metavar="K", help="add each row's K weightiest columns"
+        "--explain",
+        type=whole(1),
+        metavar="K",
+        help="add each row's K weightiest columns, and words",
+    )
+    predict.add_argument(
+        "--quantiles",
+        type=lambda text: list(map(arguments.share(closed=False), text.split(","))),
+        metavar="Q,...",
+        help="add these quantiles of the target, such as 0.1,0.5,0.9",
+    )
+    predict.path("--like", metavar="SAMPLE", help="write this sample submission's ids and columns")
+    predict.add_argument(
+        "--answer",
+        choices=["labels", "probabilities"],
+        help="what the one column of --like holds; default: as its values show",
     )
     arguments.add_dialect(predict)
+
+    export = command("export", "export", "write a saved model as ONNX, to score without Python")
+    export.path("model", help="a file that fit wrote")
+    arguments.add_pickle_policy(export)
+    export.path("-o", "--output", default=Path("model.onnx"), help="default: %(default)s")
+    export.path(
+        "--levels-from",
+        metavar="TABLE",
+        help="also know this table's spellings and rare levels, which the file then shows",
+    )
+    arguments.add_threshold(export)
+    export.add_argument("--sheet", metavar="NAME", help="of that table, if it is a workbook")
+    export.add_argument("--encoding", default="utf-8-sig", metavar="NAME", help="of that table")
 
     evaluate = command("evaluate", "evaluate", "score a saved model on a table that has answers")
     evaluate.path("model", help="a file that fit wrote")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,23 +11,25 @@ import pandas as pd
 
 from timeboxml.api.base_estimator import AutoEstimator
 from timeboxml.api.estimators import AutoClassifier, AutoRegressor
-from timeboxml.api.inputs import EncodedRows
+from timeboxml.api.inputs import EncodedRows, schema_of
+from timeboxml.arrays import Array
 from timeboxml.cli.labelled import warn
 from timeboxml.cli.new_rows import NewRows, load_for_tables
+from timeboxml.cli.sample_submission import PROBABILITIES, SampleSubmission
 from timeboxml.data.atomic import check_writable, is_stdout
 from timeboxml.data.tables.names import listed
 from timeboxml.data.tables.output import check_format, write_table
-from timeboxml.errors import error_at
+from timeboxml.errors import InputError, error_at
+from timeboxml.inspection.words import leading_words
 from timeboxml.preprocessing.schema.reading import Reading
 from timeboxml.preprocessing.totals import total_rows
 
 
 def predict_command(given: Namespace) -> int:
-    check_writable(given.output, given.table, given.model)
+    check_writable(given.output, given.table, given.model, *filter(None, [given.like]))
     check_format(given.output, given.table)
     model = load_for_tables(given)
-    if given.interval and not isinstance(model, AutoRegressor):
-        raise error_at(given.model, None, "is a classifier; leave out --interval")
+    _check_flags(model, given)
     new = NewRows(model, given)
 
     def every_row(batch: pd.DataFrame) -> pd.DataFrame:
@@ -35,11 +37,38 @@ def predict_command(given: Namespace) -> int:
             _note_other_rows(batch, new.reading)
         return batch
 
-    parts = new.batches(given.keep, every_row)
-    warn(write_table(given.output, (_answer(model, rows, kept, given) for rows, kept in parts)))
+    if given.like:
+        sample = SampleSubmission.read(
+            given.like, given.encoding, new.names(), model.result_, given.answer
+        )
+        predict = model.predict_proba if sample.kind == PROBABILITIES else model.predict
+        parts = new.batches(sample.ids, every_row)
+        answers = ((ids, predict(rows).reshape(len(ids), -1)) for rows, ids in parts)
+        frame, warnings = sample.filled(answers, given.table)
+        warn([*warnings, *write_table(given.output, [frame])])
+        written = f"{len(frame):,} {sample.kind}"
+        if sample.kind == PROBABILITIES and len(sample.answers) == 1:
+            written += f" of {model.classes_.tolist()[min(sample.answers.values())]!r}"
+    else:
+        parts = new.batches(given.keep, every_row)
+        warn(write_table(given.output, (_answer(model, rows, kept, given) for rows, kept in parts)))
+        written = f"{new.count:,} predictions"
     if not is_stdout(given.output):
-        print(f"Wrote {new.count:,} predictions to {given.output}")
+        print(f"Wrote {written} to {given.output}")
     return 0
+
+
+def _check_flags(model: AutoEstimator, given: Namespace) -> None:
+    regressor = isinstance(model, AutoRegressor)
+    for flag in ("answer",) if regressor else ("interval", "quantiles"):
+        if getattr(given, flag):
+            role = "regressor" if regressor else "classifier"
+            raise error_at(given.model, None, f"is a {role}; leave out --{flag}")
+    for flag in ("keep", "interval", "quantiles", "explain"):
+        if given.like and getattr(given, flag):
+            raise InputError(f"--like decides the columns; leave out --{flag}")
+    if given.answer and not given.like:
+        raise InputError("--answer is for a sample submission; give --like too")
 
 
 def _note_other_rows(batch: pd.DataFrame, reading: Reading) -> None:
@@ -54,22 +83,44 @@ def _note_other_rows(batch: pd.DataFrame, reading: Reading) -> None:
 def _answer(
     model: AutoEstimator, rows: EncodedRows, kept: pd.DataFrame, given: Namespace
 ) -> pd.DataFrame:
-    target = model.result_.record.target or "prediction"
+    record = model.result_.record
+    targets = list(map(str, record.targets)) or [record.target or "prediction"]
+
+    def by_target(values: Array, suffixes: Sequence[str]) -> Iterator[tuple[str, Array]]:
+        names = (f"{target}{suffix}" for target in targets for suffix in suffixes)
+        return zip(names, values.reshape(len(values), -1).T)
+
     if isinstance(model, AutoClassifier) and (classes := model.result_.classes):
         probabilities = model.predict_proba(rows)
-        predicted = {target: classes.decide(probabilities, model.threshold_)}
+        predicted = {targets[0]: classes.decide(probabilities, model.threshold_)}
         predicted.update((f"probability_{c}", p) for c, p in zip(model.classes_, probabilities.T))
     else:
-        predicted = {target: model.predict(rows)}
+        predicted = dict(by_target(model.predict(rows), [""]))
     if given.interval:
-        low, high = model.predict_interval(rows, given.interval).T
-        predicted.update({f"{target}_low": low, f"{target}_high": high})
+        predicted.update(by_target(model.predict_interval(rows, given.interval), ["_low", "_high"]))
+    if levels := given.quantiles:
+        predicted.update(
+            by_target(model.predict_quantiles(rows, levels), [f"_q{q}" for q in levels])
+        )
     if given.explain:
-        predicted.update(_leading_reasons(model.explain(rows), given.explain))
+        predicted.update(_explanations(model, rows, given.explain))
     answer = dict(kept.reset_index(drop=True).items())
     for name, values in predicted.items():
         answer[f"predicted_{name}" if name in answer else name] = values
     return pd.DataFrame(answer)
+
+
+def _explanations(model: AutoEstimator, rows: EncodedRows, count: int) -> Iterator[tuple[str, Any]]:
+    effects, targets = model.explain(rows), model.result_.record.targets
+    words = model.explain_words(rows) if schema_of(model.result_.inputs).strings else None
+    for target in targets or [None]:
+        found = list(_leading_reasons(effects[target] if targets else effects, count))
+        if words is not None:
+            own = (
+                words[words.index.get_level_values(0) == target].droplevel(0) if targets else words
+            )
+            found += dict(leading_words(own, len(effects), count)).items()
+        yield from ((f"{target}_{name}" if targets else name, values) for name, values in found)
 
 
 def _leading_reasons(effects: pd.DataFrame, count: int) -> Iterator[tuple[str, Any]]:
