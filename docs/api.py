@@ -19,6 +19,7 @@ METHODS = (
     "explain_words",
     "save",
     "load",
+    "to_onnx",
 )
 
 

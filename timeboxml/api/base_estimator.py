@@ -12,8 +12,10 @@ from typing import Any, TypeVar
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from timeboxml.api.exporting import exported
 from timeboxml.api.inputs import (
     EncodedRows,
+    checked_table,
     encode_rows,
     misalignments,
     schema_of,
@@ -33,6 +35,7 @@ from timeboxml.api.saved_state import (
     require_whole,
 )
 from timeboxml.arrays import Array, Matrix
+from timeboxml.data.atomic import write_bytes
 from timeboxml.ensemble.fitted_model import FEW_ROWS
 from timeboxml.errors import InputError, error_at
 from timeboxml.persistence.format1.files import upgraded_attributes
@@ -204,6 +207,32 @@ class AutoEstimator(Insights, Parameters):
         check_is_fitted(self)
         room = self._deployment_limits().out_of_fold_bytes(self._file_bytes)
         save_model(self._saved(room), Path(path))
+
+    def to_onnx(self, path: str | Path | None = None, *, levels_from: Any = None) -> Any:
+        """Convert the whole model to ONNX, with an input for each column.
+
+        It needs the extra `onnx`. A warning names what is left out, and what that costs. The
+        graph's doc strings say what each input takes.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            A file to write it to.
+        levels_from : frame, optional
+            Rows whose spellings and rare levels the graph shall know too. It then shows them.
+
+        Returns
+        -------
+        onnx.ModelProto
+            With the outputs `label` and `probabilities`, or `prediction`.
+        """
+        check_is_fitted(self)
+        tables = [] if levels_from is None else [pd.DataFrame(checked_table(levels_from))]
+        done = exported(self.result_, getattr(self, "threshold_", None), tables)
+        if path is not None:
+            write_bytes(Path(path), done.model.SerializeToString())
+        warn_caller(done.losses)
+        return done.model
 
     def _saved(self, out_of_fold_bytes: float) -> SavedEstimator:
         parameters = {**self.get_params(deep=False), "executor": None}

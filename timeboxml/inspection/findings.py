@@ -56,6 +56,8 @@ class Findings:
     ends: tuple[TrainingEnd, ...] = ()
     #: Of several targets, each one's own. `score` is then of their mean, and `intervals` is None.
     targets: tuple[TargetFindings, ...] = ()
+    #: The validation score without some of the blend's members, by their positions in the record.
+    scores_without: dict[tuple[int, ...], float] = field(default_factory=dict)
 
     @property
     def by_target(self) -> tuple[TargetFindings, ...]:

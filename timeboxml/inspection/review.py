@@ -12,6 +12,7 @@ from scipy.optimize import minimize_scalar
 
 from timeboxml.arrays import Array, spread_rows, weights_at
 from timeboxml.engine.answer import Answer, Validation
+from timeboxml.inspection.ablation import scores_without
 from timeboxml.inspection.columns import Layout, dense
 from timeboxml.inspection.findings import Findings, OutOfFold, TargetFindings
 from timeboxml.inspection.intervals import Intervals
@@ -110,6 +111,8 @@ class Review:
         from timeboxml.inspection.cross_fitting import expected_scores
         from timeboxml.inspection.importance import importances
 
+        without = scores_without(answer, validation, deadline.share(0.1))
+        yield (found := replace(found, scores_without=without))
         if deadline.remaining > LEAST_SECONDS:
             score, *each = expected_scores(answer, validation, deadline.share(0.6))
             yield (found := replace(found, score=score, targets=tuple(map(TargetFindings, each))))
