@@ -38,21 +38,16 @@ class DuplicateLookup:
 
     @classmethod
     def fit(
-        cls, problem: Problem, keys: Array, rows: Array, prediction: Array, fewest_rows: int
+        cls, problem: Problem, keys: Array, rows: Array, prediction: Array
     ) -> DuplicateLookup | None:
-        """A lookup of the rows that come at least `fewest_rows` times, if it gains on `rows`.
-
-        Each of those is predicted from its out-of-fold prediction and its duplicates.
-        """
+        """Each of these rows is predicted from its out-of-fold prediction and its duplicates."""
         own = with_weight(problem.target.matrix(), problem.weights)
         distinct, sums = summed_by_key(keys, own)
-        which = np.searchsorted(distinct, keys)
-        kept = np.bincount(which) >= fewest_rows
-        others = (sums[which[rows]] - own[rows]) * kept[which[rows], None]
+        others = sums[np.searchsorted(distinct, keys[rows])] - own[rows]
         losses = {s: problem.loss(rows, _pooled(prediction, others, s)) for s in STRENGTHS}
         best = min(losses, key=losses.__getitem__)
         gains = losses[best] < (1 - LEAST_GAIN) * problem.loss(rows, prediction)
-        return cls(distinct[kept], sums[kept], best, exact=True) if gains else None
+        return cls(distinct, sums, best, exact=True) if gains else None
 
     def informed(self, features: Array, prediction: Array) -> Array:
         keys = row_keys(features, self.exact)

@@ -13,6 +13,7 @@ import threadpoolctl
 
 from timeboxml.arrays import Array, Matrix, Transform
 from timeboxml.ensemble.duplicates import DuplicateLookup
+from timeboxml.ensemble.merged_lookup import MergedLookup
 from timeboxml.ensemble.second_layer import SecondLayer
 from timeboxml.models.predictors import Blend, Predictor
 from timeboxml.preprocessing.steps import Chain
@@ -34,7 +35,7 @@ class FittedModel:
     blend: Blend
     encoder: Transform | None = None
     finish: Transform | None = None
-    recall: DuplicateLookup | None = None
+    recall: DuplicateLookup | MergedLookup | None = None
     second_layer: SecondLayer | None = None
     #: What follows the lookup, which needs probabilities.
     last: Transform | None = None

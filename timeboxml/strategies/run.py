@@ -11,16 +11,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from timeboxml.engine.answer import Answer
+from timeboxml.arrays import Array
+from timeboxml.data.task import Task
+from timeboxml.engine.answer import Answer, Validation
 from timeboxml.engine.failures import TrialFailedWarning
 from timeboxml.engine.session import Session
 from timeboxml.engine.settings import Settings
 from timeboxml.engine.trials import MemoryStore, TrialStore
 from timeboxml.ensemble.duplicates import MOST_VALUES, DuplicateLookup, row_keys
 from timeboxml.ensemble.fitted_model import FittedModel
+from timeboxml.ensemble.merged_lookup import ROW_SECONDS, MergedLookup
 from timeboxml.models.allowance import Allowance
 from timeboxml.models.predictors import Prior
-from timeboxml.privacy import FEWEST_SHARING
 from timeboxml.runtime.cache import array_bytes
 from timeboxml.runtime.clock import Deadline, Stopwatch
 from timeboxml.runtime.cluster import ClusterExecutor
@@ -42,6 +44,8 @@ STRATEGY_START_SHARE = 0.2
 MARGIN_SECONDS, MARGIN_SHARE, LONGEST_MARGIN_SECONDS = 0.25, 0.015, 10.0
 #: The fallback model takes this share of the time, or these seconds if that is more.
 FALLBACK_SHARE, FALLBACK_SECONDS = 0.005, 0.1
+#: Of the time: the most for merging the duplicate-row lookup, which comes after the search.
+MERGING_SHARE = 0.02
 #: Copies of the data that the parent, with the shared file, and that each worker may hold.
 PARENT_COPIES, WORKER_COPIES = 3, 2
 #: Of the memory: the predictions of trials that are out of the running.
@@ -76,11 +80,11 @@ def fit(
     else:
         with journal.phase("prepare"), quiet_libraries:
             # Hashed before the search, which then plans with the time that is left.
-            keys = row_keys(problem.features) if _wants_lookup(problem, settings) else None
+            wanted = _wants_lookup(problem, settings, deadline)
+            keys = row_keys(problem.features) if wanted else None
             answer = _run_strategy(problem, settings, deadline, journal, store, executor)
             if keys is not None and (found := answer.validation):
-                rows, fewest = found.evaluator.rows, 1 if settings.keep_rows else FEWEST_SHARING
-                lookup = DuplicateLookup.fit(problem, keys, rows, found.prediction, fewest)
+                lookup = _lookup(problem, keys, found, settings.keep_rows)
                 answer = replace(answer, model=replace(answer.model, recall=lookup))
         journal.note(answer="model")
         return answer
@@ -99,9 +103,22 @@ def warn_of_trouble(journal: Journal) -> None:
         warnings.warn(f"the model predicts only the prior: {reason}", stacklevel=3)
 
 
-def _wants_lookup(problem: Problem, settings: Settings) -> bool:
+def _lookup(
+    problem: Problem, keys: Array, validation: Validation, keep_rows: bool
+) -> DuplicateLookup | MergedLookup | None:
+    rows, prediction, target = validation.evaluator.rows, validation.prediction, problem.target
+    lookup = DuplicateLookup.fit(problem, keys, rows, prediction)
+    if keep_rows or not lookup:
+        return lookup
+    errors = np.abs(target.take(rows).matrix() - prediction).max(axis=0)
+    reach = 2 * errors if target.is_regression else np.ones(target.width)
+    return MergedLookup.of(lookup, reach, target.task is Task.MULTICLASS)
+
+
+def _wants_lookup(problem: Problem, settings: Settings, deadline: Deadline) -> bool:
     small = not problem.is_sparse and problem.rows * problem.target.width <= MOST_VALUES
-    return problem.duplicates and small and not (settings.limits_blend or problem.monotone)
+    small &= settings.keep_rows or problem.rows * ROW_SECONDS < MERGING_SHARE * deadline.remaining
+    return problem.duplicates and small and not settings.limits_blend
 
 
 def _runs_inline(problem: Problem, settings: Settings, deadline: Deadline) -> bool:
