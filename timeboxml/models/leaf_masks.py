@@ -2,7 +2,7 @@
 
 A tree's leaves are the bits of a word, from left to right. A split that sends a row right rules
 out the leaves on its left, and the row ends in the first leaf that no split rules out. What all
-splits on one input rule out depends only on the rank of its value, so it is one row of a table.
+splits on one column rule out depends only on the rank of its value, so it is one row of a table.
 """
 
 from __future__ import annotations
@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 #: By a word's bits: a de Bruijn sequence, whose product with each single bit has its own top bits.
 _SEQUENCES = {8: 0x1D, 16: 0x09AF, 32: 0x077CB531, 64: 0x03F79D71B4CB0A89}
 #: Reading so many bytes of masks takes as long as walking down one level of a tree.
-LEVEL_BYTES = 80
+LEVEL_BYTES = 50
 #: The words of so many bytes, for so many rows, stay in the processor's cache.
-_CHUNK_BYTES, _BLOCK_ROWS = 256, 1024
+_CHUNK_BYTES, _BLOCK_ROWS = 256, 512
 
 
 class LeafMasks:
@@ -39,10 +39,12 @@ class LeafMasks:
         self._values = np.zeros((len(counts), bits))
         leaf_owners = np.repeat(np.arange(len(counts)), counts + 1)
         self._values[leaf_owners, self._slots(single)[leaf_places]] = trees.values[:, 0]
-        # The ranks of all inputs are numbered through. Each input has one more than thresholds.
+        self._columns, used = np.unique(trees.columns, return_inverse=True)
+        self._missing_goes_right = ~trees.missing_is_low[trees.inputs]
+        # The ranks of all columns are numbered through. Each has one more than it has thresholds.
         self._thresholds, self._ranks, self._offsets = [], np.empty(len(first), np.int64), [0]
-        for at in range(len(trees.columns)):
-            own = trees.inputs == at
+        for at in range(len(self._columns)):
+            own = used[trees.inputs] == at
             thresholds, ranks = np.unique(trees.thresholds[own], return_inverse=True)
             self._thresholds.append(thresholds)
             self._ranks[own] = self._offsets[-1] + ranks
@@ -54,21 +56,21 @@ class LeafMasks:
         if trees.values.shape[1] > 1 or (bits := _word_bits(trees)) not in _SEQUENCES:
             return False
         levels = math.log2(1 + trees.split_counts.mean())
-        return len(trees.columns) * bits / 8 < LEVEL_BYTES * levels
+        return len(np.unique(trees.columns)) * bits / 8 < LEVEL_BYTES * levels
 
-    def sums(self, inputs: Array) -> Array:
+    def sums(self, features: Array) -> Array:
         """For each row and output, the sum of the leaves that it reaches."""
-        ranks = [
-            offset + np.searchsorted(thresholds, column)  # A missing value ranks last.
-            for offset, thresholds, column in zip(self._offsets, self._thresholds, inputs.T)
-        ]
-        (count, bits), total = self._values.shape, np.zeros((len(inputs), self._outputs))
+        ranks, values = [], features.T[self._columns].astype(np.float32, copy=False)
+        for at, (thresholds, column) in enumerate(zip(self._thresholds, values)):
+            rank = self._offsets[at] + np.searchsorted(thresholds, column)
+            ranks.append(np.where(np.isnan(column), self._offsets[-1] + at, rank))
+        (count, bits), total = self._values.shape, np.zeros((len(features), self._outputs))
         step = 8 * _CHUNK_BYTES // bits
         for start in range(0, count, step):
             chunk = np.arange(start, min(count, start + step))
             table, lines = self._table(chunk, ranks)
             turns = np.eye(self._outputs)[chunk % self._outputs]
-            for at in range(0, len(inputs), _BLOCK_ROWS):
+            for at in range(0, len(features), _BLOCK_ROWS):
                 rows = slice(at, at + _BLOCK_ROWS)
                 left = table.take(lines[0][rows], axis=0)
                 for line in lines[1:]:
@@ -79,23 +81,28 @@ class LeafMasks:
         return total
 
     def _table(self, chunk: Array, ranks: list[Array]) -> tuple[Array, list[Array]]:
-        """The leaves that remain after each input's first so many splits, and each row's lines.
+        """The leaves that remain after each column's first so many splits, and each row's lines.
 
         It is made anew for each call, since the tables take many times the room of the trees.
         """
         splits = np.arange(self._starts[chunk[0]], self._starts[chunk[-1] + 1])
         splits = splits[np.argsort(self._ranks[splits])]
-        # A line for each split, after a line without one for each input.
-        inputs = np.repeat(np.arange(len(ranks)), np.diff(self._offsets))
-        below = np.bincount(self._ranks[splits] + 1, minlength=len(inputs))
-        line_of_rank = np.cumsum(below) + inputs
-        table = np.full((len(splits) + len(ranks), _CHUNK_BYTES // 8), ~np.uint64(0))
-        places = np.arange(len(splits)) + inputs[self._ranks[splits]] + 1
+        # By column, a line without a split and one for each split. Those of missing values follow.
+        columns = np.repeat(np.arange(len(ranks)), np.diff(self._offsets))
+        below = np.bincount(self._ranks[splits] + 1, minlength=len(columns))
+        ranked = len(splits) + len(ranks)
+        line_of_rank = np.append(np.cumsum(below) + columns, ranked + np.arange(len(ranks)))
+        table = np.full((ranked + len(ranks), _CHUNK_BYTES // 8), ~np.uint64(0))
+        places = np.arange(len(splits)) + columns[self._ranks[splits]] + 1
         table.view(self._word)[places, self._owners[splits] - chunk[0]] = self._masks[splits]
+        goes_right = np.zeros(len(table), dtype=bool)
+        goes_right[places] = self._missing_goes_right[splits]
+        starts = line_of_rank[self._offsets]
         lines: list[Array] = []
-        for rank, own in zip(ranks, np.split(table, line_of_rank[self._offsets[1:-1]])):
-            if len(own) > 1 or not lines:
-                np.bitwise_and.accumulate(own, axis=0, out=own)
+        for at, (rank, own) in enumerate(zip(ranks, map(slice, starts, starts[1:]))):
+            if own.stop > own.start + 1 or not lines:
+                table[ranked + at] = np.bitwise_and.reduce(table[own][goes_right[own]], axis=0)
+                np.bitwise_and.accumulate(table[own], axis=0, out=table[own])
                 lines.append(line_of_rank.take(rank))
         return table, lines
 

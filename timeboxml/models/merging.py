@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy.sparse import csr_matrix
-from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.utils.extmath import row_norms
 
 from timeboxml.arrays import Array, Matrix
 from timeboxml.privacy import FEWEST_SHARING
@@ -23,15 +23,16 @@ def near_groups(points: Matrix, size: int = FEWEST_SHARING, labels: Array | None
 
     Distance also counts in `labels`, whose spread is made the distance between near rows.
     """
+    points = points.astype(np.result_type(points.dtype, "f"), copy=False)
     groups, count = np.empty(points.shape[0], dtype=int), 0
     if labels is not None:
         labels = labels.reshape(len(groups), -1)
         labels = (labels - labels.mean(axis=0)) / (np.sqrt(labels.var(axis=0).sum()) or 1)
     for rows in _blocks(points, np.arange(len(groups)), size):
-        squares = euclidean_distances(points[rows], squared=True)
+        squares = _squares(points[rows], points[rows])
         if labels is not None and len(rows) > size:
             near = np.partition(squares, size, axis=1)[:, size].mean()
-            squares += near * euclidean_distances(labels[rows], squared=True)
+            squares += near * _squares(labels[rows], labels[rows])
         own = _grouped(squares, size)
         groups[rows], count = count + own, count + own.max() + 1
     return groups
@@ -47,15 +48,23 @@ def group_means(points: Matrix, groups: Array) -> Matrix:
     return (csr_matrix((shares, (groups, rows))) @ points).astype(np.result_type(points.dtype, "f"))
 
 
+def _squares(some: Matrix, others: Matrix) -> Array:
+    """Squared distances. scikit-learn's function spends longer on checking so few rows."""
+    squares = some @ (-2.0 * others.T)
+    squares = squares if isinstance(squares, np.ndarray) else squares.toarray()
+    squares += row_norms(some, squared=True)[:, None]
+    squares += row_norms(others, squared=True)
+    return np.asarray(squares)
+
+
 def _blocks(points: Matrix, rows: Array, size: int) -> Iterator[Array]:
     """Halve the rows across the line between two far ones, until they are few."""
     if len(rows) <= max(_BLOCK_ROWS, 4 * size):
         yield rows
         return
     own = points[rows]
-    ends = euclidean_distances(own, own[:1], squared=True)
-    near = euclidean_distances(own, own[[ends.argmax()]], squared=True)
-    far = euclidean_distances(own, own[[near.argmax()]], squared=True)
+    near = _squares(own, own[[_squares(own, own[:1]).argmax()]])
+    far = _squares(own, own[[near.argmax()]])
     del own
     order = rows[np.argsort((near - far)[:, 0], kind="stable")]
     for half in np.split(order, [len(rows) // (2 * size) * size]):

@@ -17,7 +17,7 @@ from timeboxml.tags import tagged
 #: Fewer rows than this go down all trees at once, since a call for each tree would cost more.
 LEAST_ROWS_PER_TREE_CALL = 16
 #: Fewer rows than this do not pay for making the tables of leaf masks.
-LEAST_MASKED_ROWS = 512
+LEAST_MASKED_ROWS = 1000
 #: Sparse rows are walked as dense ones if the trees use no more columns than this.
 MOST_DENSE_COLUMNS = 2000
 #: Rows whose columns stay in the processor's cache from one tree to the next.
@@ -84,8 +84,8 @@ class Trees:
         parts = []
         for start in range(0, rows, _BLOCK_ROWS):
             block = features[start : start + _BLOCK_ROWS]
-            if block.shape[0] >= LEAST_MASKED_ROWS and self._masks:
-                total = self.base + self._masks.sums(self._inputs(block, dense=True))
+            if isinstance(block, np.ndarray) and len(block) >= LEAST_MASKED_ROWS and self._masks:
+                total = self.base + self._masks.sums(block)
             else:
                 *_, total = self.running_sums(block)
             parts.append(total)
