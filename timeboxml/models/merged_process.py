@@ -16,10 +16,14 @@ from timeboxml.models.merging import group_means, near_groups
 from timeboxml.models.predictors import Blend, Predictor
 from timeboxml.privacy import FEWEST_SHARING
 
-#: Up to so many distinct rows, the kernel gets about as many centres as there are rows.
-MOST_DENSE_ROWS = 1500
-#: Each mean then gives so many points, which lie about this share of the way to its nearest ones.
-POINTS_PER_MEAN, REACH, NEAREST_MEANS = 7, 0.4, 6
+#: Up to so many distinct rows, one kernel has centres enough for all detail.
+MOST_DENSE_ROWS, MOST_DENSE_CENTRES = 1500, 2400
+#: Each mean then gives so many centres: the more if the noise is under `LITTLE_NOISE`.
+CENTRES_PER_MEAN, LITTLE_NOISE = (4, 12), 0.01
+#: They lie about this share of the way to so many of its nearest means.
+REACH, NEAREST_MEANS = 0.3, 10
+#: They also scatter by this share of the rows' spread within their groups.
+SCATTER = 0.5
 #: Of the variance that the centres miss: the shares that are tried as further noise.
 MISSED_SHARES = (0.0, 0.1, 1.0)
 #: With more rows: a bound on the rows times the square of the coarse kernel's centres.
@@ -37,7 +41,9 @@ def dense_process(
     `unsolved` has the rows as its centres, and `truth` is their targets less its offset.
     """
     points = unsolved.centres
-    model = replace(unsolved, centres=_around(group_means(points, near_groups(points)), random))
+    each = CENTRES_PER_MEAN[int(np.median(noise) < LITTLE_NOISE)]
+    each = min(each, MOST_DENSE_CENTRES * FEWEST_SHARING // len(points))
+    model = replace(unsolved, centres=_around_means(points, each, random))
     root, whitened, missed = _whitened(model, points)
     covariance, options = whitened.T @ whitened, []
     for share in MISSED_SHARES:
@@ -65,13 +71,14 @@ def layered_process(unsolved: KernelModel, truth: Array, noise: Array) -> Predic
     return Blend((coarse, detail), (1.0, 1.0))
 
 
-def _around(means: Array, random: np.random.Generator) -> Array:
-    """The means, and random mixtures of near ones, which tell no more of the rows than they do."""
+def _around_means(points: Array, each: int, random: np.random.Generator) -> Array:
+    """Means and random points around them. No more of the rows goes in than each axis's spread."""
+    means = group_means(points, groups := near_groups(points))
     nearest = np.argsort(euclidean_distances(means), axis=1)[:, 1 : 1 + NEAREST_MEANS]
-    steps = random.normal(0, REACH / NEAREST_MEANS**0.5, (POINTS_PER_MEAN - 1, *nearest.shape))
-    return np.vstack(
-        [means, *means + np.einsum("pij,ijk->pik", steps, means[nearest] - means[:, None])]
-    )
+    shares = random.normal(0, REACH / NEAREST_MEANS**0.5, (each - 1, *nearest.shape))
+    steps = np.einsum("pij,ijk->pik", shares, means[nearest] - means[:, None])
+    steps += random.normal(0, SCATTER * (points - means[groups]).std(axis=0), steps.shape)
+    return np.vstack([means, *means + steps])
 
 
 def _whitened(model: KernelModel, points: Array) -> tuple[Array, Array, float]:
