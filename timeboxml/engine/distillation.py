@@ -91,6 +91,8 @@ class Distillation:
         if not teachers or any(member.trial.prediction is None for member, _ in cut):
             return None
         rival = self._loss({member.trial: member.weight for member, _ in cut})
+        footprint = Footprint(evaluator)
+        rival = rival if footprint.admits(m for _, models in cut for m in models) else math.inf
         if self._loss(teachers) > (1 - LEAST_LOSS) * rival:
             return None
         splits = _covering(evaluator)
@@ -115,7 +117,7 @@ class Distillation:
             models=tuple(model for model, _, _ in folds),
             model_splits=tuple(range(len(folds))),
         )
-        if self._loss({trial: 1.0}) >= rival or not Footprint(evaluator).admits(final):
+        if self._loss({trial: 1.0}) >= rival or not footprint.admits([final]):
             return None
         # A refit starts from these, and distils them again.
         session.journal.note(
@@ -132,7 +134,8 @@ class Distillation:
         trials = [one for one in ensembler.kept if len(one.models) == len(evaluator.splits)]
         if not trials:
             return {}
-        weights = ensembler.replay(evaluator.restricted(evaluator.rows), trials)
+        by_loss = [replace(one, merit=-self._loss({one: 1.0})) for one in trials]
+        weights = ensembler.replay(evaluator.restricted(evaluator.rows), by_loss)
         heavy = (one for one in trials if weights.get(one.candidate, 0) >= LEAST_TEACHER_WEIGHT)
         return {one: weights[one.candidate] for one in heavy}
 

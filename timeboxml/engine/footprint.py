@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import pickle
+from collections.abc import Iterable
 from dataclasses import replace
 from statistics import median
 
@@ -44,8 +45,8 @@ class Footprint:
             return members
         return [members[at] for at in _kept(members, list(map(self._expected, members)))]
 
-    def admits(self, model: bytes) -> bool:
-        return bool(self._load(model).max() <= 1)
+    def admits(self, models: Iterable[bytes]) -> bool:
+        return bool(np.max(sum(map(self._load, models))) <= 1)
 
     def enforced(self, ready: list[Ready], spares: list[Ready]) -> list[Ready]:
         """Trim by the finished models' own measure. If none is within it, a spare answers."""
