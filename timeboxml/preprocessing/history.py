@@ -22,13 +22,14 @@ HISTORY_BLOCKS, HALF_LIFE_BLOCKS = 16, 4
 SEASON_PRIOR_ROWS = 0.25
 #: A profile with more cells for each row than this would be mostly empty.
 MOST_CELLS_PER_ROW = 4
-DRIFT_BLOCKS = 8
+#: Chance alone lets blocks of so many rows explain a twentieth of a variance.
+DRIFT_BLOCKS, DRIFT_BLOCK_ROWS = 32, 20
 #: A column stands in for time if its correlation with time, within series, is above this.
 PROXY_CORRELATION = 0.9
 #: A column drifts if the blocks of time explain more than this share of its variance.
 DRIFT_SHARE = 0.3
-#: Offsets from a date's first column: of the year, and of the month, day and day of the year.
-_YEAR, _WITHIN_YEAR = 1, (2, 3, 5)
+#: Offsets from a date's first column: the year; month, day and day of the year; weekday and hour.
+_YEAR, _WITHIN_YEAR, _WITHIN_WEEK = 1, (2, 3, 5), (4, 6)
 
 
 @tagged("history_key")
@@ -127,7 +128,8 @@ def without_drift(fold: Fold, strictly: bool) -> Fold:
     features, timeline = fold.features, fold.problem.timeline or ROW_ORDER
     times = timeline.training_times(features, fold.split.fit)
     series = Levels.fit(features, timeline.series).index(features)
-    clock, block = _within(series, times), time_blocks(times, DRIFT_BLOCKS)
+    blocks = int(np.clip(len(times) // DRIFT_BLOCK_ROWS, 1, DRIFT_BLOCKS))
+    clock, block = _within(series, times), time_blocks(times, blocks)
     left_out = np.zeros(features.shape[1], dtype=bool)
     for at in np.setdiff1d(np.arange(fold.problem.columns), fold.categorical):
         values = _within(series, features[:, at].astype(float))
@@ -141,6 +143,7 @@ def without_drift(fold: Fold, strictly: bool) -> Fold:
         yearly = any(season.is_yearly for season in shown_seasons(timeline, times))
         left_out[timeline.column + _YEAR] = True
         left_out[np.add(timeline.column, _WITHIN_YEAR)] = not yearly
+        left_out[np.add(timeline.column, _WITHIN_WEEK)] = False
     return fold if left_out.all() else fold.then(Columns(np.flatnonzero(~left_out)))
 
 
