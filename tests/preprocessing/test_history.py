@@ -3,16 +3,26 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_matrix
 
+from timeboxml.engine.fold_job import FoldRequest, fit_fold
+from timeboxml.models.registry import FAMILIES
 from timeboxml.persistence.models import as_bytes, from_bytes
 from timeboxml.preparation.prepare import prepare
 from timeboxml.preparation.request import Request
-from timeboxml.preprocessing.history import with_history, without_drift
+from timeboxml.preprocessing.drift import without_drift
+from timeboxml.preprocessing.feature_sets import fit_features
+from timeboxml.preprocessing.history import with_history
 from timeboxml.preprocessing.seasons import shown_seasons
 from timeboxml.preprocessing.steps import Chain, Fold
+from timeboxml.runtime.cache import ByteCache
+from timeboxml.search.portfolio import portfolio_candidates
+from timeboxml.search.proposer import Candidate
+from timeboxml.search.time_candidates import with_time_candidates
 from timeboxml.strategies.auto import encoded
 from timeboxml.validation.splits import holdout
 from timeboxml.validation.timeline import Timeline
+from timeboxml.validation.traits import Traits
 
 
 def fold_of(task="regression", days=600):
@@ -66,6 +76,28 @@ def test_proxies_and_drifting_columns_are_left_out():
     assert kept(False) == {"shop", "wave", "noise", *(f"date[{part}]" for part in range(2, 7))}
     assert kept(False, 200) == {"shop", "wave", "noise", "date[4]", "date[6]"}
     assert kept(True, 200) == {"shop", "noise", "date[4]", "date[6]"}
+
+
+def test_no_validated_row_of_any_candidate_changes_with_the_targets_after_the_origin():
+    fold = fold_of(days=120)
+    problem, split = fold.problem, fold.split
+    values = problem.target.values.copy()
+    values[split.score] += 100
+    changed = replace(problem, target=replace(problem.target, values=values), cache=ByteCache())
+    traits = Traits.of(problem)
+    listed = portfolio_candidates("chronological", traits, True)
+    candidates = with_time_candidates(listed, problem, traits, True)
+    assert len(candidates) > len(listed)
+    for wanted in {one.features for one in candidates}:
+        before, after = (fit_features(one, wanted, split, None) for one in (problem, changed))
+        for one, other in ((before.fit, after.fit), (before.score, after.score)):
+            np.testing.assert_array_equal(csr_matrix(one).toarray(), csr_matrix(other).toarray())
+    for form in ("additive", "multiplicative", "residual"):
+        one = Candidate.of("linear", {"l2": 1, "baseline": form, "trend": True, "seasons": True})
+        request = FoldRequest(FAMILIES["linear"], one, split)
+        np.testing.assert_array_equal(
+            *(fit_fold(p, request).prediction for p in (problem, changed))
+        )
 
 
 @pytest.mark.parametrize(

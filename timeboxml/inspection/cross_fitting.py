@@ -7,7 +7,6 @@ validation rows, from the stored predictions of all trials, and are judged on th
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -21,10 +20,9 @@ from timeboxml.engine.target_weights import weights_by_target
 from timeboxml.engine.trials import Trial
 from timeboxml.ensemble.calibration import Platt
 from timeboxml.ensemble.decisions import as_scored
-from timeboxml.inspection.score import ExpectedScore
+from timeboxml.inspection.score import STRETCHES, ExpectedScore
 from timeboxml.runtime.clock import Deadline
 from timeboxml.validation.problem import Problem
-from timeboxml.validation.splits import Split
 
 PARTS, MOST_REPEATS = 5, 3
 #: Further repeats steady the estimate only where the rows are fewer than this.
@@ -77,19 +75,26 @@ def _with_range(
         error *= math.sqrt(len(some) / len(rows))
     ceiling = problem.score(rows[some], problem.target.take(rows[some]).matrix())
     ceiling = ceiling if ceiling >= value else math.inf
-    timed = problem.chronological
-    drift = _drift(problem, evaluator.splits, rows[some], scored[some]) if timed else 0.0
-    return ExpectedScore(value, error, len(rows), ceiling, drift)
+    score = ExpectedScore(value, error, len(rows), ceiling)
+    return _with_drift(score, problem, rows[some], scored[some]) if problem.chronological else score
 
 
-def _drift(problem: Problem, splits: Sequence[Split], rows: Array, scored: Array) -> float:
-    """The standard deviation of a new window's score about the mean of the validation windows'."""
-    windows = [np.flatnonzero(np.isin(rows, split.score)) for split in splits]
-    if len(windows) == 1:
-        windows = np.array_split(windows[0], 2)
-    scores = [problem.score(rows[at], scored[at]) for at in windows if len(at) > 1]
-    known = [score for score in scores if math.isfinite(score)]
-    return float(np.std(known, ddof=1)) * math.sqrt(1 + 1 / len(known)) if len(known) > 1 else 0.0
+def _with_drift(
+    score: ExpectedScore, problem: Problem, rows: Array, scored: Array
+) -> ExpectedScore:
+    """Adds the standard deviation of a new stretch's score about the mean of the known ones'."""
+    stretches = np.array_split(np.arange(len(rows)), STRETCHES)
+    scores = np.array([problem.score(rows[at], scored[at]) for at in stretches if len(at) > 1])
+    if len(known := scores[np.isfinite(scores)]) < 2:
+        return score
+    drift = float(np.std(known, ddof=1)) * math.sqrt(1 + 1 / len(known))
+    # Taken as a share of the error, since R2 on a short stretch is of a smaller variance.
+    if 0 < (gap := score.ceiling - float(known.mean())) < math.inf:
+        drift *= (score.ceiling - score.value) / gap
+    if problem.target.is_regression:
+        return replace(score, drift=drift)
+    worst = problem.score(rows, 1 - problem.target.take(rows).matrix())
+    return replace(score, drift=drift, floor=worst if worst <= score.value else -math.inf)
 
 
 def _biases(validation: Validation, scored: Array, deadline: Deadline) -> Array | float:

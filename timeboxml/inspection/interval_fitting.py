@@ -11,6 +11,7 @@ from timeboxml.arrays import Array
 from timeboxml.engine.evaluator import Evaluator
 from timeboxml.inspection.columns import dense
 from timeboxml.inspection.intervals import Intervals, NoiseModel, Widening
+from timeboxml.inspection.score import STRETCHES
 from timeboxml.inspection.time_range import TrainingEnd
 from timeboxml.models.predictors import Blend
 from timeboxml.models.tree_import import from_sklearn
@@ -77,14 +78,29 @@ def fit_intervals(
     errors = errors if factors is None else errors / factors
     if min(len(rows), affordable) >= FEWEST_ROWS and leaves > 1 and errors.any():
         some = random.permutation(len(rows))[: int(min(MOST_ROWS, affordable))]
+        some = np.sort(some) if problem.chronological else some
         noise, errors = _noise_model(
             problem, rows[some], prediction[some], errors[some], places, leaves
         )
+    errors = errors * _drift_factor(errors) if problem.chronological else errors
     errors, kept = np.sort(errors), int(min(KEPT_ERRORS, max(199, room / 16)))
     if len(errors) > kept:
         errors = np.quantile(errors, np.arange(1, kept + 1) / (kept + 1))
     positive = problem.rows >= _ROWS_FOR_SIGN and problem.target.values.min() >= 0
     return Intervals(errors, noise, 0.0 if positive else -math.inf)
+
+
+def _drift_factor(errors: Array) -> float:
+    """The errors' size differs between stretches of time, and a few of those show only part of it.
+
+    A new stretch's size has Student's distribution about theirs. This is the root of its mean
+    square, over that of the known ones.
+    """
+    if len(errors) < STRETCHES or not errors.any():
+        return 1.0
+    sizes = np.array([np.abs(part).mean() for part in np.array_split(errors, STRETCHES)])
+    spread = sizes.var() / sizes.mean() ** 2
+    return math.sqrt((1 + spread * (STRETCHES + 1) / (STRETCHES - 3)) / (1 + spread))
 
 
 def _noise_model(

@@ -21,6 +21,10 @@ from timeboxml.validation.timeline import ROW_ORDER
 
 #: The values of the setting `baseline`. The settings `trend` and `seasons` add those parts.
 ADDITIVE, MULTIPLICATIVE = "additive", "multiplicative"
+#: Another value: the learner gets the target as it is, and the level of its residuals is added.
+RESIDUAL = "residual"
+#: That level is read from about so many rows at most.
+RESIDUAL_ROWS = 8000
 
 
 @tagged("relative_target")
@@ -62,7 +66,7 @@ def relative_to_baseline(
 ) -> tuple[RelativeTarget | None, FitArguments]:
     """What the learner gets instead of `given`, if its settings ask for a baseline."""
     form, timeline = _form(given.settings), problem.timeline or ROW_ORDER
-    if not form[0]:
+    if form[0] not in (ADDITIVE, MULTIPLICATIVE):
         return None, given
     features, values = problem.features_at(split.fit), given.train.target.values
     times, later = timeline.training_times(features, split.fit), problem.features[split.score]
@@ -81,6 +85,23 @@ def relative_to_baseline(
         loss=given.loss if keeps_loss else Squared(),
         cache_key=(*given.cache_key, form),
     )
+
+
+def residual_level(
+    problem: Problem, split: Split, given: FitArguments, model: Predictor
+) -> RelativeTarget | None:
+    """Intercept correction: how each series' level has moved beyond what the columns explain."""
+    if _form(given.settings)[0] != RESIDUAL:
+        return None
+    timeline, random = problem.timeline or ROW_ORDER, np.random.default_rng(problem.seed)
+    # Evenly spaced rows could all be of one series, or of one hour of the day.
+    some = np.sort(random.permutation(len(split.fit))[:RESIDUAL_ROWS])
+    errors = given.train.target.values[some] - model.predict(given.train.features[some])[:, 0]
+    features = problem.features[split.fit[some]]
+    times = timeline.training_times(features, split.fit[some])
+    # Their mean stays out, as a model of a quantile is meant to miss it.
+    baseline = fit_baseline(timeline, features, times, errors - errors.mean(), False, False)
+    return RelativeTarget(baseline, None)
 
 
 def _form(settings: Mapping[str, Any]) -> tuple[str | None, bool, bool]:

@@ -1,64 +1,119 @@
-"""The candidates that join the portfolio where a column holds the time."""
+"""The candidates that join the portfolio for rows in time order."""
 
 from __future__ import annotations
 
-from itertools import zip_longest
+import json
+from dataclasses import replace
 from typing import Any
 
-from timeboxml.models.relative import ADDITIVE, DECOMPOSITION, MULTIPLICATIVE
+from timeboxml.models.relative import ADDITIVE, DECOMPOSITION, MULTIPLICATIVE, RESIDUAL
 from timeboxml.models.seasonal_naive import SEASONAL_NAIVE
-from timeboxml.search.portfolio import candidates_of
+from timeboxml.preprocessing.drift import drift_found
+from timeboxml.search.portfolio import PORTFOLIOS, candidates_of
 from timeboxml.search.proposer import Candidate
 from timeboxml.validation.problem import Problem
 from timeboxml.validation.traits import Traits
 
+Entry = dict[str, Any]
+
 TIME_FAMILIES = {family.name: family for family in (SEASONAL_NAIVE, DECOMPOSITION)}
-#: The portfolio's first models stay first: they answer soonest, and find the target's form.
+#: The portfolio's first models stay first, and as they are: they answer soonest, find the target's
+#: form, and win if what drifts is what tells the target.
 _OPENING = 2
-#: So many of these follow at once, since they are cheap. The rest alternate with the portfolio.
-_FIRST = 5
 _BOOSTING = {"family": "boosting", "rate": 0.08, "leaves": 24, "leaf_rows": 20}
 _BOOSTING.update(columns=0.7, l2=3)
 _FOREST = {"family": "extra_trees", "trees": 60, "columns": 0.6, "leaf_rows": 5}
 _LINEAR = {"family": "linear", "l2": 30, "view": "scaled"}
-_PROXIES, _DRIFTING = {"without": "proxies"}, {"without": "drift"}
+_PROXIES, _DRIFTING, _HISTORY = {"without": "proxies"}, {"without": "drift"}, {"history": True}
+_ADDITIVE, _RESIDUAL = {"baseline": ADDITIVE}, {"baseline": RESIDUAL}
+_TREND, _SEASONS = {"trend": True}, {"seasons": True}
+_TIME_SETTINGS = ("without", "history", "baseline", "trend", "seasons")
 
 
 def with_time_candidates(
     listed: list[Candidate], problem: Problem, traits: Traits, has_lightgbm: bool
 ) -> list[Candidate]:
-    if problem.timeline is None:
+    narrow = problem.chronological and traits.has("dense") and not traits.has("wide")
+    if not problem.timeline and not narrow:
         return listed
-    entries = _for_values(problem) if problem.target.is_regression else _for_classes()
-    added = candidates_of(entries, traits, has_lightgbm)
-    first = _FIRST * problem.target.is_regression
-    pairs = zip_longest(added[first:], listed[_OPENING:])
-    return [*listed[:_OPENING], *added[:first], *(one for pair in pairs for one in pair if one)]
+    drifts, together = drift_found(problem)
+    opening, rest = listed[:_OPENING], listed[_OPENING:]
+    rest = list(map(_without_proxies, rest)) if together else rest
+    # `pace` is how many of the portfolio's models go with each of these.
+    if not problem.timeline:
+        entries, pace = _by_row_order(problem, drifts), 3.0
+    elif problem.target.is_regression:
+        opening += candidates_of(_without_learner(problem), traits, has_lightgbm)
+        entries, pace = _for_values(problem), 0.25
+    else:
+        entries, pace = _for_classes(), 1.0
+    strings = {"strings": "scores"} if traits.has("strings") else {}
+    added = candidates_of([{**entry, **strings} for entry in entries], traits, has_lightgbm)
+    places = {one: (at + 0.5) * pace for at, one in enumerate(added)}
+    places.update((one, at + 1) for at, one in enumerate(rest))
+    return [*opening, *sorted(places, key=places.__getitem__)]
 
 
-def _for_values(problem: Problem) -> list[dict[str, Any]]:
-    additive = {"baseline": ADDITIVE}
-    scaled = {"baseline": MULTIPLICATIVE} if problem.target.values.min() >= 0 else additive
-    trend, seasons, alone = {"trend": True}, {"seasons": True}, {"family": DECOMPOSITION.name}
+def without_time(candidate: Candidate) -> Candidate:
+    """The same learner and encoding, without the steps and the baseline that follow time."""
+    kept = {name: value for name, value in candidate.settings.items() if name not in _TIME_SETTINGS}
+    return Candidate.of(candidate.family, kept)
+
+
+def _without_proxies(candidate: Candidate) -> Candidate:
+    features = candidate.features
+    features = features if features.keep else replace(features, without="proxies")
+    return replace(candidate, features=features)
+
+
+def _scaled(problem: Problem) -> Entry:
+    return {"baseline": MULTIPLICATIVE} if problem.target.values.min() >= 0 else _ADDITIVE
+
+
+def _without_learner(problem: Problem) -> list[Entry]:
+    alone = {"family": DECOMPOSITION.name, **_SEASONS}
     return [
         {"family": SEASONAL_NAIVE.name},
-        {**alone, **scaled, **trend, **seasons},
-        {**alone, **additive, **trend, **seasons},
-        {**alone, **additive, **seasons},
-        {**_BOOSTING, **_PROXIES},
-        {**_BOOSTING, **_PROXIES, **scaled, **trend},
-        {**_BOOSTING, **_PROXIES, "history": True},
-        {**_FOREST, **_DRIFTING, **additive, **seasons},
-        {**_BOOSTING, **_PROXIES, **additive, **trend},
-        {**_BOOSTING, **_DRIFTING, **scaled, **trend, **seasons},
-        {**_LINEAR, **_PROXIES, **scaled, **trend, **seasons},
+        {**alone, **_scaled(problem), **_TREND},
+        {**alone, **_ADDITIVE, **_TREND},
+        {**alone, **_ADDITIVE},
+    ]
+
+
+def _for_values(problem: Problem) -> list[Entry]:
+    models = json.loads(PORTFOLIOS.read_text(encoding="utf-8"))["models"]
+    scaled, levelled = _scaled(problem), {**_PROXIES, **_RESIDUAL}
+    return [
+        {**_BOOSTING, **levelled},
+        {**_BOOSTING, **_PROXIES, **scaled, **_TREND},
+        {**_BOOSTING, **levelled, **_HISTORY},
+        {**models["sharp network"], **levelled},
+        {**_BOOSTING, **_DRIFTING, **scaled, **_TREND, **_SEASONS},
+        {**models["piecewise-linear process"], **_PROXIES},
+        {**models["boosting on arithmetic"], **levelled},
+        {**_LINEAR, **_PROXIES, **scaled, **_TREND, **_SEASONS},
+        {**_BOOSTING, **_PROXIES, **_ADDITIVE, **_TREND},
+        {**models["network"], **levelled},
+        {**_FOREST, **_DRIFTING, **_ADDITIVE, **_SEASONS},
+        {**models["random boosting"], **levelled, "view": "target", "leaf_rows": 10},
         {**_FOREST, **_PROXIES, **scaled},
     ]
 
 
-def _for_classes() -> list[dict[str, Any]]:
+def _for_classes() -> list[Entry]:
     return [
         {**_BOOSTING, **_PROXIES},
-        {**_BOOSTING, **_PROXIES, "history": True},
+        {**_BOOSTING, **_PROXIES, **_HISTORY},
         {**_BOOSTING, **_DRIFTING, "view": "target"},
     ]
+
+
+def _by_row_order(problem: Problem, drifts: bool) -> list[Entry]:
+    """Each only where the table has what it needs, as it would else repeat another model."""
+    history = _HISTORY if problem.categorical else {}
+    steps = {**(_PROXIES if drifts else {}), **history}
+    entries = [{**_BOOSTING, **steps}, {**_LINEAR, **steps}] if steps else []
+    entries += [{**_BOOSTING, **_DRIFTING, "view": "target"}] if drifts else []
+    if problem.target.is_regression:
+        entries.insert(0, {**_BOOSTING, **steps, **_scaled(problem)})
+    return entries
