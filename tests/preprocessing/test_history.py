@@ -81,6 +81,7 @@ def test_proxies_and_drifting_columns_are_left_out():
 def test_no_validated_row_of_any_candidate_changes_with_the_targets_after_the_origin():
     fold = fold_of(days=120)
     problem, split = fold.problem, fold.split
+    problem = replace(problem, target=replace(problem.target, values=problem.target.values + 9))
     values = problem.target.values.copy()
     values[split.score] += 100
     changed = replace(problem, target=replace(problem.target, values=values), cache=ByteCache())
@@ -93,7 +94,7 @@ def test_no_validated_row_of_any_candidate_changes_with_the_targets_after_the_or
         for one, other in ((before.fit, after.fit), (before.score, after.score)):
             np.testing.assert_array_equal(csr_matrix(one).toarray(), csr_matrix(other).toarray())
     for form in ("additive", "multiplicative", "residual"):
-        one = Candidate.of("linear", {"l2": 1, "baseline": form, "trend": True, "seasons": True})
+        one = Candidate.of("linear", {"l2": 1, "view": "scaled", "baseline": form, "trend": True})
         request = FoldRequest(FAMILIES["linear"], one, split)
         np.testing.assert_array_equal(
             *(fit_fold(p, request).prediction for p in (problem, changed))
