@@ -16,7 +16,7 @@ from timeboxml.errors import InputError
 from timeboxml.models.allowance import Allowance
 from timeboxml.models.family import FitArguments, ModelFamily, Rows
 from timeboxml.models.predictors import Linked, PerLabel, Predictor, Viewed
-from timeboxml.models.relative import Relative, relative_to_baseline
+from timeboxml.models.relative import Relative, relative_to_baseline, residual_level
 from timeboxml.models.stages import Stages
 from timeboxml.models.targets import fit_family
 from timeboxml.models.trees import Trees
@@ -139,6 +139,9 @@ def _fit_one(problem: Problem, request: FoldRequest) -> tuple[Predictor, FoldRes
     family, model, width = request.family, fitted.model, problem.target.width
     prediction, preparing, predicting = _timed_prediction(model, features.score, width)
     whole: Predictor = Viewed(features.transform, model)
+    watch = Stopwatch()
+    relative = relative or residual_level(problem, split, given, model)
+    fit_seconds += watch.seconds
     if relative:
         watch, whole = Stopwatch(), Relative(relative, whole)
         prediction = relative.restored(problem.features[split.score], prediction)

@@ -7,6 +7,7 @@ from typing import Any
 
 from timeboxml.arrays import Array
 from timeboxml.metrics.losses import Logarithmic, Loss, Squared
+from timeboxml.models.relative import ADDITIVE, MULTIPLICATIVE
 from timeboxml.preprocessing.target_scaling import logarithm_may_help
 from timeboxml.search.portfolio import Portfolio
 from timeboxml.search.proposer import Candidate, Result
@@ -66,6 +67,6 @@ def _in_form(candidate: Candidate, form: Form) -> Candidate:
     # A user's own estimator gets the target as it is.
     if candidate.get("estimator") or candidate.family in TIME_FAMILIES:
         return candidate
-    if candidate.get("baseline"):  # It takes the place of the logarithm.
+    if candidate.get("baseline") in (ADDITIVE, MULTIPLICATIVE):  # It replaces the logarithm.
         form = {name: value for name, value in form.items() if name != "log_target"}
     return Candidate.of(candidate.family, {**candidate.settings, **form})
