@@ -13,8 +13,6 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.neighbors import KNeighborsClassifier
 from stored_models import BOOSTING, EVERY_FAMILY, FRAME, PROCESS, SIGNAL
 from support import QUICK, ROOT, toy
 
@@ -73,8 +71,7 @@ def fitted(model, X, y, members, folds=1):
             "inspection.importance.importances": lambda *_: None,
         }.items():
             patch.setattr(f"timeboxml.{name}", value)
-        trials = len(portfolio) + len(model.extra_models or ())
-        return model.set_params(max_trials=model.max_trials or trials, n_jobs=1).fit(X, y)
+        return model.set_params(max_trials=model.max_trials or len(members), n_jobs=1).fit(X, y)
 
 
 def test_every_part_has_a_form_or_is_named_as_having_none():
@@ -161,6 +158,16 @@ def test_format_1(tmp_path):
         format_1("dsge.joblib", tmp_path).to_onnx()
 
 
+def test_many_small_trees_are_walked_side_by_side(monkeypatch):
+    monkeypatch.setattr("timeboxml.export.trees.LEAST_TREES_PER_LEVEL", 0)
+    monkeypatch.setattr("timeboxml.export.tree_walk._BUNDLE", 2)
+    monkeypatch.setattr("timeboxml.export.tree_walk._LEAST_DONE", 4)
+    members = [("lightgbm", {**BOOSTING, "leaves": 12}), ("hist_boosting", BOOSTING)]
+    model = fitted(AutoClassifier(), TABLE, np.digitize(SIGNAL, [0, 1]), members)
+    assert "GatherElements" in {node.op_type for node in model.to_onnx().graph.node}
+    assert_agrees(model, pd.concat([TABLE, TABLE.assign(x=np.nan, z=-TABLE["z"])]))
+
+
 def test_several_targets_of_an_array():
     X, _ = toy()
     X[:5, 2] = -999
@@ -208,19 +215,16 @@ def test_a_forecast():
 
 
 def test_a_member_without_a_form_is_left_out_at_the_stated_cost():
-    X, y = toy()
-    own = {"near": KNeighborsClassifier(), "forest": RandomForestClassifier(3, random_state=0)}
-    model = AutoClassifier(extra_models=own, metric="neg_log_loss")
-    model = fitted(model, X, y, [("linear", {"l2": 1, "view": "scaled"})], folds=2)
-    with pytest.warns(UserWarning, match=r"33% .* near \(for .*KNeighbors") as said:
-        session = session_of(model)
-    stated = -float(str(said[-1].message).rpartition(" to ")[2])
-    others = AutoClassifier(extra_models={"forest": own["forest"]}, metric="neg_log_loss")
-    others = fitted(others, X, y, [("linear", {"l2": 1, "view": "scaled"})], folds=2)
-    # That fit calibrates anew, so the two agree only roughly, and less with the whole blend.
-    fewer, whole = (each.result_.record.blend_score for each in (others, model))
-    assert abs(stated - fewer) < abs(stated - whole) / 2
-    assert_agrees(without(model, b"KNeighbors"), X, session)
+    random = np.random.default_rng(0)
+    x, series = random.normal(size=300), random.choice(["AB", "CD", "EF"], 300)
+    X = pd.DataFrame({"x": x, "code": [f"{own}-{at % 250}" for at, own in enumerate(series)]})
+    y = x + 3 * (series == "AB")
+    members = [("lightgbm", BOOSTING), ("linear", {"l2": 1, "view": "scaled", "strings": "ngrams"})]
+    model, alone = (fitted(AutoRegressor(), X, y, own) for own in (members, members[:1]))
+    scores = " to ".join(f"{each.result_.record.blend_score:.4f}" for each in (model, alone))
+    with pytest.warns(UserWarning, match=rf"50% .* linear model .*n-grams.* R² goes from {scores}"):
+        session = session_of(model, levels_from=X)
+    assert_agrees(without(model, b"SparseNgrams"), X, session)
 
 
 @pytest.mark.usefixtures("one_fold")

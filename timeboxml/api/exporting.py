@@ -24,7 +24,7 @@ def exported(
 ) -> Export:
     """`tables` show how levels are spelt, and come from the file at `path` if there is one."""
     if not find_spec("onnx"):
-        raise InputError("the export needs the library onnx; run pip install 'timeboxml[onnx]'")
+        raise InputError("the export needs the library onnx; run pip install onnx")
     from timeboxml.export.model import export
 
     spellings: dict[Any, dict[str, None]] = {name: {} for name in level_columns(result)}

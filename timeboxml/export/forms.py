@@ -21,7 +21,7 @@ NO_FORM = {
     ),
     **dict.fromkeys(("sentence_encoder", "embedding_scores"), "a sentence encoder"),
     "tf_idf": "tf-idf weights of a sparse matrix",
-    "recall": "the duplicate-row lookup",
+    **dict.fromkeys(("recall", "merged_lookup"), "the duplicate-row lookup"),
     "format1_naive_bayes": "scikit-learn's naive Bayes",
 }
 

@@ -17,7 +17,7 @@ from timeboxml.models.neighbours import PRIOR_WEIGHT, SOFTENING, Neighbours
 
 
 def _squared_distances(x: Tensor, points: Matrix, unit: float = 1.0) -> Tensor:
-    """In double precision, since the terms nearly cancel for the closest points."""
+    """The terms nearly cancel for the closest points, so a stored row needs double precision."""
     points = (points if isinstance(points, np.ndarray) else points.toarray()).astype(float)
     factors = np.vstack([-2 * points.T, np.ones(len(points))]) / unit**2
     extended = joined([x, x.indexed("ReduceSumSquare", [1])])
@@ -33,7 +33,7 @@ def _kernel(squares: Tensor, power: float) -> Tensor:
 def _nearest(x: Tensor, points: Matrix, count: int) -> list[Tensor]:
     """Their squared distances, ascending, and their positions."""
     inputs = [_squared_distances(x, points), x.graph.constant([count], INTEGER)]
-    return x.graph.node("TopK", inputs, [DOUBLE, INTEGER], largest=0)
+    return x.graph.node("TopK", inputs, [x.dtype, INTEGER], largest=0)
 
 
 @form
@@ -78,19 +78,22 @@ def _neighbours(model: Neighbours, features: Columns) -> Columns:
 @form
 def _local_linear(model: LocalLinear, features: Columns) -> Columns:
     _, terms, width = model.coefficients.shape
-    slopes = np.arange(terms - 1)
+    slopes, middle = np.arange(terms - 1), model.centres.mean(axis=0)
+    centres = model.centres - middle
 
     def predict(x: Tensor) -> Tensor:
-        squares, nearest = _nearest(x, model.centres, model.count)
+        # No row lies on a merged centre, so single precision will do, and is several times faster.
+        x = (x - middle).astype(SINGLE)
+        squares, nearest = _nearest(x, centres, model.count)
         squares = squares.op("Max", 0).expanded(2)
         distances = squares.op("Sqrt")
         reach = distances / (distances.take([-1], 1) + 1e-9) + 0.1
         closeness = (reach.op("Reciprocal") - 1 / 1.1).op("Max", 0).op("Pow", 1.5)
         weights = closeness / (closeness.sum(1) + 1e-3)
         lengths = (x.like(model.radii[:, None] ** 2).take(nearest) + squares).op("Sqrt")
-        offsets = x.take([slopes], 1) - x.like(model.centres[:, slopes]).take(nearest)
+        offsets = x.take([slopes], 1) - x.like(centres[:, slopes]).take(nearest)
         values = joined([weights, offsets * (weights / lengths)], 2)
-        coefficients = x.graph.constant(model.coefficients, SINGLE).take(nearest).astype(DOUBLE)
+        coefficients = x.like(model.coefficients).take(nearest)
         size = model.count * terms
         return (values.reshape(-1, 1, size) @ coefficients.reshape(-1, size, width)).take(0, 1)
 
