@@ -159,7 +159,7 @@ def test_each_ridge_fit_agrees_with_scikit_learn(monkeypatch):
         np.testing.assert_allclose(found[:, at], ridge.coef_.T, atol=1e-4)
 
 
-def test_nothing_of_one_row_is_kept_and_nothing_that_chains_of_under_five():
+def test_nothing_of_one_row_is_kept_and_nothing_that_chains_of_under_five(monkeypatch):
     def kept(copies):
         features, block = tokens_of(["the usual note"] * 20 + ["zqxjv wkbyf"] * copies)
         return {k: len(Ngrams.fit_transform(features, block, k)[0].keys) for k in kinds_of(block)}
@@ -168,6 +168,16 @@ def test_nothing_of_one_row_is_kept_and_nothing_that_chains_of_under_five():
     assert kept(1) == usual
     assert kept(4) == {**usual, "words": usual["words"] + 2}
     assert all(count > usual[kind] for kind, count in kept(5).items())
+    monkeypatch.setattr("timeboxml.preprocessing.ngrams.MOST_ROWS_FOR_RARE_WORDS", 10)
+    assert kept(4) == usual and kept(5)["words"] == usual["words"] + 2  # Their hashes are long.
+
+
+def test_a_few_rows_get_the_columns_that_they_get_among_many():
+    features, block = tokens_of(reviews(900)[0])
+    for kind in [*kinds_of(block), "counts"]:
+        ngrams = Ngrams.fit_transform(features[:40], block, kind)[0]
+        whole = ngrams.transform(np.tile(features, (5, 1)))
+        np.testing.assert_array_equal(dense(ngrams.transform(features[50:53])), dense(whole[50:53]))
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)
@@ -232,7 +242,7 @@ def test_only_columns_with_useful_parts_get_them():
 @pytest.mark.parametrize(
     "made", [reviews(900), reviews(900, HAN, ""), cabins(900)], ids=["words", "unspaced", "codes"]
 )
-def test_new_strings_are_predicted_from_their_parts(made, tmp_path):
+def test_new_strings_are_predicted_from_their_parts(made, tmp_path, one_fold):
     X, y = pd.DataFrame({"string": made[0], "age": np.arange(900) % 9}), made[1]
     model = AutoClassifier(max_trials=2, n_jobs=1, random_state=0).fit(X[:700], y[:700])
     chances = model.predict_proba(X[700:])

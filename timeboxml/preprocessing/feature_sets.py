@@ -11,8 +11,9 @@ from timeboxml.arrays import Array, Matrix
 from timeboxml.preprocessing.arithmetic import with_arithmetic
 from timeboxml.preprocessing.category_steps import one_hot, target_encoded
 from timeboxml.preprocessing.codes import FillLow
+from timeboxml.preprocessing.drift import without_drift
 from timeboxml.preprocessing.embedding_scores import with_embedding_scores
-from timeboxml.preprocessing.history import with_history, without_drift
+from timeboxml.preprocessing.history import with_history
 from timeboxml.preprocessing.scaling import principal_components, quantile_normal, standardised
 from timeboxml.preprocessing.screening import screened
 from timeboxml.preprocessing.steps import Chain, FeatureStep, Fold
@@ -53,7 +54,7 @@ class FeatureSet:
     strings: str = ""
     #: Add the sentence embeddings: whole beside "ngrams", or as a few columns beside "scores".
     embeddings: bool = False
-    #: Of rows with a time: add means of earlier targets, and leave out "proxies" or all "drift".
+    #: Of rows in time order: add means of earlier targets, and leave out "proxies" or all "drift".
     #: Both find the time by its place in the matrix, so neither goes with `keep`.
     history: bool = False
     without: str = ""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,14 +12,16 @@ from timeboxml.arrays import Array, Matrix
 from timeboxml.preprocessing.word_hashes import counted
 from timeboxml.privacy import FEWEST_SHARING
 from timeboxml.tags import tagged
-from timeboxml.validation.string_block import BYTES_PER_TOKEN, StringBlock
+from timeboxml.validation.string_block import BYTES_PER_TOKEN, TOKEN_BITS, StringBlock
 
 WORDS, PAIRS, FIELDS, CHARACTERS = "words", "pairs", "fields", "characters"
 #: Words again, for a model of them alone: every use counts in full, and rare words weigh less.
 COUNTS = "counts"
 #: Pairs and characters overlap, so rare ones could be chained into the text that they came from.
-#: Single words cannot, and are kept from two rows on, as short hashes.
-FEWEST_ROWS = {WORDS: 2, COUNTS: 2, **dict.fromkeys((PAIRS, FIELDS, CHARACTERS), FEWEST_SHARING)}
+#: Single words cannot, and are kept from this many rows on, as short hashes.
+FEWEST_WORD_ROWS = 2
+#: In a longer table, rare words tell less than is lost where two words share a short hash.
+MOST_ROWS_FOR_RARE_WORDS = 50_000
 #: A word's hash has so many bits more than it takes to number the column's words. Trying every
 #: telephone number then finds millions that are not in the table.
 SPARE_BITS, MOST_WORD_BITS, BITS = 5, 22, 20
@@ -30,7 +32,7 @@ CHARACTER_LENGTHS = (3, 4)
 MOST_FIELDS = 8
 #: A row's vector has this length for each kind of n-gram.
 LENGTHS = {WORDS: 0.75, COUNTS: 1.0, PAIRS: 0.4, FIELDS: 0.4, CHARACTERS: 0.75}
-_BATCH_TOKENS = 500_000
+_BATCH_TOKENS, _TABLE_CELLS_PER_SEARCH = 500_000, 50
 _MULTIPLIER = np.uint32(0x9E3779B1)
 
 
@@ -49,17 +51,13 @@ class Ngrams:
 
     @classmethod
     def fit_transform(cls, features: Array, block: StringBlock, kind: str) -> tuple[Ngrams, Matrix]:
-        bits = BITS
-        if kind in (WORDS, COUNTS):
-            seen = np.zeros(2**bits, dtype=bool)
-            for hashes, _ in _hashes(features, block, kind, bits):
-                seen[hashes] = True
-            bits = min(int(seen.sum()).bit_length() + SPARE_BITS, MOST_WORD_BITS)
-        batches, rows = [], np.zeros(2**bits, dtype=int)
+        bits, fewest = _bits_and_fewest_rows(features, block, kind)
+        batches, rows = [], np.zeros(2**bits, np.int32)
         for hashes, sizes in _hashes(features, block, kind, bits):
             batches.append(counted(hashes, sizes, 2**bits))
-            rows += np.bincount(batches[-1].indices, minlength=2**bits)
-        keys = np.flatnonzero(rows >= FEWEST_ROWS[kind])
+            found, counts = np.unique(batches[-1].indices, return_counts=True)
+            rows[found] += counts
+        keys = np.flatnonzero(rows >= fewest)
         keys = np.sort(keys[np.argsort(-rows[keys], kind="stable")[:MOST_NGRAMS]])
         idf = 1 + np.log((1 + len(features)) / (1 + rows[keys]))
         idf = np.sqrt(idf) if kind == COUNTS else idf
@@ -74,11 +72,10 @@ class Ngrams:
 
     def _weighted(self, batches: list[Matrix]) -> Matrix:
         """Each batch of counts is replaced in its list, so that both are never held whole."""
-        columns = np.full(2**self.bits, -1, np.int32)
-        columns[self.keys] = np.arange(len(self.keys))
+        columns = self._lookup(sum(counts.nnz for counts in batches))
         idf = self.idf.astype(np.float32)
         for at, counts in enumerate(batches):
-            indices = columns[counts.indices]
+            indices = columns(counts.indices)
             known = np.flatnonzero(indices >= 0)
             indices, ends = indices[known], np.searchsorted(known, counts.indptr)
             values = counts.data[known]
@@ -88,6 +85,30 @@ class Ngrams:
             values *= np.repeat(self.length / norms, sizes[sizes > 0])
             batches[at] = sparse.csr_matrix((values, indices, ends), (len(sizes), len(self.keys)))
         return sparse.vstack(batches, "csr")
+
+    def _lookup(self, count: int) -> Callable[[Array], Array]:
+        """From hashes to columns, or to -1. Only many hashes pay for a table of all."""
+        if count * _TABLE_CELLS_PER_SEARCH > 2**self.bits:
+            table = np.full(2**self.bits, -1, np.int32)
+            table[self.keys] = np.arange(len(self.keys))
+            return table.take
+
+        def searched(hashes: Array) -> Array:
+            places = np.searchsorted(self.keys, hashes)
+            return np.where(np.append(self.keys, -1)[places] == hashes, places, -1)
+
+        return searched
+
+
+def _bits_and_fewest_rows(features: Array, block: StringBlock, kind: str) -> tuple[int, int]:
+    if kind not in (WORDS, COUNTS):
+        return BITS, FEWEST_SHARING
+    if len(features) > MOST_ROWS_FOR_RARE_WORDS:
+        return TOKEN_BITS, FEWEST_SHARING
+    seen = np.zeros(2**BITS, dtype=bool)
+    for hashes, _ in _hashes(features, block, kind, BITS):
+        seen[hashes] = True
+    return min(int(seen.sum()).bit_length() + SPARE_BITS, MOST_WORD_BITS), FEWEST_WORD_ROWS
 
 
 def kinds_of(block: StringBlock) -> list[str]:
@@ -108,6 +129,9 @@ def _hashes(
     step = max(_BATCH_TOKENS // tokens.shape[1], 1)
     for start in range(0, max(len(tokens), 1), step):
         keys, present = _keys(tokens[start : start + step].astype(np.uint32), kind)
+        if bits == TOKEN_BITS:  # A word's token is such a hash, and another would merge more.
+            yield keys[present].astype(np.int32), present.sum(axis=1)
+            continue
         mixed = keys[present] * _MULTIPLIER
         mixed = (mixed ^ (mixed >> np.uint32(15))) * _MULTIPLIER
         yield (mixed >> np.uint32(32 - bits)).astype(np.int32), present.sum(axis=1)
