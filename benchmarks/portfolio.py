@@ -29,8 +29,8 @@ from timeboxml.search.portfolio import PORTFOLIOS, STRINGS, WITHOUT_LIGHTGBM
 LEARNED = "otherwise"
 #: They make a fair answer for a fit that ends after two trials, whatever they add later.
 FIRST = ("quick forest", "small boosting")
-#: With text, the second is also the one that serves many classes and long texts.
-FIRST_WITH_TEXT = ("boosting on string scores", "linear on n-grams")
+#: With text, the second serves many classes and the third long texts, which the tables lack.
+FIRST_WITH_TEXT = ("boosting on string scores", "linear on n-grams", "linear on words")
 #: Regret counts in full up to about this share of the loss and ever less beyond it, so that one
 #: table cannot decide the order.
 REGRET_UNIT = 0.01

@@ -72,9 +72,7 @@ TEXT_SECONDS = 20.0
 
 
 class TextTable(ArenaTable):
-    @property
-    def budget(self) -> float:
-        return TEXT_SECONDS
+    """It gets the pool for text."""
 
 
 def text_tables(folder: Path) -> list[ArenaTable]:
@@ -83,7 +81,7 @@ def text_tables(folder: Path) -> list[ArenaTable]:
     for name, task in listed_tables(folder):
         X, _, y, _ = split_table(folder, name)
         values = y.to_numpy(float) if task == "regression" else np.unique(y, return_inverse=True)[1]
-        tables.append(TextTable(name, task, X, values))
+        tables.append(TextTable(name, task, X, values, TEXT_SECONDS))
     return tables
 
 

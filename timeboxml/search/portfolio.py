@@ -14,9 +14,9 @@ from timeboxml.validation.traits import Traits
 PORTFOLIOS = Path(__file__).with_name("portfolios.json")
 #: Ends the name of a list that replaces another where scikit-learn must do the boosting.
 WITHOUT_LIGHTGBM = ", without LightGBM"
-#: Where strings have parts, the first of these goes before any other list. The second, which is
-#: learned, follows it on tables like those that it was learned from.
-FIRST_ON_STRINGS, STRINGS = "first on strings", "strings"
+#: Where strings have parts, one of these goes before the table's list. The first is learned, and
+#: serves tables like those that it was learned from.
+STRINGS, FIRST_ON_STRINGS = "strings", "first on strings"
 _LIKE_TEXT_TABLES = ("otherwise", "many levels", "wide")
 #: Where strings have embeddings, this goes before those.
 EMBEDDINGS = "embeddings"
@@ -44,9 +44,9 @@ def portfolio_candidates(name: str, traits: Traits, has_lightgbm: bool) -> list[
 
     entries = listed(name)
     if traits.has("strings"):
-        learned = listed(STRINGS) if name in _LIKE_TEXT_TABLES else []
+        opening = listed(STRINGS if name in _LIKE_TEXT_TABLES else FIRST_ON_STRINGS)
         usual = [{**entry, "strings": "scores"} for entry in entries]
-        entries = [*listed(FIRST_ON_STRINGS), *learned, *usual]
+        entries = [*opening, *usual]
     if traits.has("embeddings"):
         entries = [*listed(EMBEDDINGS), *map(_with_embeddings, entries)]
     return candidates_of(entries, traits, has_lightgbm)
