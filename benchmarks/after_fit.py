@@ -86,9 +86,11 @@ def planted(given: argparse.Namespace) -> None:
     y = sum(causes.values()) + X["spread"] * random.normal(size=6000)
     model = AutoRegressor(given.budget, **_effort(given, 0)).fit(X[:3000], y[:3000])
     X, y = X[3000:], y[3000:]
-    reasons = model.explain(X[:200])
-    table = pd.DataFrame({"importance": model.feature_importances_, "reason": reasons.abs().mean()})
-    table["correlation"] = pd.Series({n: reasons[n].corr(true) for n, true in causes.items()})
+    explained = model.explain(X[:200])
+    table = pd.DataFrame(
+        {"importance": model.feature_importances_, "explanation": explained.abs().mean()}
+    )
+    table["correlation"] = pd.Series({n: explained[n].corr(true) for n, true in causes.items()})
     print(table.round(4).to_string())
     low, high = model.predict_interval(X).T
     found = pd.DataFrame({"width": high - low, "coverage": (low <= y) & (y <= high)})

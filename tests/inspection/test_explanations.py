@@ -3,7 +3,7 @@ import pytest
 from scipy.sparse import csr_matrix
 
 from timeboxml.inspection.columns import Layout, dense
-from timeboxml.inspection.explanations import ROW_PREDICTIONS, Explainer
+from timeboxml.inspection.explanations import FEWEST_HUBS, Explainer
 
 COLUMNS = 20
 X, REFERENCE = np.split(np.random.default_rng(0).normal(size=(232, COLUMNS)), [200])
@@ -26,7 +26,7 @@ def explained(function, form=np.asarray):
 def test_an_additive_model_gets_its_exact_values_from_few_predictions(form):
     values, predictions = explained(lambda rows: np.square(rows).sum(axis=1), form)
     np.testing.assert_allclose(values, X**2 - np.mean(REFERENCE**2, axis=0), atol=1e-9)
-    assert predictions <= ROW_PREDICTIONS
+    assert predictions < 1.05 * FEWEST_HUBS * (COLUMNS + 1)
 
 
 def test_an_interaction_is_shared_and_the_values_add_up():

@@ -1,10 +1,12 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from support import inline_session, toy, toy_problem
 
 from timeboxml.engine.evaluator import Evaluator
 from timeboxml.models.registry import FAMILIES
+from timeboxml.runtime.clock import Deadline
 from timeboxml.search.proposer import Candidate
 from timeboxml.search.rules import Plan
 from timeboxml.strategies.auto_blend import AutoBlend
@@ -57,3 +59,21 @@ def test_a_candidate_has_a_rival_only_when_its_own_kind_is_full():
     )
     assert blend.rival(Candidate.of("lightgbm", {"leaves": 9})).merit == 0.4
     assert blend.rival(Candidate.of("lightgbm", {"derived": 9})) is None
+
+
+@pytest.mark.parametrize(
+    ("weighs_speed", "seconds", "families"),
+    [
+        (True, 60, {"linear"}),
+        (False, 60, {"linear", "network"}),
+        (True, np.inf, {"linear", "network"}),
+    ],
+)
+def test_a_slow_twin_is_dropped_only_if_asked_and_on_a_clock(weighs_speed, seconds, families):
+    blend = blend_of({Candidate("network"): {"row_seconds": 1e-3}, Candidate("linear"): {}})
+    session, truth = blend._session, blend._evaluator.truth.matrix()
+    session.settings = replace(session.settings, weighs_speed=weighs_speed)
+    session.deadline = Deadline.after(seconds)
+    blend.kept = [replace(trial, prediction=0.1 + 0.8 * truth) for trial in blend.kept]
+    blend._losses = dict.fromkeys(blend.kept, 0.1)
+    assert {member.trial.candidate.family for member in blend.choose(60)} == families

@@ -22,7 +22,7 @@ _SEQUENCES = {8: 0x1D, 16: 0x09AF, 32: 0x077CB531, 64: 0x03F79D71B4CB0A89}
 #: Reading so many bytes of masks takes as long as walking down one level of a tree.
 LEVEL_BYTES = 50
 #: The words of so many bytes, for so many rows, stay in the processor's cache.
-_CHUNK_BYTES, _BLOCK_ROWS = 256, 512
+_CHUNK_BYTES, _BLOCK_ROWS = 256, 1024
 
 
 class LeafMasks:

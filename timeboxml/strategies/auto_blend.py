@@ -83,7 +83,9 @@ class AutoBlend:
         # The best that needs no refit is the answer when there is no time for one.
         ready = [one for one in ranked if one.models][:1]
         if self._footprint.is_limited:  # Better trials that are too large must not oust it.
-            ready += islice((one for one in ranked if self._ships(self._preferred(one, 1))), 1)
+            ready += islice(
+                (one for one in ranked if self._within_limits(self._preferred(one, 1))), 1
+            )
         self.kept = list(dict.fromkeys(_shortlist(ranked) + ready))
         self._losses[trial] = self._evaluator.problem.loss(self._evaluator.rows, trial.prediction)
         self._losses = {one: self._losses[one] for one in self.kept}
@@ -98,7 +100,7 @@ class AutoBlend:
         if not trials:
             ready = [self.as_it_is(trial, 1) for trial in self.kept if trial.models]
             return sorted(ready, key=lambda member: member.predict_seconds)[:1]
-        trials = [one for one in trials if self._ships(self._preferred(one, 1))] or trials
+        trials = [one for one in trials if self._within_limits(self._preferred(one, 1))] or trials
         weights = self._weights(trials)
         least = min(SMALLEST_WEIGHT, weights.max())
         members = [self._preferred(t, float(w)) for t, w in zip(trials, weights) if w >= least]
@@ -145,7 +147,7 @@ class AutoBlend:
             return float(1 + len(self._evaluator.rows) / rows)
         return self._evaluator.problem.rows / fmean(len(split.fit) for split in self.plan.splits)
 
-    def _ships(self, member: Member) -> bool:
+    def _within_limits(self, member: Member) -> bool:
         return self._footprint.share([member]) <= 1
 
     def _seconds(self, members: list[Member]) -> float:
