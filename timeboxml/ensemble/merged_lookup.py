@@ -58,7 +58,8 @@ class MergedLookup:
         rows = np.minimum(starts[:-1, None] + np.arange(GROUP_ROWS), starts[1:, None] - 1)
         parts = []
         for start in range(0, count, _BLOCK_GROUPS):
-            signs = _signs(keys[own := rows[start : start + _BLOCK_GROUPS]])
+            own = rows[start : start + _BLOCK_GROUPS]
+            signs = _signs(keys[own])
             turned = signs.transpose(0, 2, 1)
             system = signs @ turned + 1e-7 * np.eye(GROUP_ROWS)
             parts.append(turned @ np.linalg.solve(system, wanted[own]))
@@ -71,7 +72,8 @@ class MergedLookup:
     def informed(self, features: Array, prediction: Array) -> Array:
         keys, informed = row_keys(features), prediction.copy()
         for start in range(0, len(keys), _BLOCK_ROWS):
-            own = keys[rows := slice(start, start + _BLOCK_ROWS)]
+            rows = slice(start, start + _BLOCK_ROWS)
+            own = keys[rows]
             coefficients = self.coefficients[np.searchsorted(self.bounds, own, side="right")]
             answers = np.einsum("ij,ijk->ik", _signs(own), coefficients)
             means = self.low + self.span * answers[:, 2:].clip(0, 1)

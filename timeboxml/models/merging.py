@@ -76,7 +76,8 @@ def _grouped(squares: Array, size: int) -> Array:
     groups, taken = np.full(len(squares), -1), np.zeros(len(squares))
     outermost = (row for row in np.argsort(-squares.sum(axis=1), kind="stable") if groups[row] < 0)
     for number in range(len(squares) // size):
-        distances = squares[row := next(outermost)] + taken
+        row = next(outermost)
+        distances = squares[row] + taken
         distances[row] = -1
         members = np.argpartition(distances, size - 1)[:size]
         groups[members], taken[members] = number, np.inf
