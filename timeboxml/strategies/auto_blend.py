@@ -20,6 +20,7 @@ from timeboxml.ensemble.thinning import thinned_weights
 from timeboxml.runtime.jobs import Status
 from timeboxml.search.proposer import Candidate, non_defaults
 from timeboxml.search.rules import Plan
+from timeboxml.search.time_candidates import without_time
 
 #: Bounds the memory, and the freedom of the blend to fit noise.
 KEPT_PER_KIND, KEPT = 3, 36
@@ -218,10 +219,13 @@ class AutoBlend:
         self, evaluator: Evaluator, trials: list[Trial], losses: list[float]
     ) -> Array:
         kinds = [_kind(trial.candidate) for trial in trials]
-        # With the time at hand some models follow the drift, and fitted weights carry over better.
-        if self.plan.drifts and evaluator.problem.timeline is None:
-            worst = DRIFT_LOSS_RATIO * min(losses)
-            merits = [t.merit if loss <= worst else -math.inf for t, loss in zip(trials, losses)]
-            return declining_weights(merits, kinds)
         predictions, loss = [t.validated for t in trials], evaluator.problem.metric.blend_loss
-        return shrunk_weights(predictions, evaluator.truth, evaluator.weights, loss, losses, kinds)
+        given = predictions, evaluator.truth, evaluator.weights, loss, losses, kinds
+        if not self.plan.drifts:
+            return shrunk_weights(*given)
+        worst = DRIFT_LOSS_RATIO * min(losses)
+        merits = [t.merit if own <= worst else -math.inf for t, own in zip(trials, losses)]
+        # A model with time steps takes its plain counterpart's rank only by validating better.
+        by_rank = declining_weights(merits, [_kind(without_time(t.candidate)) for t in trials])
+        # With the time at hand some models follow the drift, and fitted weights carry over better.
+        return (by_rank + shrunk_weights(*given)) / 2 if evaluator.problem.timeline else by_rank
