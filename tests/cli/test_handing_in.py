@@ -56,6 +56,7 @@ def written():
     [
         ("binary", "won", ["0", "1", "0"], [], "predict", [0]),
         ("binary", "won", ["0.5"] * 3, [], "predict_proba", [1]),
+        ("binary", "won", ['"0,5"'] * 3, [], "predict_proba", [1]),
         ("binary", "probability_0", ["0.5"] * 3, [], "predict_proba", [0]),
         ("binary", "TARGET", ["0"] * 3, ["--answer", "probabilities"], "predict_proba", [1]),
         ("binary", "won", [""] * 3, ["--answer", "labels"], "predict", [0]),
@@ -83,6 +84,11 @@ def test_ids_that_number_the_rows_need_not_be_in_the_table(command, models):
     )
     assert written()["ImageId"].tolist() == [1, 2, 3]
     np.testing.assert_allclose(written()["y"], models["number"][0].predict(NEW))
+
+
+def test_an_unnamed_index_stays_unnamed(command, tmp_path):
+    command("predict", "binary", "test.csv", "--like", "sample.csv", sample=",won\n0,0\n1,1\n2,0\n")
+    assert (tmp_path / "predictions.csv").read_text().split()[:3] == [",won", "0,0", "1,1"]
 
 
 def test_rows_that_the_sample_lacks_are_left_out_with_a_warning(command):

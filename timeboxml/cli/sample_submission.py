@@ -63,7 +63,7 @@ class SampleSubmission:
             raise error_at(path, None, f"{problem}; name that one {listed(targets) or 'otherwise'}")
         try:
             if classes:
-                return cls(path, frame, ids, *_class_columns(frame[others], classes, kind))
+                return cls(path, frame, ids, *_class_columns(frame[others], classes, targets, kind))
             one = len(others) == 1 and len(targets) <= 1
             places = {others[0]: 0} if one else _matched(others, targets, "targets")
             return cls(path, frame, ids, VALUES, places)
@@ -138,7 +138,7 @@ def _matched(names: list[str], outputs: Sequence[Any], what: str) -> dict[str, i
 
 
 def _class_columns(
-    frame: pd.DataFrame, classes: Classes, kind: str | None
+    frame: pd.DataFrame, classes: Classes, targets: list[Any], kind: str | None
 ) -> tuple[str, dict[str, int]]:
     names, labels = list(frame), classes.labels.tolist()
     if len(names) > 1:
@@ -147,7 +147,9 @@ def _class_columns(
         return PROBABILITIES, _matched(names, labels, "classes")
     [name], keys = names, [level_key(label) for label in labels]
     values = set(map(level_key, set(_texts(frame[name])))) - {""}
-    numbers = pd.to_numeric(pd.Series(list(values), dtype=object), errors="coerce")
+    numbers = pd.to_numeric(
+        pd.Series([v.replace(",", ".") for v in values], dtype=object), errors="coerce"
+    )
     are_shares, are_labels = numbers.between(0, 1).all(), values <= set(keys)
     if kind is None:
         # A sample of zeros, or of nothing, stands for either.
@@ -167,8 +169,8 @@ def _class_columns(
         return LABELS, {name: 0}
     if len(labels) != 2:
         raise InputError(f"has one column for {len(labels)} classes; give --answer labels")
-    named = [
-        at for at, key in enumerate(keys) if f" {name_key(name)}".endswith(f" {name_key(key)}")
-    ]
+    # The target's own name, such as "Order No", names no class.
+    words = "" if name_key(name) in map(name_key, targets) else f" {name_key(name)}"
+    named = [at for at, key in enumerate(keys) if words.endswith(f" {name_key(key)}")]
     longest = max(named, key=lambda at: len(keys[at]), default=classes.positive or 0)
     return PROBABILITIES, {name: longest}

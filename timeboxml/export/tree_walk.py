@@ -13,7 +13,7 @@ import numpy as np
 
 from timeboxml.arrays import Array
 from timeboxml.export.batching import Columns, Program, Task
-from timeboxml.export.graph import BOOL, SINGLE, Tensor, joined
+from timeboxml.export.graph import BOOL, INTEGER, SINGLE, Tensor, joined
 
 #: So many trees of one output and of like depths are summed first.
 _BUNDLE = 32
@@ -84,9 +84,9 @@ class Walk:
         node = (program.gathered([program.zero], _INDEX) + roots.ravel()).reshape(-1)
         for level in range(depths[0]):
             if (deeper := _BUNDLE * int((depths > level).sum())) <= width - _LEAST_DONE:
-                matrix = node.reshape(-1, width)
-                done.insert(0, matrix.indexed("Slice", [deeper], [width], [1]))
-                node, width = matrix.indexed("Slice", [0], [deeper], [1]).reshape(-1), deeper
+                parts = node.reshape(-1, width), x.graph.constant([deeper, width - deeper], INTEGER)
+                walking, arrived = x.graph.node("Split", parts, [_INDEX] * 2, axis=1)
+                node, width, done = walking.reshape(-1), deeper, [arrived, *done]
             read = x.elements(inputs.elements(node).reshape(-1, width), 1).reshape(-1)
             node = right.elements(node) - (thresholds.elements(node) >= read).astype(_INDEX)
         leaves = values.elements(joined([node.reshape(-1, width), *done]).reshape(-1))

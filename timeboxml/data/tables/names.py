@@ -59,6 +59,8 @@ def header_position(path: Path, head: Sequence[Sequence[str]], expected: Sequenc
     filled = [sum(map(bool, map(str.strip, cells))) for cells in head]
     if not any(filled):
         raise error_at(path, None, "holds no table; give a header and some rows")
+    if len(head[0]) == 2 and head[0][1].strip():  # Such as an unnamed index and one column.
+        filled[0] = 2
     full = [at for at, count in enumerate(filled) if count > max(filled) / 2]
     best, most = full[0], 0
     for at, count in zip(full, match_counts((head[at] for at in full), expected)):
