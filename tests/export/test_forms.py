@@ -235,3 +235,14 @@ def test_a_column_may_have_the_name_of_an_output_or_of_an_inner_tensor():
     inputs = [each.name for each in session.get_inputs()]
     assert inputs == ["label_input", "_0", "_input", "__1.0"]
     np.testing.assert_array_equal(session.run(None, dict(zip(inputs, X.T)))[0], model.predict(X))
+
+
+def test_the_graph_removes_the_common_drift_and_adds_the_level():
+    rise = np.linspace(0, 5, 600)
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 8)) + rise[:, None]).add_prefix("s")
+    y = X["s0"] - X["s1"] + np.sin(rise)
+    X.loc[::50, "s2"] = np.nan
+    member = {"l2": 1, "view": "scaled", "without": "proxies", "baseline": "residual"}
+    model = fitted(AutoRegressor(time_order=True, max_trials=3), X, y, [("linear", member)])
+    assert b"CommonDrift" in pickle.dumps(model.result_.model)
+    assert_agrees(model, X)

@@ -13,6 +13,7 @@ from timeboxml.export.steps import level_index
 from timeboxml.models.baseline import DAMPING_SPANS, LEVEL_BLOCKS, Baseline
 from timeboxml.models.relative import Relative
 from timeboxml.models.seasonal_naive import SeasonalNaive
+from timeboxml.preprocessing.drift import CommonDrift
 from timeboxml.preprocessing.history import History, HistoryKey
 from timeboxml.preprocessing.seasons import SLOT_NUDGE, Season
 from timeboxml.validation.timeline import NO_COLUMN, Timeline
@@ -49,6 +50,14 @@ def _cells(key: HistoryKey, features: Columns, times: Columns) -> Columns:
 def _history(step: History, features: Columns) -> Columns:
     times, pairs = _times(step.timeline, features), zip(step.keys, step.tables)
     return hstack([features, *(op.table_rows(t, _cells(key, features, times)) for key, t in pairs)])
+
+
+@form
+def _common_drift(step: CommonDrift, features: Columns) -> Columns:
+    centred = op.affine(features[step.columns], 1.0, -step.means)
+    known = _known(centred, op.constant(features.program, np.zeros(len(centred))))
+    drift = op.linear(known, -step.scores @ step.loadings)
+    return features.with_replaced(step.columns, op.added(centred, drift))
 
 
 @form

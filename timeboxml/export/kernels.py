@@ -111,7 +111,9 @@ def _local_process(model: LocalProcess, features: Columns) -> Columns:
         taper = (1 - (own + 1e-12) / (own.indexed("ReduceMax", [1]) + 1e-12)) * 10
         roots = x.like(np.sqrt(model.trust)[:, None]).take(nearest) * taper.clip(0, 1)
         identity = np.eye(model.count)
-        between = (own + turned(own) - offsets @ turned(offsets) * 2) * (1 - identity)
+        # Older runtimes would fuse a transposed product into a node that they lack for doubles.
+        products = offsets.op("Einsum", offsets, equation="rid,rjd->rij")
+        between = (own + turned(own) - products * 2) * (1 - identity)
         system = _kernel(between, model.power) * roots * turned(roots) + identity
         right = _kernel(own, model.power) * roots
         left = turned(x.like(model.means).take(nearest) * roots)
