@@ -1,4 +1,4 @@
-"""The feature steps for rows in time order: means of earlier targets, and leaving out drift."""
+"""The feature step that appends recency-weighted means of earlier targets."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from timeboxml.arrays import Array
 from timeboxml.preprocessing.categories import MOST_TARGET_COLUMNS, PRIOR_ROWS, Levels
 from timeboxml.preprocessing.seasons import Season, shown_seasons
-from timeboxml.preprocessing.steps import Columns, Fold
+from timeboxml.preprocessing.steps import Fold
 from timeboxml.tags import tagged
 from timeboxml.validation.feature import Feature, derived
 from timeboxml.validation.timeline import ROW_ORDER, Timeline, time_span
@@ -22,14 +22,6 @@ HISTORY_BLOCKS, HALF_LIFE_BLOCKS = 16, 4
 SEASON_PRIOR_ROWS = 0.25
 #: A profile with more cells for each row than this would be mostly empty.
 MOST_CELLS_PER_ROW = 4
-#: Chance alone lets blocks of so many rows explain a twentieth of a variance.
-DRIFT_BLOCKS, DRIFT_BLOCK_ROWS = 32, 20
-#: A column stands in for time if its correlation with time, within series, is above this.
-PROXY_CORRELATION = 0.9
-#: A column drifts if the blocks of time explain more than this share of its variance.
-DRIFT_SHARE = 0.3
-#: Offsets from a date's first column: the year; month, day and day of the year; weekday and hour.
-_YEAR, _WITHIN_YEAR, _WITHIN_WEEK = 1, (2, 3, 5), (4, 6)
 
 
 @tagged("history_key")
@@ -121,34 +113,3 @@ def _earlier_means(
         spread = truth[block <= number].std(axis=0)
         table = (lift / np.where(spread > 0, spread, np.inf)).astype(np.float32)
     return made, table
-
-
-def without_drift(fold: Fold, strictly: bool) -> Fold:
-    """Leave out the columns that stand in for time, and `strictly` also those that drift."""
-    features, timeline = fold.features, fold.problem.timeline or ROW_ORDER
-    times = timeline.training_times(features, fold.split.fit)
-    series = Levels.fit(features, timeline.series).index(features)
-    blocks = int(np.clip(len(times) // DRIFT_BLOCK_ROWS, 1, DRIFT_BLOCKS))
-    clock, block = _within(series, times), time_blocks(times, blocks)
-    left_out = np.zeros(features.shape[1], dtype=bool)
-    for at in np.setdiff1d(np.arange(fold.problem.columns), fold.categorical):
-        values = _within(series, features[:, at].astype(float))
-        total = values @ values
-        left_out[at] = (values @ clock) ** 2 > PROXY_CORRELATION**2 * total * (clock @ clock)
-        if strictly:
-            left_out[at] |= np.sum((values - _within(block, values)) ** 2) > DRIFT_SHARE * total
-    if fold.problem.timeline:
-        left_out[timeline.column] = True
-    if timeline.is_date:
-        yearly = any(season.is_yearly for season in shown_seasons(timeline, times))
-        left_out[timeline.column + _YEAR] = True
-        left_out[np.add(timeline.column, _WITHIN_YEAR)] = not yearly
-        left_out[np.add(timeline.column, _WITHIN_WEEK)] = False
-    return fold if left_out.all() else fold.then(Columns(np.flatnonzero(~left_out)))
-
-
-def _within(groups: Array, values: Array) -> Array:
-    """The values less their group's mean, and 0 where they are missing."""
-    known = ~np.isnan(values)
-    means = np.bincount(groups, np.nan_to_num(values)) / np.maximum(np.bincount(groups, known), 1)
-    return np.where(known, values - means[groups], 0.0)
