@@ -98,9 +98,9 @@ class _Network:
         cut = {"max_length": MOST_TOKENS, "stride": 0, "strategy": "LongestFirst"}
         described = {**json.loads(tokenizer), "padding": None}
         described["truncation"] = {**cut, "direction": "Right"}
-        read = Tokenizer.from_str(json.dumps(described))
+        read: Any = Tokenizer.from_str(json.dumps(described))
         # From release 1 of tokenizers, only a compiled one encodes.
-        self._tokenizer: Any = read.compile() if hasattr(read, "compile") else read
+        self._tokenizer = read.compile() if hasattr(read, "compile") else read
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         self._session = onnxruntime.InferenceSession(network, options, ["CPUExecutionProvider"])
