@@ -36,7 +36,7 @@ REFIT_WORTH, REFIT_WORTH_AFTER_ONE_FOLD = 0.05, 0.3
 #: Unpickling a model here, readying it and saving it, as a multiple of what the worker measured.
 HANDLING_FACTOR = 2.0
 #: For each output: a blend that predicts a row within this time of one core is fast enough.
-FREE_ROW_SECONDS = 5e-5
+FREE_ROW_SECONDS = 1e-4
 #: Beside the family and the features, the hyperparameters that make a model another kind.
 _MARKS = ("half_life", "log_target", "left_out", "units", "trend", "seasons")
 
