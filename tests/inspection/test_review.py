@@ -206,7 +206,7 @@ def test_a_slow_model_is_left_out_and_a_limit_that_none_meets_is_told(one_fold):
     options = {"max_trials": 2, "n_jobs": 1, "extra_models": {"slow": Slow()}}
     assert AutoRegressor(**options).fit(X, X[:, 0]).ensemble_["model"][0] == "slow"
     model = AutoRegressor(**options, max_predict_ms=30).fit(X, X[:, 0])
-    assert model.ensemble_["model"].tolist() == ["extra trees"]
+    assert "slow" not in set(model.ensemble_["family"]) and model.score(X, X[:, 0]) > 0.9
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         AutoRegressor(**QUICK, max_model_mb=1e-4, max_predict_ms=1e-4).fit(X, X[:, 0])
