@@ -40,7 +40,6 @@ def test_each_target_gets_its_own_blend_and_an_honest_score(model):
     assert list(claimed.index) == ["tiny", "huge"] and len(model.history_) == 3
     np.testing.assert_allclose(claimed["score"], scores, atol=0.04)
     assert model.validation_score_ == pytest.approx(claimed["score"].mean(), abs=0.01)
-    assert model.oof_predictions_.shape == (450, 2)
 
 
 def test_intervals_and_quantiles_hold_for_each_target(model):

@@ -6,7 +6,7 @@ from timeboxml.cli.parser import build_parser
 @pytest.mark.parametrize(
     "line",
     [
-        "fit t.csv --target a --target b",
+        "fit t.csv --target a --weight b --weight c",
         "fit t.csv --target a --budget 5 --budget=6",
         "fit t.csv --target a --cores 2 --cores 1",
         "predict m t.csv -o a.csv --output b.csv",
@@ -25,6 +25,6 @@ def test_a_flag_that_takes_one_value_refuses_two(line, capsys):
 def test_a_list_flag_and_an_equal_value_may_be_repeated():
     parser = build_parser()
     for target in "ab":
-        line = f"fit t.csv --target {target} --target {target} --ignore x --ignore y"
+        line = f"fit t.csv --target y --group {target} --group {target} --ignore x --ignore y"
         given = parser.parse_args(line.split())
-        assert (given.target, given.ignore) == (target, ["x", "y"])
+        assert (given.group, given.ignore) == (target, ["x", "y"])

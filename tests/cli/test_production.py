@@ -57,7 +57,7 @@ def test_a_validation_file_in_another_dialect_gives_the_same_score(run):
     for name in ("plain.csv", "other.csv"):
         said = run(f"fit train.csv --target heat --ignore who --validation {name} {QUICK} -o m")
         model = AutoRegressor.load("m")
-        assert "The 80 rows of" in said and np.isfinite(model.oof_predictions_).sum() == 80
+        assert "The 80 rows of" in said and model.result_.findings.score.rows == 80
         scores.append(model.validation_score_)
     assert scores[0] == pytest.approx(scores[1]) and scores[0] < 0.3
 

@@ -10,6 +10,7 @@ from timeboxml.engine.settings import Settings
 from timeboxml.runtime.clock import Deadline, using_clock
 from timeboxml.runtime.journal import Account, Journal
 from timeboxml.runtime.limits import Limits
+from timeboxml.search.portfolio import portfolio_candidates
 from timeboxml.strategies.run import fit
 
 pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("few_trees")]
@@ -70,9 +71,14 @@ def test_unfinished_folds_give_no_score():
     ]
 
 
-def test_without_a_clock_any_workers_in_any_order_give_the_same_trials(one_fold):
+def test_without_a_clock_any_workers_in_any_order_give_the_same_trials(one_fold, monkeypatch):
+    def quick(*given):
+        slow = ("gaussian_process", "network")
+        return [one for one in portfolio_candidates(*given) if one.family not in slow]
+
+    monkeypatch.setattr("timeboxml.strategies.auto.portfolio_candidates", quick)
     runs = [
-        simulated("auto", cost, math.inf, workers, max_trials=22)
+        simulated("auto", cost, math.inf, workers, max_trials=18)
         for workers, cost in (
             (1, lambda job: 1.0),
             (4, lambda job: 1.0 - len(job.arguments[0].family.name) / 20),

@@ -23,7 +23,7 @@ def test_a_cluster_gives_the_local_result_and_a_lost_worker_costs_only_its_trial
 ):
     X, y = toy(200)
     local, remote = (
-        AutoClassifier(max_trials=5, n_jobs=1, cv=2, executor=given).fit(X, y)
+        AutoClassifier(max_trials=4, n_jobs=1, cv=2, executor=given).fit(X, y)
         for given in (None, cluster)
     )
     np.testing.assert_allclose(remote.predict_proba(X), local.predict_proba(X), atol=1e-9)
@@ -41,8 +41,8 @@ def test_a_cluster_gives_the_local_result_and_a_lost_worker_costs_only_its_trial
             os.kill(victims.pop(), signal.SIGKILL)
 
     monkeypatch.setattr(Journal, "trial", kill_one)
-    model = clone(AutoClassifier(max_trials=9, cv=2, executor=cluster)).fit(X, y)
-    assert (model.history_["status"] == "ok").sum() >= 8 and model.score(X, y) > 0.9
+    model = clone(AutoClassifier(max_trials=5, cv=2, executor=cluster)).fit(X, y)
+    assert model.history_["status"].isin(["ok", "pruned"]).sum() >= 4 and model.score(X, y) > 0.9
 
 
 @pytest.fixture

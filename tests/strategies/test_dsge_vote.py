@@ -5,7 +5,7 @@ from support import inline_session, toy_problem
 
 from timeboxml.engine.evaluator import Evaluator
 from timeboxml.search.proposer import Candidate
-from timeboxml.strategies.dsge_vote import REFIT_FACTOR, PipelineVote, phenotype_of
+from timeboxml.strategies.dsge_vote import REFIT_SAFETY, PipelineVote, phenotype_of
 from timeboxml.validation.splits import Split
 
 
@@ -13,14 +13,14 @@ def vote_among(y, predictions, metric=None, defaults=()):
     problem = toy_problem(np.zeros((len(y), 1)), y, metric)
     session = inline_session(problem)
     evaluator = Evaluator(
-        problem, session, {}, [Split.from_mask("all", np.ones(len(y), bool))], False
+        problem, session, {}, [Split("all", np.arange(len(y)), np.arange(len(y)))], False
     )
     vote = PipelineVote(evaluator, True, defaults)
     for name, prediction in predictions.items():
         candidate = Candidate.of("pipeline", {"phenotype": f"classifier:{name}"})
         vote.add(
             replace(
-                evaluator.scored(candidate, prediction[:, None], 0), fit_seconds=1 / REFIT_FACTOR
+                evaluator.scored(candidate, prediction[:, None], 0), fit_seconds=1 / REFIT_SAFETY
             )
         )
     return vote

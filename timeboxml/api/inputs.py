@@ -57,7 +57,7 @@ def checked_table(X: Any) -> Any:
 
 def _from_records(X: Any) -> Any:
     """A frame of a dictionary or a list of them. Anything else is returned as it is."""
-    if isinstance(X, Mapping):
+    if _is_dictionary(X):
         if not _holds_columns(X):
             return pd.DataFrame([dict(X)])
         lengths = {len(column): name for name, column in X.items()}
@@ -81,6 +81,11 @@ def _from_records(X: Any) -> Any:
     return frame
 
 
+def _is_dictionary(X: Any) -> bool:
+    """SciPy's DOK matrix is a dict too."""
+    return isinstance(X, Mapping) and not sparse.issparse(X)
+
+
 def _holds_columns(X: Mapping[Any, Any]) -> bool:
     return all(map(pd.api.types.is_list_like, X.values()))
 
@@ -101,7 +106,7 @@ def schema_of(inputs: Inputs) -> Schema:
 def encode_rows(inputs: Inputs, X: Any, owner: str) -> Matrix:
     if isinstance(X, EncodedRows):
         return X.matrix
-    if isinstance(X, Mapping) and not _holds_columns(X):
+    if _is_dictionary(X) and not _holds_columns(X):
         _check_one_row(schema_of(inputs), X)
     table = checked_table(X)
     if inputs.schema and _is_named_alike(inputs, table):

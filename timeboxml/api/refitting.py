@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -18,13 +18,17 @@ from timeboxml.preprocessing.schema.column import Column
 from timeboxml.preprocessing.schema.dates import Date
 from timeboxml.preprocessing.schema.numbers import Number
 from timeboxml.preprocessing.schema.typer import kind_of
-from timeboxml.search.proposer import Candidate
+
+if TYPE_CHECKING:
+    from timeboxml.search.proposer import Candidate
 
 #: Settings that followed from the earlier rows, or from the machine.
 _OUTDATED = ("rows", "threads", "fewest_share")
 
 
 def chosen_members(earlier: FitResult, strategy: str) -> dict[Candidate, float]:
+    from timeboxml.search.proposer import Candidate  # Predicting never imports the search.
+
     record = earlier.record
     if earlier.findings is None:
         raise InputError("release 0.1 did not record what a refit needs; fit the model again")

@@ -118,7 +118,8 @@ def _lookup(
 def _wants_lookup(problem: Problem, settings: Settings, deadline: Deadline) -> bool:
     small = not problem.is_sparse and problem.rows * problem.target.width <= MOST_VALUES
     small &= settings.keep_rows or problem.rows * ROW_SECONDS < MERGING_SHARE * deadline.remaining
-    return problem.duplicates and small and not settings.limits_blend
+    # A single row's own label could run against a monotone constraint.
+    return problem.duplicates and small and not (settings.limits_blend or problem.monotone)
 
 
 def _runs_inline(problem: Problem, settings: Settings, deadline: Deadline) -> bool:

@@ -29,7 +29,7 @@ class EncoderFiles(NamedTuple):
 def require_packages(name: str) -> None:
     if missing := [package for package in _PACKAGES if not find_spec(package)]:
         raise InputError(
-            f"the text encoder {name!r} needs {missing[0]}; pip install 'timeboxml[text]'"
+            f"the text encoder {name!r} needs {missing[0]}; install timeboxml with its extra text"
         )
 
 
