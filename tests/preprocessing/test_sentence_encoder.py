@@ -178,7 +178,7 @@ def test_a_bad_encoder_gets_one_line(tmp_path, downloads, monkeypatch):
     (tmp_path / "model.onnx").write_bytes(b"version https://git-lfs\n")
     assert "cannot be run" in message(tmp_path)
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    assert "timeboxml[text]" in message(tmp_path)
+    assert "its extra text" in message(tmp_path)
 
 
 @pytest.mark.parametrize("strings", ["scores", "ngrams"])
