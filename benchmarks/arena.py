@@ -22,6 +22,8 @@ from timeboxml.runtime.clock import Stopwatch
 
 #: The published system that each table is shown against.
 PEER = "autogluon14_best_4h"
+#: Fewer than a fit would take, since the pairs run without a clock.
+PAIRED_FOLDS = 3
 HOLDING_ROWS = ("kernel_ridge", "gaussian_process", "neighbours")
 
 
@@ -47,6 +49,7 @@ def fitted_and_scored(table: ArenaTable, **parameters: Any) -> dict[str, Any]:
 
 
 def paired(table: ArenaTable, trials: int, **parameters: Any) -> dict[str, Any]:
+    parameters["cv"] = PAIRED_FOLDS
     with tempfile.TemporaryDirectory() as folder:
         default = fitted_and_scored(table, max_trials=trials, checkpoint=folder, **parameters)
         # Only new trials count, and there must be one.

@@ -68,9 +68,10 @@ class FittedModel:
         step = max(1, min(BLOCK_ROWS, BLOCK_VALUES // row_values))
         pool = ThreadPoolExecutor(threads, initializer=_openmp_limiter())
         with kept_warning_filters, quiet_libraries, single_threaded(), pool:
-            blocks = [
-                self._block(features[at : at + step], pool.map) for at in range(0, rows, step)
-            ]
+            starts = range(0, rows, step)
+            # Members differ in cost, so where there are blocks enough, those share the work better.
+            outer, inner = (pool.map, map) if len(starts) >= 3 * threads else (map, pool.map)
+            blocks = list(outer(lambda at: self._block(features[at : at + step], inner), starts))
         return np.vstack(blocks)
 
     def _block(self, block: Matrix, mapped: Callable[..., Iterable[Array]]) -> Array:

@@ -18,7 +18,7 @@ from timeboxml.preprocessing.schema.dates import Date
 #: Each costs a prediction for each hub. Further columns are credited together.
 EXPLAINED_COLUMNS, OTHERS = 40, "(other columns)"
 #: There are as many hubs as so many predictions for each explained row pay for, or the fewest.
-ROW_PREDICTIONS, FEWEST_HUBS = 128, 8
+ROW_PREDICTIONS, FEWEST_HUBS = 80, 8
 CURVES, CURVE_POINTS = 6, 10
 _BATCH_ROWS, _BATCH_CELLS = 16_000, 4_000_000
 _EPOCH = pd.Timestamp("2000-01-01")

@@ -10,6 +10,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.utils import gen_batches
 
 from timeboxml.arrays import Array, Matrix
 from timeboxml.models.backpropagation import Backpropagation
@@ -31,6 +32,8 @@ AVERAGED_SHARE, AVERAGED_EVERY = 0.15, 4
 #: Gains and frequencies are few and far from where they belong, so they learn faster.
 FASTER = {"gains": 4.0, "frequencies": 4.0}
 MOST_EMBEDDED_COLUMNS = 120
+#: The activations of so many rows stay in the processor's cache.
+_BLOCK_ROWS = 512
 
 
 @tagged("periodic")
@@ -57,6 +60,10 @@ class Network:
     embedding: Periodic | None = None
 
     def predict(self, features: Matrix) -> Array:
+        blocks = gen_batches(features.shape[0], _BLOCK_ROWS)
+        return np.vstack([self._forward(features[rows]) for rows in blocks])
+
+    def _forward(self, features: Matrix) -> Array:
         if self.embedding:
             features = self.embedding.transform(features)
         for layer in self.layers[:-1]:
