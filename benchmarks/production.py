@@ -64,6 +64,7 @@ def refit(path: Path, budget: float, time: str) -> None:
         noise = blocks.std(ddof=1) / np.sqrt(len(blocks)) / (2 * np.sqrt(errors.mean()))
         print(
             f"{path.name}, {name}: {seconds:.1f} s, {len(model.history_)} trials, "
+            f"{len(model.ensemble_)} members against {len(first.ensemble_)} before, "
             f"RMSE {np.sqrt(errors.mean()):.5g} with a standard error of {noise:.2g}"
         )
 

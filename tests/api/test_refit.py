@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ from stored_models import FRAME, SIGNAL
 from support import QUICK, ROOT, toy
 
 from timeboxml import AutoClassifier, AutoRegressor, InputError
+from timeboxml.api.refit_members import affordable
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -51,6 +54,24 @@ def test_the_time_order_the_types_and_the_positive_class_carry_over():
 def test_a_model_of_the_released_version_is_refitted():
     model = AutoRegressor.load(ROOT / "tests/stored/2/stacked/stacked.zip")
     assert model.refit(FRAME, -SIGNAL, cv=2).score(FRAME, -SIGNAL) > 0.8
+
+
+def test_light_and_slow_members_are_left_out_down_to_half_of_the_weight():
+    weights = {"best": 0.3, "slow": 0.25, "quick": 0.25, "light": 0.2}
+    seconds = {"best": 9, "slow": 8, "quick": 1, "light": 4}
+    kept = [list(affordable(weights, seconds, wanted)) for wanted in (22, 15, 1)]
+    assert kept == [list(weights), ["best", "quick", "light"], ["best", "quick"]]
+
+
+def test_what_one_refit_leaves_out_is_there_for_the_next(monkeypatch):
+    model = AutoRegressor(max_trials=3, n_jobs=1, cv=2).fit(*table(0, 1, 1))
+    chosen = members(model.ensemble_)
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "timeboxml.api.refit_members.affordable", lambda w, *_: dict([*w.items()][:1])
+        )
+        assert len(model.refit(*table(1, 1, 1)).history_) == 1 < len(chosen)
+    assert members(pickle.loads(pickle.dumps(model)).refit(*table(2, 1, 1)).history_) == chosen
 
 
 def test_several_targets_are_matched_by_name():

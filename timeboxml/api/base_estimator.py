@@ -25,7 +25,7 @@ from timeboxml.api.insights import Insights
 from timeboxml.api.migration import with_result
 from timeboxml.api.parameters import Parameters
 from timeboxml.api.progress import ShownJournal
-from timeboxml.api.refitting import chosen_members, like_earlier, ordered_targets
+from timeboxml.api.refitting import like_earlier, ordered_targets
 from timeboxml.api.result import FitResult
 from timeboxml.api.saved_state import (
     LeftOut,
@@ -81,6 +81,7 @@ class AutoEstimator(Insights, Parameters):
 
         The calibration, the validation score and the intervals are renewed. The earlier rows are
         forgotten, so give them too if they still count. If it fails, the model stays as it was.
+        It aims at a quarter of `time_budget`, and leaves out light members that would take longer.
 
         Parameters
         ----------
@@ -157,6 +158,7 @@ class AutoEstimator(Insights, Parameters):
         """For the command line, which prepares its file itself. The budget counts from `start`."""
         # Late, so that predicting never imports the search.
         from timeboxml.api.fitting import Fitting
+        from timeboxml.api.refit_members import refit_members, searched
         from timeboxml.strategies.run import warn_of_trouble
 
         budget, limits = self._budget(), self._deployment_limits()
@@ -165,15 +167,16 @@ class AutoEstimator(Insights, Parameters):
         if prepared.problem.monotone and (self.strategy != "auto" or self.extra_models):
             cause = "only the strategy auto's own models keep monotone constraints"
             raise InputError(f"{cause}; choose it, and leave out any models of your own")
-        if refit:
-            members = chosen_members(self.result_, self.strategy)
+        search = searched(self.result_, self.strategy) if refit else None
+        if search:
+            members = refit_members(search, prepared.problem, settings, budget)
             settings = replace(settings, members=members, max_trials=None)
         fitting = Fitting(prepared, settings, journal, start, Deadline(start + budget))
         result = fitting.reviewed(None if refit else self.checkpoint, limits.part_bytes)
         if refit and not result.record.blend:
             cause = result.record.notes.get("prior_reason", "no member finished")
             raise InputError(f"the model was not refitted, as {cause}; allow more time or rows")
-        self.result_ = result
+        self.result_ = result = replace(result, record=replace(result.record, refit_of=search))
         self.n_features_in_ = result.inputs.columns
         self.__dict__.pop("feature_names_in_", None)
         if result.inputs.names is not None:

@@ -69,6 +69,8 @@ class FitRecord:
     rows_fitted: int | None = None
     #: Why the fallback model answers, if it does.
     fallback: str | None = None
+    #: Of a refit: the record of the search that chose its members.
+    refit_of: FitRecord | None = None
     #: What else the strategy noted. Each has its own, and only the report shows them.
     notes: dict[str, Any] = field(default_factory=dict)
 
@@ -83,6 +85,7 @@ class FitRecord:
 
     def run_record(self) -> dict[str, Any]:
         record = asdict(self)
+        del record["refit_of"]
         search = {name: value for name in _OF_SEARCH if (value := record.pop(name)) not in _NONE}
         return {"search": {**record.pop("notes"), **search}, **record, "status": "ok", "detail": ""}
 

@@ -1,14 +1,12 @@
-"""What a refit takes over from the fitted model: its members, and how it read the table."""
+"""A refit's table and targets, read as the fitted model's were."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from timeboxml.api.record import MemberRecord
 from timeboxml.api.result import FitResult
 from timeboxml.data.tables.names import find_columns, listed
 from timeboxml.errors import InputError
@@ -18,33 +16,6 @@ from timeboxml.preprocessing.schema.column import Column
 from timeboxml.preprocessing.schema.dates import Date
 from timeboxml.preprocessing.schema.numbers import Number
 from timeboxml.preprocessing.schema.typer import kind_of
-
-if TYPE_CHECKING:
-    from timeboxml.search.proposer import Candidate
-
-#: Settings that followed from the earlier rows, or from the machine.
-_OUTDATED = ("rows", "threads", "fewest_share")
-
-
-def chosen_members(earlier: FitResult, strategy: str) -> dict[Candidate, float]:
-    from timeboxml.search.proposer import Candidate  # Predicting never imports the search.
-
-    record = earlier.record
-    if earlier.findings is None:
-        raise InputError("release 0.1 did not record what a refit needs; fit the model again")
-    if not record.blend:
-        raise InputError("the fit chose no members to refit; fit again with a larger budget")
-    if (fitted := record.notes.get("strategy", strategy)) != strategy:
-        raise InputError(f"the members are of the strategy {fitted!r}; set it back, or fit again")
-    # `voting` chose its numbers of trees. Elsewhere early stopping finds the rounds anew.
-    outdated = _OUTDATED if strategy == "voting" else (*_OUTDATED, "rounds")
-    members: dict[Candidate, float] = defaultdict(float)
-    # A distilled model is made anew from its teachers.
-    teachers = [MemberRecord(**teacher) for teacher in record.notes.get("teachers", ())]
-    for member in sorted(teachers or record.blend, key=lambda member: -member.weight):
-        settings = {key: value for key, value in member.settings.items() if key not in outdated}
-        members[Candidate.of(member.name, settings)] += member.weight
-    return dict(members)
 
 
 def like_earlier(earlier: FitResult, X: Any, request: Request) -> tuple[Any, Request]:
