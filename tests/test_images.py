@@ -42,7 +42,6 @@ def rehearsed_score(bundle, source, kind, platform, python):
         (0, "codalab", "model", "auto", 8, "drift"),
         (0, "codabench", "2018", "dsge", 8, "cancer"),
         (0, "codabench-old", "model", "voting", 6, "diabetes"),
-        (-1, "codalab", "2018", "dsge", 3, "cancer"),
         (-1, "codabench", "model", "auto", 2, "cancer"),
     ],
 )

@@ -17,6 +17,7 @@ from support import QUICK, ROOT, toy
 
 from timeboxml import AutoClassifier, AutoRegressor, Entry, InputError
 from timeboxml.persistence.archive import read_archive, write_archive
+from timeboxml.persistence.models import as_bytes
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 VERSION_2 = ROOT / "tests/stored/2"
@@ -140,3 +141,11 @@ def test_a_damaged_file_gets_one_clear_line(saved):
         with pytest.raises(InputError, match=message) as refusal:
             AutoClassifier.load(saved, allow_pickle=False)
         assert "\n" not in str(refusal.value) and str(saved) in str(refusal.value)
+
+
+def test_equal_content_gives_equal_bytes_at_any_time(monkeypatch):
+    content, written = {"array": np.arange(3), "pickled": complex(1, 2)}, []
+    for seconds in (1e9, 2e9):
+        monkeypatch.setattr("zipfile.time.time", lambda seconds=seconds: seconds)
+        written.append(as_bytes(content))
+    assert written[0] == written[1]

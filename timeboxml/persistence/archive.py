@@ -38,13 +38,14 @@ def write_archive(file: IO[bytes], kind: str, content: object) -> None:
         "pickled": list(encoder.pickled),
     }
     with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(_HEADER, json.dumps(header, indent=1))
-        archive.writestr(_CONTENT, text, zipfile.ZIP_DEFLATED, compresslevel=1)
+        # A bare `ZipInfo` has no time of writing, so equal content gives equal bytes.
+        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1))
+        archive.writestr(zipfile.ZipInfo(_CONTENT), text, zipfile.ZIP_DEFLATED, compresslevel=1)
         for number, array in enumerate(encoder.arrays):
             with archive.open(f"arrays/{number}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
         for number, pickled in enumerate(encoder.pickles):
-            archive.writestr(f"pickles/{number}.pickle", pickled)
+            archive.writestr(zipfile.ZipInfo(f"pickles/{number}.pickle"), pickled)
 
 
 def read_archive(file: IO[bytes], kind: str, shown: Path | str, allow_pickle: bool | None) -> Any:
