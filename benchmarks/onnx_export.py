@@ -62,7 +62,8 @@ def measure(path: Path, given: argparse.Namespace) -> str:
     kind = AutoClassifier if y.nunique() == 2 else AutoRegressor
     if not (saved := stem.with_suffix(".timebox")).exists():
         budget = None if given.trials else given.budget
-        kind(budget, max_trials=given.trials, n_jobs=given.cores).fit(X, y).save(saved)
+        limits = {"n_jobs": given.cores, "max_predict_ms": given.max_predict_ms}
+        kind(budget, max_trials=given.trials, **limits).fit(X, y).save(saved)
     model = kind.load(saved)
     graph, kinds = model.to_onnx(stem.with_suffix(".onnx")), model.schema_["kind"]
     test = damaged(test, kinds)
@@ -97,6 +98,7 @@ def main() -> None:
     parser.add_argument("tables", type=Path, nargs="+", help="CSV files with the target last")
     parser.add_argument("--budget", type=float, default=60)
     parser.add_argument("--trials", type=int, help="instead of a budget")
+    parser.add_argument("--max-predict-ms", type=float)
     parser.add_argument("--cores", type=int, default=2)
     given = parser.parse_args()
     given.output.mkdir(parents=True, exist_ok=True)
