@@ -14,8 +14,8 @@ from timeboxml.arrays import Array
 from timeboxml.tags import tagged
 
 NEAREST = 17
-#: Only so many leading axes have a slope.
-MOST_SLOPES = 12
+#: Only leading axes have a slope: as many as so large a design matrix holds, within bounds.
+DESIGN_VALUES, FEWEST_SLOPES, MOST_SLOPES = 20_000_000, 12, 64
 #: A slope's prior standard deviation over that of an intercept.
 SLOPE_SPREAD = 2.0
 #: Of the variance within a centre's radius: what the functions cannot follow, and take for noise.
@@ -46,7 +46,9 @@ class LocalLinear:
 
         `truth` is what a coarser model leaves, and `left` its variance in the kernel's unit.
         """
-        terms, count = 1 + min(MOST_SLOPES, centres.shape[1]), min(NEAREST, len(centres))
+        count = min(NEAREST, len(centres))
+        slopes = max(FEWEST_SLOPES, DESIGN_VALUES // (len(points) * count))
+        terms = 1 + min(slopes, MOST_SLOPES, centres.shape[1])
         apart = _nearest(centres, centres, min(1 + _RADIUS_CENTRES, count))[0]
         radii = apart[:, 1:].mean(axis=1) + 1e-9
         variances = -np.expm1(-(radii**power))
