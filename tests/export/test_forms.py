@@ -168,6 +168,13 @@ def test_many_small_trees_are_walked_side_by_side(monkeypatch):
     assert_agrees(model, pd.concat([TABLE, TABLE.assign(x=np.nan, z=-TABLE["z"])]))
 
 
+def test_statistics_and_target_means_by_group():
+    member = {"l2": 1, "view": "scaled", "grouped": 9, "subsets": 4}
+    model = fitted(AutoClassifier(), TABLE, np.digitize(SIGNAL, [0, 1]), [("linear", member)])
+    assert all(word in pickle.dumps(model.result_.model) for word in (b"z-score", b"target mean"))
+    assert_agrees(model, pd.concat([TABLE, TABLE.assign(town="Genf", x=np.nan, count=0.5)]))
+
+
 def test_several_targets_of_an_array():
     X, _ = toy()
     X[:5, 2] = -999

@@ -19,6 +19,8 @@ SETS = [
     FeatureSet("target", keep=4),
     FeatureSet("scaled", keep=5, derived=6),
     FeatureSet("centred", components=3),
+    FeatureSet(grouped=6),
+    FeatureSet(subsets=4),
 ]
 RANKING = np.array([5, 0, 3, 1, 2, 4])
 ROWS = 400

@@ -15,6 +15,7 @@ from timeboxml.export.trees import interpolated, step_function
 from timeboxml.preprocessing import arithmetic, steps
 from timeboxml.preprocessing.categories import KEY_BASE, Levels, OneHot, TargetEncoding
 from timeboxml.preprocessing.codes import LARGEST, Codes, FillLow
+from timeboxml.preprocessing.groupings import GroupColumns
 from timeboxml.preprocessing.scaling import CLIP, Gaussian, Projected, Scaled
 
 
@@ -84,6 +85,29 @@ def _target_encoding(step: TargetEncoding, features: Columns) -> Columns:
     return hstack(
         [features, *(table_rows(t, level_index(levels, features)) for levels, t in pairs)]
     )
+
+
+@form
+def _group_columns(step: GroupColumns, features: Columns) -> Columns:
+    bins = hstack(
+        [
+            step_function(features[one.column], one.edges, one.numbers[:, None], "bins")
+            for one in step.bins
+        ]
+    )
+    indexes = [position(bins, factors, keys) for factors, keys in zip(step.factors, step.keys)]
+    made = []
+    for part in step.parts:
+        found = table_rows(part.table, indexes[part.grouping])
+        if part.is_relative:
+            found = _relative(features[part.number], found[0], found[1])
+        made.append(found)
+    return hstack([features, *made])
+
+
+@columnwise(SINGLE)
+def _relative(x: Tensor, centre: Tensor, factor: Tensor) -> Tensor:
+    return (x - centre) * factor
 
 
 @dataclass(frozen=True, eq=False)

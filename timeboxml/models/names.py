@@ -47,6 +47,8 @@ def model_name(family: str, settings: Mapping[str, Any]) -> str:
     inputs += ["sentence embeddings"] if settings.get("embeddings") else []
     inputs += [f"the best {settings['keep']} columns"] if "keep" in settings else []
     inputs += ["arithmetic of columns"] if "derived" in settings else []
+    inputs += ["group statistics"] if "grouped" in settings else []
+    inputs += ["target means of column subsets"] if "subsets" in settings else []
     inputs += ["piecewise-linear features"] if settings.get("pieces") else []
     inputs += ["a hidden layer"] if settings.get("pieces") and settings.get("units") else []
     inputs += ["principal components"] if "components" in settings else []

@@ -100,25 +100,13 @@ class TargetEncoding:
 
         A fitted row gets means from the other `inner` folds, or a learner would read its label.
         """
-        truth = truth[:, most_varying(truth, MOST_TARGET_COLUMNS)]
-        spread = np.where(truth.std(axis=0) > 0, truth.std(axis=0), 1)
-        truth = (truth - np.average(truth, axis=0, weights=weights)) / spread
-        # The last column sums the rows' weights.
-        columns = np.vstack([truth.T, np.ones(len(truth))]) * (1 if weights is None else weights)
-        tables, blocks = [], []
+        columns, tables, blocks = target_columns(truth, weights), [], []
         for level in levels:
-            index, size = level.index(features), len(level.keys) + 1
-            cell = inner * size + index
-            sums = np.stack([np.bincount(cell, v, INNER_FOLDS * size) for v in columns], axis=-1)
-            sums = sums.reshape(INNER_FOLDS, size, -1)
-            totals, rows = sums.sum(axis=0), np.append(level.counts, 0)[:, None]
+            index, rows = level.index(features), np.append(level.counts, 0)[:, None]
+            means, held_out = held_out_means(columns, index, len(rows), inner)
             # A fitted row counts itself, so a new row must too.
-            blocks.append(
-                np.hstack(
-                    [_shrunk_means(totals[index] - sums[inner, index]), np.log(rows[index])]
-                ).astype(np.float32)
-            )
-            tables.append(np.hstack([_shrunk_means(totals), np.log1p(rows)]).astype(np.float32))
+            blocks.append(np.hstack([held_out, np.log(rows[index])]).astype(np.float32))
+            tables.append(np.hstack([means, np.log1p(rows)]).astype(np.float32))
         return cls(tuple(levels), tuple(tables)), np.hstack(blocks)
 
     def transform(self, features: Array) -> Array:
@@ -132,6 +120,23 @@ class TargetEncoding:
             for name in ["target mean"] * (table.shape[1] - 1) + ["frequency"]
         ]
         return [*given, *made]
+
+
+def target_columns(truth: Array, weights: Array | None) -> Array:
+    """A row for each standardised output, times the weights, and a last one of the weights."""
+    truth = truth[:, most_varying(truth, MOST_TARGET_COLUMNS)]
+    spread = np.where(truth.std(axis=0) > 0, truth.std(axis=0), 1)
+    truth = (truth - np.average(truth, axis=0, weights=weights)) / spread
+    return np.vstack([truth.T, np.ones(len(truth))]) * (1 if weights is None else weights)
+
+
+def held_out_means(columns: Array, index: Array, size: int, inner: Array) -> tuple[Array, Array]:
+    """The means of `target_columns` by level, and by row those of the other `inner` folds."""
+    cell = inner * size + index
+    sums = np.stack([np.bincount(cell, column, INNER_FOLDS * size) for column in columns], axis=-1)
+    sums = sums.reshape(INNER_FOLDS, size, -1)
+    totals = sums.sum(axis=0)
+    return _shrunk_means(totals), _shrunk_means((totals - sums).reshape(-1, len(columns)))[cell]
 
 
 def _shrunk_means(sums: Array) -> Array:

@@ -13,6 +13,7 @@ from timeboxml.preprocessing.category_steps import one_hot, target_encoded
 from timeboxml.preprocessing.codes import FillLow
 from timeboxml.preprocessing.drift import without_drift
 from timeboxml.preprocessing.embedding_scores import with_embedding_scores
+from timeboxml.preprocessing.group_statistics import with_group_statistics
 from timeboxml.preprocessing.history import with_history
 from timeboxml.preprocessing.scaling import principal_components, quantile_normal, standardised
 from timeboxml.preprocessing.screening import screened
@@ -23,6 +24,7 @@ from timeboxml.preprocessing.string_steps import (
     with_scores,
     without_parts,
 )
+from timeboxml.preprocessing.subset_means import with_subset_means
 from timeboxml.runtime.clock import Stopwatch
 from timeboxml.validation.problem import Problem
 from timeboxml.validation.splits import Split
@@ -49,6 +51,9 @@ class FeatureSet:
     components: int = 0
     #: Search for this many arithmetic columns, after the screening.
     derived: int = 0
+    #: Likewise: statistics of numbers within categories, and target means of subsets of columns.
+    grouped: int = 0
+    subsets: int = 0
     #: What becomes of the parts of strings: "scores" of a linear model, sparse "ngrams" beside the
     #: other columns, or single "words" alone. By default they are dropped.
     strings: str = ""
@@ -74,6 +79,10 @@ class FeatureSet:
             yield with_history
         if self.without:
             yield partial(without_drift, strictly=self.without == "drift")
+        if self.subsets:
+            yield partial(with_subset_means, count=self.subsets)
+        if self.grouped:
+            yield partial(with_group_statistics, count=self.grouped)
         if self.derived:
             yield partial(with_arithmetic, count=self.derived)
         yield ENCODINGS[self.view]

@@ -44,6 +44,11 @@ class Fold:
         return self.problem.features_at(self.split.fit) if self.made is None else self.made
 
     @property
+    def seed(self) -> int:
+        """It differs by split, so that the mean of the fold models gains more."""
+        return self.problem.seed + int(self.split.score[:1].sum())
+
+    @property
     def is_sparse(self) -> bool:
         return (
             self.problem.is_sparse if self.made is None else not isinstance(self.made, np.ndarray)
