@@ -60,15 +60,15 @@ def test_a_number_gives_folds_or_origins():
     X, y = dated()
     assert [s.chronological for s in planned(X, y, cv=4)[1].splits] == [True] * 4
     plan = planned(X, y, cv=10, time_order=False)[1]
-    assert len(plan.splits) == 10 and plan.covers_all_rows and not plan.has_five_folds
+    assert len(plan.splits) == 10 and plan.folds_stand_in and not plan.has_five_folds
 
 
 def test_models_of_a_few_early_rows_do_not_stand_in_for_a_refit():
     X, y = toy()
     plan = planned(X, 1.0 * y, cv=TimeSeriesSplit(5))[1]
-    assert not plan.covers_all_rows and not plan.has_five_folds
+    assert not plan.folds_stand_in and not plan.has_five_folds
     plan = planned(X, 1.0 * y, cv=GroupKFold(5), groups=np.arange(120) // 4)[1]
-    assert plan.covers_all_rows and plan.has_five_folds
+    assert plan.folds_stand_in and plan.has_five_folds
 
 
 def test_one_split_of_many_rows_is_learned_from_a_sample_of_its_own_side():

@@ -4,6 +4,7 @@ import math
 
 import pytest
 from simulation import SimulatedExecutor
+from stored_models import BOOSTING
 from support import toy, toy_problem
 
 from timeboxml.engine.settings import Settings
@@ -11,6 +12,7 @@ from timeboxml.runtime.clock import Deadline, using_clock
 from timeboxml.runtime.journal import Account, Journal
 from timeboxml.runtime.limits import Limits
 from timeboxml.search.portfolio import portfolio_candidates
+from timeboxml.search.proposer import Candidate
 from timeboxml.strategies.run import fit
 
 pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("few_trees")]
@@ -112,6 +114,27 @@ def test_a_table_too_long_for_the_time_is_promoted_from_a_sample(monkeypatch, ch
         for budget in (16, 48)
     ]
     assert 300 < 1.5 * fitted[0] < fitted[1] < 10_000
+
+
+def test_a_long_table_refines_its_leader_for_longer_than_any_first_trial(monkeypatch):
+    for name, value in {"LONG_ROWS": 1000, "FOLDS_LOAD": 1, "TENTH_ROWS": 1000}.items():
+        monkeypatch.setattr(f"timeboxml.search.rules.{name}", value)
+    monkeypatch.setattr("timeboxml.search.rules.TENTH_OTHER_ROWS", 100)
+    listed = [Candidate.of("lightgbm", {**BOOSTING, "leaves": n}) for n in range(4, 12)]
+    monkeypatch.setattr("timeboxml.strategies.auto.portfolio_candidates", lambda *_: listed)
+    allowed = {}
+
+    def cost(job):
+        request = job.arguments[0]
+        if not is_refit(job):
+            allowed[request.candidate] = request.allowance.start().remaining
+        return 1.0
+
+    problem = toy_problem(*toy(10_000))
+    account, _ = simulated("auto", cost, problem=problem, max_trials=10)
+    assert account.facts["condition"] == "long; validation on 1 fold of 10"
+    refined = [seconds for one, seconds in allowed.items() if one.fidelity.effort]
+    assert min(refined) > 5 * max(allowed[one] for one in listed if one in allowed)
 
 
 def test_data_too_large_for_the_memory_is_sampled_with_a_message(one_fold):

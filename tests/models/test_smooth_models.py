@@ -7,11 +7,13 @@ from scipy.spatial.distance import cdist
 from support import toy, toy_problem
 
 from timeboxml.engine.fold_job import FoldRequest, fit_fold
+from timeboxml.models.adam import Adam
 from timeboxml.models.axes import AxesInTraining
 from timeboxml.models.backpropagation import Backpropagation
 from timeboxml.models.gaussian_process import GAUSSIAN_PROCESS
 from timeboxml.models.kernel_learning import LeftOutError, _gradients, deviance
 from timeboxml.models.network import NETWORK, _network
+from timeboxml.models.soap import Soap
 from timeboxml.search.proposer import Candidate
 from timeboxml.validation.splits import folds
 
@@ -86,7 +88,7 @@ def test_piecewise_linear_features_learn_a_wave_that_quickens():
 def test_the_networks_gradients_equal_the_finite_differences_of_the_saved_model():
     X, truth = toy(20, 3)[0].astype(np.float32), toy(20, 2, seed=1)[0].astype(np.float32)
     trained = Backpropagation(
-        [3, 5, 4, 2], np.array([0, 2]), 1, np.ones(2), np.random.default_rng(0)
+        [3, 5, 4, 2], np.array([0, 2]), {"frequency": 1}, np.ones(2), np.random.default_rng(0)
     )
     trained.adam.values["gains"][:] = 0.5, 1, 2
     trained.compute_gradients(X, truth, np.full(20, 1 / 20, np.float32), None, 0)
@@ -123,3 +125,16 @@ def test_periodic_embeddings_learn_a_fine_wave():
         for frequency in (0, 4)
     )
     assert embedded < 0.3 < 0.6 < plain
+
+
+def test_soap_descends_a_slanted_valley_that_adam_crawls_along():
+    random = np.random.default_rng(0)
+    axes = np.linalg.qr(random.normal(size=(12, 12)))[0]
+    curvature, goal = axes * np.logspace(0, -4, 12) @ axes.T, random.normal(size=(12, 12))
+    start, distances = {"weights": np.zeros((12, 12))}, []
+    for optimiser in (Adam(start, np.float32), Soap(start, ["weights"])):
+        for step in range(300):
+            optimiser.gradients["weights"][:] = curvature @ (optimiser.values["weights"] - goal)
+            optimiser.step(0.1 * (1 - step / 300))
+        distances.append(np.linalg.norm(optimiser.values["weights"] - goal))
+    assert distances[1] < distances[0] / 3

@@ -1,5 +1,6 @@
 """The contract that every proposer keeps."""
 
+import json
 from collections import Counter
 from random import Random
 
@@ -13,7 +14,7 @@ from timeboxml.search.conditions import condition_for
 from timeboxml.search.dsge.evolution import Evolution, Parameters
 from timeboxml.search.dsge.pipeline_grammar import OWN_GRAMMAR, load_grammar
 from timeboxml.search.gp_ucb import GpUcb
-from timeboxml.search.portfolio import Portfolio, portfolio_candidates
+from timeboxml.search.portfolio import EMBEDDINGS, PORTFOLIOS, Portfolio, portfolio_candidates
 from timeboxml.search.proposer import Candidate, Result
 from timeboxml.search.refinement import Refinement
 from timeboxml.search.target_forms import FormFinder
@@ -118,6 +119,29 @@ def test_after_the_portfolio_the_three_leading_families_are_tuned_the_best_one_m
         proposer.tell(Result(candidate, Status.OK, scores.get(candidate.family, 0.1), 1))
     assert families[: len(listed)] == listed
     assert [family for family, _ in Counter(families[len(listed) :]).most_common()] == list(scores)
+
+
+@pytest.mark.parametrize("leader", ["linear", "network"])
+def test_the_family_that_leads_the_blend_moves_up_the_portfolio(leader):
+    listed = [Candidate.of(name, {"n": n}) for n in range(4) for name in ("linear", "network")]
+    asked = drive(Portfolio(listed, lambda: {Candidate(leader): 1.0}))
+    assert asked[:4] == listed[:4] and set(asked) == set(listed)
+    assert [one.family == leader for one in asked[4:]] == [True, True, False, False]
+
+
+@pytest.mark.parametrize(("weight", "efforts"), [(0.6, [1, 2]), (0.4, [1])])
+def test_twins_refine_only_the_leader_with_two_seeds_at_once(weight, efforts):
+    blend = {Candidate.of("lightgbm", {"rate": 0.1}): weight}
+    asked = drive(Refinement(FAMILIES, lambda: blend, bool, twins=True), at_once=2)
+    assert [one.fidelity.effort for one in asked] == efforts
+    assert len({one.settings["rate"] for one in asked}) == 1
+
+
+def test_every_list_names_several_known_models():
+    data = json.loads(PORTFOLIOS.read_text(encoding="utf-8"))
+    listed = {name for names in data["portfolios"].values() for name in names}
+    assert listed <= set(data["models"])
+    assert min(len(names) for name, names in data["portfolios"].items() if name != EMBEDDINGS) > 5
 
 
 def test_gp_ucb_ends_when_its_space_is_exhausted():

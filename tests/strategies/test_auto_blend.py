@@ -53,6 +53,26 @@ def test_against_drift_breadth_comes_before_refits(monkeypatch):
     assert picks == {0.4: False, 0.3: False, 0.2: False, 0.1: False}
 
 
+@pytest.mark.parametrize(
+    ("family", "shares"), [("lightgbm", [0.4, 0.2, 0.2, 0.2]), ("linear", [1.0])]
+)
+def test_a_boosters_fold_models_answer_beside_its_refit(family, shares):
+    [member] = blend_of({Candidate(family): {}}).choose(60)
+    assert member.refit and member.shares(1 + member.folds) == pytest.approx(shares)
+
+
+def test_models_of_earlier_origins_do_not_answer_beside_a_refit():
+    [member] = blend_of({Candidate("lightgbm"): {}}, drifts=True).choose(60)
+    assert member.refit and not member.folds
+
+
+def test_fold_models_are_dropped_where_they_would_slow_a_slow_blend():
+    blend = blend_of({Candidate("network"): {"row_seconds": 1e-3}})
+    blend._session.settings = replace(blend._session.settings, weighs_speed=True)
+    blend._session.deadline = Deadline.after(60)
+    assert [(member.refit, member.folds) for member in blend.choose(60)] == [(True, 0)]
+
+
 def test_a_candidate_has_a_rival_only_when_its_own_kind_is_full():
     blend = blend_of(
         {Candidate.of("lightgbm", {"leaves": n}): {"merit": n / 10} for n in (4, 2, 8, 6)}

@@ -11,6 +11,9 @@ from timeboxml.engine.session import parallel_seconds
 from timeboxml.engine.trials import Trial
 from timeboxml.search.proposer import Candidate
 
+#: A refit has seen every row, so it counts as so many fold models, and for at least this share.
+REFIT_FOLDS, LEAST_REFIT_SHARE = 2, 0.4
+
 
 @dataclass(frozen=True)
 class Member:
@@ -23,6 +26,15 @@ class Member:
     refit_seconds: float
     #: With the time to unpickle and to save it.
     predict_seconds: float
+    #: So many of its fold models answer beside a refit.
+    folds: int = 0
+
+    def shares(self, models: int) -> list[float]:
+        """Of its weight, for each of its models. A refit comes first."""
+        if not (self.refit and self.folds):
+            return [1 / models] * models
+        refit = max(LEAST_REFIT_SHARE, REFIT_FOLDS / (REFIT_FOLDS + self.folds))
+        return [refit] + [(1 - refit) / self.folds] * self.folds
 
 
 class Ensembler(Protocol):

@@ -98,11 +98,13 @@ def _refit(evaluator: Evaluator, members: list[Member], row_seconds: float) -> l
     for member in sorted(members, key=lambda member: -member.weight):
         outcome, models = outcomes.get(id(member)), member.trial.models
         if outcome and outcome.ok:
-            ready.append((replace(member, rounds=outcome.value.rounds), (outcome.value.model,)))
+            models = (outcome.value.model, *models[: member.folds])
+            ready.append((replace(member, rounds=outcome.value.rounds), models))
         elif models:
             # After a failed refit, one fold model costs no more than was reserved for it.
             affordable = not member.refit or session.deadline.remaining > len(models) * predicting
-            ready.append((replace(member, refit=False), models if affordable else models[:1]))
+            kept = models if affordable else models[: 1 + member.folds]
+            ready.append((replace(member, refit=False, folds=0), kept))
     return ready
 
 
@@ -110,9 +112,9 @@ def blend_of(ready: list[Ready]) -> Blend:
     predictors: list[Predictor] = []
     weights: list[float] = []
     for member, models in ready:
-        for model in map(pickle.loads, models):
+        for model, share in zip(map(pickle.loads, models), member.shares(len(models))):
             predictors.append(Linked(model, member.trial.link) if member.trial.link else model)
-            weights.append(member.weight / len(models))
+            weights.append(member.weight * share)
     return Blend(tuple(predictors), tuple(weights))
 
 

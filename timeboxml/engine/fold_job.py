@@ -135,7 +135,9 @@ def _fit_one(problem: Problem, request: FoldRequest) -> tuple[Predictor, FoldRes
     threads = settings.get("threads")
     with threadpool_limits(threads, "openmp") if threads else nullcontext():
         fitted = fit_family(request.family, given)
-    fit_seconds = features.fit_seconds + fitted.cached_seconds + watch.seconds
+    fit_seconds = (
+        features.fit_seconds + fitted.cached_seconds + watch.seconds - fitted.surplus_seconds
+    )
     family, model, width = request.family, fitted.model, problem.target.width
     prediction, preparing, predicting = _timed_prediction(model, features.score, width)
     whole: Predictor = Viewed(features.transform, model)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from timeboxml.engine.ensembler import Ensembler, ending_seconds
-from timeboxml.engine.session import Session
+from timeboxml.engine.session import Session, parallel_seconds
 from timeboxml.engine.trials import Trial
 from timeboxml.runtime.clock import Deadline, Stopwatch
 
@@ -20,7 +20,7 @@ class TimePlan:
         self._session, self._ensembler = session, ensembler
         self._planned_for: list[Trial] = []
         self._next_plan = Deadline.after(0)
-        self._seconds = 0.0
+        self._seconds = self._refit_seconds = 0.0
 
     def stop(self) -> Deadline:
         """When the search must stop. It moves as the cost of the ending becomes known."""
@@ -32,8 +32,14 @@ class TimePlan:
             self._seconds = (
                 ENDING_SAFETY * ending_seconds(members, session.cores) + 4 * watch.seconds
             )
+            refits = (member.refit_seconds for member in members)
+            self._refit_seconds = parallel_seconds(sorted(refits, reverse=True), session.cores)
             self._planned_for, self._next_plan = (
                 list(kept),
                 Deadline.after(watch.seconds / REPLAN_SHARE),
             )
         return session.deadline.earlier(self._seconds + session.after_refit_seconds)
+
+    def stop_without_refits(self) -> Deadline:
+        """The latest stop after which the fold models can still answer."""
+        return self.stop().earlier(-self._refit_seconds)

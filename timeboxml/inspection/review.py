@@ -32,13 +32,15 @@ LEAST_SECONDS = 0.05
 _PROFILE_BYTES = 150
 #: Of the budget: what the search leaves for the review, and what the review leaves unused.
 RESERVED_SHARE, MOST_RESERVED_SECONDS = 0.05, 20.0
+#: It also gets the search's margin, so past these seconds a smaller share is enough.
+AMPLE_SECONDS, AMPLE_SHARE = 1.0, 0.01
 MARGIN_SECONDS, MARGIN_SHARE = 0.12, 0.008
 #: Whoever pressed Ctrl-C is waiting.
 INTERRUPTED_SECONDS = 1.0
 
 
 def reserved_seconds(budget: float) -> float:
-    return min(RESERVED_SHARE * budget, MOST_RESERVED_SECONDS)
+    return min(RESERVED_SHARE * budget, AMPLE_SECONDS + AMPLE_SHARE * budget, MOST_RESERVED_SECONDS)
 
 
 def review_deadline(end: Deadline, budget: float, interrupted: bool) -> Deadline:

@@ -30,6 +30,10 @@ class Adam:
 
     def step(self, rate: float | Array) -> None:
         """Move the values, at one rate or at one for each of `flat`."""
+        self._gradients_to_moves(rate)
+        self.flat -= self._gradient
+
+    def _gradients_to_moves(self, rate: float | Array) -> None:
         self.steps += 1
         gradient, mean, square = self._gradient, self._mean, self._square
         gradient += _FLOOR
@@ -42,7 +46,6 @@ class Adam:
         np.divide(mean, gradient, out=gradient)
         gradient *= rate
         gradient *= _total(SQUARE_MEMORY, self.steps) ** 0.5 / _total(MEAN_MEMORY, self.steps)
-        self.flat -= gradient
 
 
 def _total(memory: float, steps: int) -> float:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from timeboxml.arrays import Array, Matrix, Transform
 from timeboxml.models.adam import Adam
+from timeboxml.models.soap import Soap
 
-#: Each embedded column becomes so many waves, which are mixed down to so many inputs.
-WAVES, EMBEDDING_WIDTH = 8, 3
+#: By default each embedded column becomes so many waves. They are mixed down to about their root.
+WAVES = 8
 
 
 class Backpropagation:
@@ -20,25 +23,29 @@ class Backpropagation:
         self,
         sizes: list[int],
         embedded: Array,
-        frequency: float,
+        settings: Mapping[str, Any],
         start: Array,
         random: np.random.Generator,
     ) -> None:
         """`sizes` run from the columns to the outputs, which begin at `start`."""
         count, self.layers = len(embedded), len(sizes) - 1
+        waves = settings.get("waves", WAVES)
+        width = round(math.sqrt(waves))
         values = {
             "gains": np.ones(sizes[0]),
-            "frequencies": random.normal(0, frequency, (count, WAVES, 1)),
-            "phases": random.uniform(-np.pi, np.pi, (count, WAVES, 1)),
-            "mixing": random.normal(0, WAVES**-0.5, (count, EMBEDDING_WIDTH, WAVES)),
+            "frequencies": random.normal(0, settings.get("frequency", 0), (count, waves, 1)),
+            "phases": random.uniform(-np.pi, np.pi, (count, waves, 1)),
+            "mixing": random.normal(0, waves**-0.5, (count, width, waves)),
         }
-        sizes = [sizes[0] + count * EMBEDDING_WIDTH, *sizes[1:]]
+        sizes = [sizes[0] + count * width, *sizes[1:]]
         for at, shape in enumerate(zip(sizes, sizes[1:])):
             last = at == self.layers - 1
             spread = (0.3 if last else 1) / math.sqrt(shape[0])
             values[f"weights {at}"] = random.normal(0, spread, shape)
             values[f"biases {at}"] = start if last else random.normal(0, 0.1, shape[1])
-        self.adam, self.embedded, self._random = Adam(values, np.float32), embedded, random
+        hidden = [f"weights {at}" for at in range(self.layers - 1)]
+        self.adam = Soap(values, hidden) if settings.get("soap") else Adam(values, np.float32)
+        self.embedded, self._random = embedded, random
 
     def compute_gradients(
         self, features: Matrix, truth: Array, weights: Array, link: Transform | None, dropout: float
@@ -65,20 +72,22 @@ class Backpropagation:
         # The bounds avoid subnormal numbers, which are slow.
         error = (link.transform(raw.clip(-25, 25)) if link else raw) - truth
         error *= weights[:, None]
+        ones = np.ones(len(error), error.dtype)
         for at in reversed(range(self.layers)):
             gradients[f"weights {at}"][:] = inputs[at].T @ error
-            gradients[f"biases {at}"][:] = error.sum(axis=0)
+            gradients[f"biases {at}"][:] = ones @ error  # Several times faster than a sum.
             if at or dense:
                 error = error @ values[f"weights {at}"].T
             if at:
                 error *= inputs[at] > 0
+            if at and dropout:
                 error /= 1 - dropout
         if not dense:
             gradients["gains"][:] = 0
             return
         gradients["gains"][:] = np.einsum("ij,ij->j", error[:, : features.shape[1]], features)
         by_mixed = np.ascontiguousarray(error[:, features.shape[1] :].T)
-        by_mixed = by_mixed.reshape(len(columns), EMBEDDING_WIDTH, len(features))
+        by_mixed = by_mixed.reshape(*values["mixing"].shape[:2], len(features))
         gradients["mixing"][:] = by_mixed @ waves.transpose(0, 2, 1)
         by_angle = values["mixing"].transpose(0, 2, 1) @ by_mixed
         by_angle *= np.sin(angles, out=angles)

@@ -61,6 +61,8 @@ class Fitted:
     rounds: int = 0
     #: Work that the cache saved, and that a refit will have to do.
     cached_seconds: float = 0.0
+    #: Spent after the best round, which a refit will not have to.
+    surplus_seconds: float = 0.0
 
 
 def always(settings: Mapping[str, Any]) -> bool:
@@ -88,8 +90,8 @@ class ModelFamily:
     takes_many_labels: bool = False
     #: Whether its output for classes is a probability, as against any score that rises with it.
     gives_probabilities: bool = True
-    #: The mean of the fold models, each stopped at its own best round, is as good as a refit.
-    prefers_folds: bool = False
+    #: Its fits differ so much by chance that the fold models add to a refit.
+    gains_from_bagging: bool = False
     #: Whether it stops when its allowance is spent. Any other is killed when it overruns.
     keeps_time: bool = False
     #: Whether one fit gains from the setting `threads`.
@@ -104,6 +106,11 @@ class ModelFamily:
     is_own: bool = False
     #: Of a family that fits estimators which are not ours: a digest of them, for checkpoints.
     foreign: str = ""
+
+    @property
+    def is_iterative(self) -> bool:
+        """Whether it learns on for as long as it is given, as boosters and networks do."""
+        return self.keeps_time and self.gains_from_bagging
 
     def seconds_for(self, measured_seconds: float, row_factor: float) -> float:
         """The cost of a fit on so many times the rows of one that was measured."""

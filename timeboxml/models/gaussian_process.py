@@ -123,6 +123,7 @@ GAUSSIAN_PROCESS = ModelFamily(
     {"steps": 1.5, "batch": 1.3, "neighbours": 1.4},
     takes_many_labels=True,
     gives_probabilities=False,
+    gains_from_bagging=True,
     stores_rows=always,
     cost_power=2.0,
 )

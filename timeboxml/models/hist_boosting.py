@@ -98,7 +98,7 @@ HIST_BOOSTING = ModelFamily(
     boosting.LOSSES,
     takes_missing=True,
     takes_constraints=True,
-    prefers_folds=True,
+    gains_from_bagging=True,
     keeps_time=True,
     uses_threads=True,
 )

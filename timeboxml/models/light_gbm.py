@@ -14,9 +14,12 @@ from timeboxml.models import boosting
 from timeboxml.models.family import FitArguments, Fitted, ModelFamily
 from timeboxml.models.links import with_link
 from timeboxml.models.tree_import import from_lightgbm
+from timeboxml.runtime.clock import Stopwatch
 
 #: Rounds without progress before stopping, times the learning rate.
 PATIENCE = 2.5
+#: To take a leaf over from the library, and to make it ready to predict.
+LEAF_SECONDS = 6e-6
 
 
 def _objective(given: FitArguments) -> dict[str, Any]:
@@ -61,16 +64,19 @@ def _fit(given: FitArguments) -> Fitted:
         rows = data.create_valid(validation.features, validation.target.values, validation.weights)
         booster.add_valid(rows, "validation")
     best_loss, best_round, least_gain = math.inf, 1, boosting.least_gain(given)
+    since_best = Stopwatch()
+    leaves = train.target.width * min(settings["leaves"], len(train) / boosting.leaf_rows(given))
     for done in range(1, boosting.most_rounds(given) + 1):
         booster.update()
         loss = booster.eval_valid()[0][2] if validation else -done
         if loss < best_loss - least_gain:
-            best_loss, best_round = loss, done
-        if stop.passed or done - best_round > PATIENCE / settings["rate"]:
+            best_loss, best_round, since_best = loss, done, Stopwatch()
+        late = stop.remaining <= best_round * leaves * LEAF_SECONDS
+        if late or done - best_round > PATIENCE / settings["rate"]:
             break
-    return Fitted(
-        with_link(from_lightgbm(booster, best_round), train.target, given.loss), best_round
-    )
+    surplus = since_best.seconds
+    model = with_link(from_lightgbm(booster, best_round), train.target, given.loss)
+    return Fitted(model, best_round, surplus_seconds=surplus)
 
 
 LIGHTGBM = ModelFamily(
@@ -81,7 +87,7 @@ LIGHTGBM = ModelFamily(
     boosting.LOSSES,
     takes_missing=True,
     takes_constraints=True,
-    prefers_folds=True,
+    gains_from_bagging=True,
     keeps_time=True,
     uses_threads=True,
 )

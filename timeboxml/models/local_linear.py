@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_matrix
-from scipy.sparse.linalg import lsqr
+from scipy.sparse.linalg import LinearOperator, lsqr
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import gen_batches
 
@@ -58,13 +58,20 @@ class LocalLinear:
         distances, nearest = _nearest(centres, points, count)
         unexplained = UNEXPLAINED_SHARE * (_weights(distances) * variances[nearest]).sum(axis=1)
         roots = (noise + unexplained)[:, None] ** -0.5
-        values = np.empty((*nearest.shape, terms))
+        values = np.empty((*nearest.shape, terms), np.float32)
         for rows in gen_batches(len(points), _BLOCK_ROWS):
-            values[rows] = blank._terms(points[rows], distances[rows], nearest[rows])
-            values[rows] *= spreads[nearest[rows]] * roots[rows, None]
+            found = blank._terms(points[rows], distances[rows], nearest[rows])
+            values[rows] = found * (spreads[nearest[rows]] * roots[rows, None])
         places = nearest.astype(np.int32)[..., None] * terms + np.arange(terms, dtype=np.int32)
         cells = values.ravel(), places.ravel(), np.arange(len(points) + 1) * count * terms
-        design = csr_matrix(cells, (len(points), spreads.size))
+        matrix = csr_matrix(cells, (len(points), spreads.size))
+        # Left to itself SciPy would copy the matrix for each output, and widen it for each step.
+        design = LinearOperator(
+            matrix.shape,
+            lambda column: matrix @ column.astype(np.float32),
+            lambda column: matrix.T @ column.astype(np.float32),
+            dtype=float,
+        )
         solved = [lsqr(design, one, damp=1, iter_lim=SOLVER_STEPS)[0] for one in (truth * roots).T]
         scaled = np.column_stack(solved).reshape(*spreads.shape, -1) * spreads[..., None]
         return replace(blank, coefficients=scaled.astype(np.float32))

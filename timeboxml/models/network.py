@@ -23,12 +23,17 @@ from timeboxml.tags import tagged
 
 #: Training ends after so many epochs without progress, and this share of those that made it.
 PATIENCE, PATIENCE_SHARE = 6, 0.5
+#: If the loss is then within this share of the best, the rate falls to zero first.
+PLATEAU = 0.03
+BATCH_ROWS = 256
 #: A long table is trained on in slices, so that the clock is read often.
 SLICE_ROWS = 20_000
 #: Of the epochs or the time, whichever ends first: the last part, in which the rate falls to zero.
 COOLING_SHARE = 0.6
 #: The running mean spans about this share of the steps so far, and takes in every so many.
 AVERAGED_SHARE, AVERAGED_EVERY = 0.15, 4
+#: It forgets at least so many times as fast as the weights decay. Older ones are another network.
+FORGETTING_FACTOR = 3
 #: Gains and frequencies are few and far from where they belong, so they learn faster.
 FASTER = {"gains": 4.0, "frequencies": 4.0}
 MOST_EMBEDDED_COLUMNS = 120
@@ -90,7 +95,7 @@ def _untrained(given: FitArguments, random: np.random.Generator) -> Backpropagat
         embedded = embedded[: 0 if len(embedded) > MOST_EMBEDDED_COLUMNS else None]
     start = raw_mean(target, given.train.weights)
     sizes = [features.shape[1], *[settings["units"]] * settings["layers"], target.width]
-    return Backpropagation(sizes, embedded, settings.get("frequency", 0), start, random)
+    return Backpropagation(sizes, embedded, settings, start, random)
 
 
 def _batches(train: Rows, random: np.random.Generator, size: int) -> list[Array]:
@@ -104,41 +109,48 @@ def _fit(given: FitArguments) -> Fitted:
     trained, link = _untrained(given, random), link_for(target, given.loss)
     adam, seconds, epochs = trained.adam, max(stop.remaining, 1e-9), settings["epochs"]
     epochs = settings.get("rounds", epochs)
+    cooling = COOLING_SHARE * epochs
     rates, decays = np.full_like(adam.flat, settings["rate"]), np.zeros_like(adam.flat)
     for name in adam.values:
         adam.named(rates)[name][:] *= FASTER.get(name, 1)
         adam.named(decays)[name][:] = (
             name.startswith("weights") * settings["decay"] * settings["rate"]
         )
-    weights = train.relative_weights
-    size = int(np.clip(len(train) // 12, 16, 256))
+    weights, forgetting = train.relative_weights, FORGETTING_FACTOR * float(decays.max())
+    size = int(np.clip(len(train) // 12, 16, settings.get("batch", BATCH_ROWS)))
     averaged, best_loss, best_epoch = adam.flat.copy(), math.inf, 1
+    truth, cooled = target.matrix().astype(np.float32), False
     # A slice of a long table shows less progress than a whole pass.
     patience = PATIENCE * math.sqrt(max(1, len(train) / SLICE_ROWS))
     for epoch in range(1, epochs + 1):
         for at, rows in enumerate(batches := _batches(train, random, size)):
-            progress = max((epoch - 1 + at / len(batches)) / epochs, watch.seconds / seconds)
-            pace = min(1, max(0.02, (1 - progress) / COOLING_SHARE), (adam.steps + 1) / 10)
-            truth = target.take(rows).matrix().astype(np.float32)
+            epochs_left = epochs - (epoch - 1 + at / len(batches))
+            heat = min(epochs_left / cooling, (1 - watch.seconds / seconds) / COOLING_SHARE)
+            pace = min(1, max(0.02, heat), (adam.steps + 1) / 10)
             shares = (weights[rows] / len(rows)).astype(np.float32)
             trained.compute_gradients(
-                train.features[rows], truth, shares, link, settings["dropout"]
+                train.features[rows], truth[rows], shares, link, settings["dropout"]
             )
             adam.step(rates * pace)
             if adam.steps % AVERAGED_EVERY == 1:
                 adam.flat *= 1 - decays * (AVERAGED_EVERY * pace)
-                averaged += (adam.flat - averaged) * min(
-                    1, AVERAGED_EVERY / (AVERAGED_SHARE * adam.steps)
-                )
+                share = max(1 / (AVERAGED_SHARE * adam.steps), forgetting)
+                averaged += (adam.flat - averaged) * min(1, AVERAGED_EVERY * share)
         quick = with_link(_network(trained, averaged), target, given.loss)
         loss = given.validation_loss(quick) if given.validation else -epoch
         if loss < best_loss or epoch == 1:
             # Double precision gives the same predictions under any BLAS.
             best_loss, best_epoch, best = loss, epoch, averaged.astype(float)
-        stale = epoch - best_epoch > patience + PATIENCE_SHARE * best_epoch
-        if stale or stop.remaining < watch.seconds / epoch:
+            needed = watch.seconds
+        stale = not cooled and epoch - best_epoch > patience + PATIENCE_SHARE * best_epoch
+        if stale and pace == 1 and loss < (1 + PLATEAU) * best_loss:
+            # It does not overfit, so it is the high rate that keeps the loss up.
+            cooling, cooled, stale = min(epochs - epoch, epoch), True, False
+            epochs = epoch + cooling
+        if stale or epoch == epochs or stop.remaining < watch.seconds / epoch:
             break
-    return Fitted(with_link(_network(trained, best), target, given.loss), best_epoch)
+    model = with_link(_network(trained, best), target, given.loss)
+    return Fitted(model, best_epoch, surplus_seconds=watch.seconds - needed)
 
 
 NETWORK = ModelFamily(
@@ -152,6 +164,6 @@ NETWORK = ModelFamily(
     },
     {"units": 1.5, "epochs": 1.5},
     takes_many_labels=True,
-    prefers_folds=True,
+    gains_from_bagging=True,
     keeps_time=True,
 )

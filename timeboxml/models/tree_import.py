@@ -57,8 +57,7 @@ def from_lightgbm(booster: Any, rounds: int) -> Trees:
     text = booster.model_to_string(num_iteration=rounds)
 
     def numbers(field: str, kind: type) -> Array:
-        lines = re.findall(rf"\n{field}=(.*)", text)
-        return np.array(list(map(kind, " ".join(lines).split())), dtype=kind)
+        return np.fromstring(" ".join(re.findall(rf"\n{field}=(.*)", text)).strip(), kind, sep=" ")
 
     counts = numbers("num_leaves", int) - 1
     thresholds, decision = numbers("threshold", float), numbers("decision_type", int)

@@ -27,8 +27,10 @@ _NOT_PRELOADED = ("pandas", "pyarrow", "polars", "dask", "distributed", "matplot
 def serve(control_descriptor: int, data_descriptor: int, modules: list[str]) -> None:
     try:
         warnings.simplefilter("ignore")
+        gc.disable()  # Imports make no garbage, and looking for it takes a tenth of their time.
         _preload(modules)
         gc.freeze()  # Otherwise each worker's collector copies the libraries' pages.
+        gc.enable()
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         control = socket.socket(fileno=control_descriptor)
         while descriptors := socket.recv_fds(control, 1, 1)[1]:

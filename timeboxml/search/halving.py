@@ -103,7 +103,7 @@ class SuccessiveHalving:
     def _promotion(self, outlook: Outlook, free: int) -> Candidate | None:
         claims = dict.fromkeys(self._curves, 0.0)
         for candidate, weight in outlook.weights.items():
-            iterative = self._families[candidate.family].prefers_folds
+            iterative = self._families[candidate.family].is_iterative
             claims[_with_rows(candidate, 0)] += weight * (ITERATIVE_CLAIM if iterative else 1)
         able = [
             base

@@ -1,35 +1,52 @@
-"""A fixed list of models, in order of expected gain per second, as a proposer."""
+"""A list of models, in order of expected gain per second, as a proposer."""
 
 from __future__ import annotations
 
 import json
-from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 from timeboxml.search.proposer import Candidate, Result
 from timeboxml.validation.traits import Traits
 
 PORTFOLIOS = Path(__file__).with_name("portfolios.json")
+GENERAL, MANY_LEVELS, LONG = "otherwise", "many levels", "long"
 #: Ends the name of a list that replaces another where scikit-learn must do the boosting.
 WITHOUT_LIGHTGBM = ", without LightGBM"
 #: Where strings have parts, one of these goes before the table's list. The first is learned, and
 #: serves tables like those that it was learned from.
 STRINGS, FIRST_ON_STRINGS = "strings", "first on strings"
-_LIKE_TEXT_TABLES = ("otherwise", "many levels", "wide")
+_LIKE_TEXT_TABLES = (GENERAL, MANY_LEVELS, "wide", LONG)
 #: Where strings have embeddings, this goes before those.
 EMBEDDINGS = "embeddings"
+#: The order follows the blend from so many results on.
+#: A model's claim is its family's weight, and this much more.
+FIXED_TRIALS, LEAST_CLAIM = 4, 0.1
+UNTRIED_WEIGHT = 0.3
+
+Weights = Callable[[], Mapping[Candidate, float]]
 
 
 class Portfolio:
-    def __init__(self, candidates: Iterable[Candidate]) -> None:
-        self._waiting = deque(dict.fromkeys(candidates))
+    def __init__(self, candidates: Iterable[Candidate], weights: Weights | None = None) -> None:
+        """With the blend's `weights`, the families that lead on this table move up the list."""
+        self._waiting, self._weights = list(dict.fromkeys(candidates)), weights
+        self._tried: list[str] = []
 
     def ask(self) -> Candidate | None:
-        return self._waiting.popleft() if self._waiting else None
+        if not self._waiting:
+            return None
+        if not self._weights or len(self._tried) < FIXED_TRIALS:
+            return self._waiting.pop(0)
+        shares = dict.fromkeys(self._tried, 0.0)
+        for member, weight in self._weights().items():
+            shares[member.family] = shares.get(member.family, 0.0) + weight
+        claims = [LEAST_CLAIM + shares.get(one.family, UNTRIED_WEIGHT) for one in self._waiting]
+        return self._waiting.pop(min(range(len(claims)), key=lambda at: (at + 1) / claims[at]))
 
     def tell(self, result: Result) -> None:
+        self._tried.append(result.candidate.family)
         if result.candidate in self._waiting:
             self._waiting.remove(result.candidate)
 

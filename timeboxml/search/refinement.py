@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Callable
+from typing import Any, Callable
 
 from timeboxml.models.family import ModelFamily
 from timeboxml.search.proposer import Candidate, Result
@@ -14,6 +14,8 @@ MOST_LEVELS = 3
 MOST_SEEDS = 2
 #: A lighter member could not move the blend, however good it became.
 LEAST_WEIGHT = 0.05
+#: Where a trial takes only one core, a member of this weight may be refined with two seeds at once.
+TWIN_WEIGHT = 0.5
 #: Settings of a feature set that grow with the effort, as a family's own do.
 _FEATURE_EFFORT = {"derived": 1.5}
 
@@ -24,15 +26,20 @@ class Refinement:
         families: Mapping[str, ModelFamily],
         weights: Callable[[], Mapping[Candidate, float]],
         can_double: Callable[[Candidate], bool],
+        twins: bool = False,
     ) -> None:
         """`weights` gives the blend as it is now, of whose members `can_double` is asked."""
         self._families, self._weights, self._can_double = families, weights, can_double
+        self._twins = twins
         self._known: set[Candidate] = set()
 
     def ask(self) -> Candidate | None:
         weights = self._weights()
         for member in sorted(weights, key=lambda one: -weights[one] / 2**one.fidelity.effort):
             refined = self._refined(member) if weights[member] >= LEAST_WEIGHT else None
+            has_twin = self._twins and weights[member] >= TWIN_WEIGHT
+            if refined and refined in self._known and has_twin:
+                refined = _next_level(refined, refined.settings)
             if refined and refined not in self._known:
                 self._known.add(refined)
                 return refined
@@ -51,4 +58,8 @@ class Refinement:
             if grows and name in values:
                 grown = values[name] * factor
                 values[name] = round(grown) if factor > 1 else float(f"{grown:.3g}")
-        return Candidate.of(member.family, {**values, "effort": member.fidelity.effort + 1})
+        return _next_level(member, values)
+
+
+def _next_level(member: Candidate, values: Mapping[str, Any]) -> Candidate:
+    return Candidate.of(member.family, {**values, "effort": member.fidelity.effort + 1})

@@ -10,13 +10,14 @@ from typing import Callable
 import numpy as np
 
 from timeboxml.arrays import Array
+from timeboxml.search.portfolio import GENERAL, LONG, MANY_LEVELS
 from timeboxml.validation.given_splits import given_splits
 from timeboxml.validation.problem import Problem
 from timeboxml.validation.splits import Split, bounded_holdout, folds, origin_share, rolling_origins
 from timeboxml.validation.traits import Traits
 
 FOLDS = 5
-#: Models of fewer rows than this share, as the user's splits may give, are refitted.
+#: Models of fewer rows than this share, as the user's splits may give, add nothing to a refit.
 LEAST_FIT_SHARE = 0.6
 #: Of rows in time order: those that are scored after each origin. Shorter windows hide the drift.
 ORIGIN_SHARE = 0.25
@@ -28,6 +29,13 @@ ROW_CELLS = 20
 HALVING_ROWS, HALVING_LOAD, SAMPLE_LOAD = 50_000, 60_000, 15_000
 #: Bounds on the sample and the holdout. Each grows until it has so many rows of a rare class.
 FEWEST_SAMPLE_ROWS, HOLDOUT_ROWS, RARE_ROWS = 3000, (10_000, 100_000), 300
+#: From so many rows on, a table that affords only one fold gets few models and trains them long.
+LONG_ROWS = 20_000
+#: With so many rows, of which so many are not of the commonest class, a tenth is enough to score.
+TENTH_ROWS, TENTH_OTHER_ROWS = 40_000, 8000
+ONE_OF_TEN = "validation on 1 fold of 10"
+#: The most load at which all five folds are run.
+FOLDS_LOAD = 12_000
 #: With more classes or labels, only models that fit all of them at once are worth their time.
 MANY_OUTPUTS = 20
 
@@ -61,6 +69,15 @@ class Shape:
         return self.rarest < 200 and self.outputs <= MANY_OUTPUTS
 
     @property
+    def is_long(self) -> bool:
+        return self.traits.rows >= LONG_ROWS and self.load >= FOLDS_LOAD and not self.has_rare_class
+
+    @property
+    def spares_a_tenth(self) -> bool:
+        rows, (_, commonest) = self.traits.rows, self.traits.class_rows
+        return rows >= TENTH_ROWS and (commonest == rows or rows - commonest >= TENTH_OTHER_ROWS)
+
+    @property
     def needs_halving(self) -> bool:
         return self.timed and self.traits.rows > HALVING_ROWS and self.load > HALVING_LOAD
 
@@ -73,18 +90,20 @@ _PORTFOLIO_RULES: tuple[tuple[str, Callable[[Shape], bool]], ...] = (
     ("large and wide", lambda s: s.traits.columns > 500),
     ("many rows", lambda s: s.needs_halving and not s.chronological),
     ("chronological", lambda s: s.chronological),
-    ("many levels", lambda s: s.traits.has("many_levels")),
+    (LONG, lambda s: s.is_long and not s.traits.has("wide")),
+    (MANY_LEVELS, lambda s: s.traits.has("many_levels")),
     ("wide", lambda s: s.traits.has("wide")),
-    ("otherwise", lambda s: True),
+    (GENERAL, lambda s: True),
 )
 #: Likewise: the name, how many folds of five or origins in time are run, and the test.
 _VALIDATION_RULES: tuple[tuple[str, int, Callable[[Shape], bool]], ...] = (
     ("validation on the last two quarters", 2, lambda s: s.chronological and s.load < 15_000),
     ("validation on the last quarter", 1, lambda s: s.chronological),
     ("5-fold cross-validation, repeated 3 times", 15, lambda s: s.affords_repeats),
-    ("5-fold cross-validation", 5, lambda s: s.load < 12_000),
+    ("5-fold cross-validation", 5, lambda s: s.load < FOLDS_LOAD),
     ("5-fold cross-validation", 5, lambda s: s.has_rare_class and s.load < 200_000),
     ("validation on 2 folds of 5", 2, lambda s: s.traits.rows < 10_000 and s.load < 60_000),
+    (ONE_OF_TEN, 1, lambda s: s.spares_a_tenth),
     ("validation on 1 fold of 5", 1, lambda s: True),
 )
 
@@ -102,22 +121,35 @@ class Plan:
 
     @property
     def condition(self) -> str:
-        general = self.portfolio == _PORTFOLIO_RULES[-1][0]
+        general = self.portfolio == GENERAL
         return self.validation if general else f"{self.portfolio}; {self.validation}"
+
+    @property
+    def is_long(self) -> bool:
+        return self.portfolio == LONG and len(self.splits) == 1
 
     @property
     def model_splits(self) -> list[Split]:
         """Those whose models may answer. The models of earlier origins are out of date."""
         return self.splits[:1] if self.drifts else self.splits
 
+    @property
+    def held_out_share(self) -> float:
+        """Of the rows that the first split has. That of a sample counts as one fold's."""
+        first = self.splits[0]
+        return (
+            1 / FOLDS
+            if self.sample_rows
+            else len(first.score) / (len(first.fit) + len(first.score))
+        )
+
     @cached_property
-    def covers_all_rows(self) -> bool:
-        """Whether the fold models, each of most rows, have learned from all between them."""
-        if len(self.splits) < FOLDS or self.drifts:
+    def folds_stand_in(self) -> bool:
+        """Whether each fold model has learned from most rows, and is as recent as a refit."""
+        if self.drifts or self.sample_rows:
             return False
         rows = 1 + max(max(split.fit[-1], split.score[-1]) for split in self.splits)
-        fitted = np.unique(np.concatenate([split.fit for split in self.splits[:FOLDS]]))
-        return bool(len(fitted) == rows <= min(len(s.fit) for s in self.splits) / LEAST_FIT_SHARE)
+        return bool(min(len(split.fit) for split in self.splits) >= LEAST_FIT_SHARE * rows)
 
     @property
     def has_five_folds(self) -> bool:
@@ -168,8 +200,9 @@ def plan_for(
         windows = f"{len(splits)} windows" if len(splits) > 1 else "window"
         validation = f"validation on the last {windows} of {len(splits[0].score):,} rows"
         return Plan(portfolio, validation, splits, drifts=True)
+    parts = 10 if validation == ONE_OF_TEN else FOLDS
     splits = [
-        s for repeat in range(math.ceil(count / FOLDS)) for s in folds(problem, FOLDS, repeat)
+        s for repeat in range(math.ceil(count / parts)) for s in folds(problem, parts, repeat)
     ]
     return Plan(portfolio, validation, splits[:count], drifts=False)
 

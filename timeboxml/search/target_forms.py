@@ -9,7 +9,7 @@ from timeboxml.arrays import Array
 from timeboxml.metrics.losses import Logarithmic, Loss, Squared
 from timeboxml.models.relative import ADDITIVE, MULTIPLICATIVE
 from timeboxml.preprocessing.target_scaling import logarithm_may_help
-from timeboxml.search.portfolio import Portfolio
+from timeboxml.search.portfolio import Portfolio, Weights
 from timeboxml.search.proposer import Candidate, Result
 from timeboxml.search.time_candidates import TIME_FAMILIES
 
@@ -35,11 +35,13 @@ class FormFinder:
         probe: Candidate,
         after: Sequence[Candidate],
         forms: Sequence[Form],
+        weights: Weights | None = None,
     ) -> None:
         self._probes = {_in_form(probe, form): form for form in forms}
         self._first = Portfolio([*(_in_form(one, forms[0]) for one in before), *self._probes])
-        self._after = after
+        self._after, self._weights = after, weights
         self._rest: Portfolio | None = None
+        self._results: list[Result] = []
         self._scores: dict[Candidate, float | None] = {}
 
     def ask(self) -> Candidate | None:
@@ -55,11 +57,14 @@ class FormFinder:
                 max(scored, key=scored.__getitem__, default=next(iter(self._probes)))
             ]
             formed = (_in_form(one, best) for one in self._after)
-            self._rest = Portfolio(one for one in formed if one not in self._scores)
+            self._rest = Portfolio(formed, self._weights)
+            for result in self._results:
+                self._rest.tell(result)
         return self._rest.ask()
 
     def tell(self, result: Result) -> None:
-        self._first.tell(result)
+        (self._rest or self._first).tell(result)
+        self._results.append(result)
         self._scores[result.candidate] = result.objective
 
 

@@ -20,7 +20,7 @@ TRIALS_PER_FAMILY, ROWS_PER_TRIAL, UNTUNED_ROWS = 60, 2, 50
 RUNNER_UP_CLAIM, CLAIM_PER_GAIN = 0.7, 0.5
 REFINEMENT_CLAIM = 3.0
 #: The portfolio's later models gain little, so after this many they share the time with refining.
-OPENING_TRIALS = 14
+OPENING_TRIALS, LONG_OPENING_TRIALS = 14, 5
 #: An improvement counts as one gain if it closes this share of the gap to a perfect score.
 GAIN_UNIT = 0.02
 
@@ -48,8 +48,9 @@ class Tuning:
         minority_count: float,
         seed: int,
         by_seconds: bool,
+        opening: int = OPENING_TRIALS,
     ) -> None:
-        self._portfolio, self._spaces = portfolio, spaces
+        self._portfolio, self._spaces, self._opening = portfolio, spaces, opening
         self._refining = _Arm(refinement, REFINEMENT_CLAIM, math.inf, 0.0)
         self._refined: set[Candidate] = set()
         self._limit = int(min(TRIALS_PER_FAMILY, (minority_count - UNTUNED_ROWS) / ROWS_PER_TRIAL))
@@ -60,8 +61,8 @@ class Tuning:
 
     def ask(self) -> Candidate | None:
         listed = [self._cost(r) for r in self._results if r.candidate not in self._refined]
-        if self._arms is None and len(listed) >= OPENING_TRIALS:
-            behind = self._refining.spent < sum(listed[OPENING_TRIALS:])
+        if self._arms is None and len(listed) >= self._opening:
+            behind = self._refining.spent < sum(listed[self._opening :])
             # One at a time, since each must show whether the next is worth it.
             if behind and not any(self._out.values()) and (early := self._from(self._refining)):
                 self._refined.add(early)
@@ -71,7 +72,8 @@ class Tuning:
             return candidate
         if self._arms is None:
             if None in self._out.values():
-                return None  # Too little is known to say which families lead.
+                # Too little is known to say which families lead, but on a clock no core may idle.
+                return self._from(self._refining) if self._by_seconds else None
             self._arms = self._open_arms()
         arms = sorted(self._arms, key=lambda arm: (arm.spent + arm.typical) / arm.claim)
         return next(filter(None, map(self._from, arms)), None)

@@ -27,13 +27,19 @@ from timeboxml.preprocessing.codes import Codes
 from timeboxml.preprocessing.steps import Chain, Columns
 from timeboxml.search.constraints import keeps_constraints
 from timeboxml.search.halving import SuccessiveHalving
-from timeboxml.search.portfolio import Portfolio, portfolio_candidates
+from timeboxml.search.portfolio import (
+    GENERAL,
+    MANY_LEVELS,
+    Portfolio,
+    Weights,
+    portfolio_candidates,
+)
 from timeboxml.search.proposer import Candidate, Proposer
 from timeboxml.search.refinement import Refinement
 from timeboxml.search.rules import Plan, Shape, plan_for, rules_for
 from timeboxml.search.target_forms import FormFinder, target_forms
 from timeboxml.search.time_candidates import TIME_FAMILIES, with_time_candidates
-from timeboxml.search.tuning import Tuning
+from timeboxml.search.tuning import LONG_OPENING_TRIALS, OPENING_TRIALS, Tuning
 from timeboxml.strategies.auto_blend import AutoBlend
 from timeboxml.strategies.auto_interim import InterimAnswers
 from timeboxml.strategies.auto_pacing import Pacing
@@ -70,7 +76,7 @@ def run(problem: Problem, session: Session) -> Answer | None:
     pacing = Pacing(evaluator, blend)
     # Under successive halving, more time buys more rows instead.
     refinement = (
-        Refinement(families, blend.weights, pacing.can_double)
+        Refinement(families, blend.weights, pacing.can_double, twins=plan.is_long)
         if plan.sample_order is None
         else Portfolio(())
     )
@@ -78,7 +84,7 @@ def run(problem: Problem, session: Session) -> Answer | None:
     proposer = (
         Portfolio(_refitted(one, families, problem) for one in members)
         if members
-        else _proposer(problem, session, traits, plan, own, refinement)
+        else _proposer(problem, session, traits, plan, own, refinement, blend.weights)
     )
     if plan.sample_order is not None:
         most = len(subsampled(problem, plan.splits[0], pacing.rows_in_memory).fit)
@@ -88,7 +94,7 @@ def run(problem: Problem, session: Session) -> Answer | None:
         )
     interim = InterimAnswers(evaluator, blend, encoder)
     search = Search(session, proposer, pacing.evaluate, blend, after_trial=interim.publish)
-    search.run(pacing.plan.stop, evaluator.stored_trials())
+    search.run(pacing.stop, evaluator.stored_trials())
     for name in extra_models:
         if name not in blend.heard_of and not members:
             cause = pacing.failures.get(name, "the search ended first")
@@ -167,6 +173,7 @@ def _proposer(
     plan: Plan,
     own: list[Candidate],
     refinement: Proposer,
+    weights: Weights,
 ) -> Proposer:
     listed = portfolio_candidates(plan.portfolio, traits, _HAS_LIGHTGBM)
     listed = with_time_candidates(listed, problem, traits, _HAS_LIGHTGBM)
@@ -174,7 +181,9 @@ def _proposer(
         listed = [one for one in listed if keeps_constraints(one, problem)]
     plain, scaled = own[: len(own) // 2], own[len(own) // 2 :]
     listed = list(dict.fromkeys([*plain, *listed[:2], *scaled, *listed[2:]]))
-    portfolio: Proposer = Portfolio(listed)
+    steers = plan.portfolio in (GENERAL, MANY_LEVELS) and not (own or problem.strings)
+    steering = weights if steers else None
+    portfolio: Proposer = Portfolio(listed, steering)
     if problem.target.is_regression:
         forms = target_forms(problem.target.values, problem.metric.training_loss)
         built_in = [
@@ -182,7 +191,7 @@ def _proposer(
         ]
         at = next((at for at in built_in if FAMILIES[listed[at].family].losses), built_in[0])
         if len(forms) > 1:
-            portfolio = FormFinder(listed[:at], listed[at], listed[at + 1 :], forms)
+            portfolio = FormFinder(listed[:at], listed[at], listed[at + 1 :], forms, steering)
     spaces = {name: family.space for name, family in FAMILIES.items()}
     return Tuning(
         portfolio,
@@ -192,4 +201,5 @@ def _proposer(
         minority_count=minority_count(problem.target),
         seed=problem.seed,
         by_seconds=session.timed,
+        opening=LONG_OPENING_TRIALS if plan.is_long else OPENING_TRIALS,
     )

@@ -31,12 +31,16 @@ DRIFT_LOSS_RATIO = 1.5
 REFIT_SAFETY = 1.3
 #: A refitted forest stands in for all its fold models, so it gets more trees than any of them.
 REFIT_TREES_FACTOR = 2.0
-#: What a refit adds per unit of weight. After one fold it brings rows that no model has seen.
-REFIT_WORTH, REFIT_WORTH_AFTER_ONE_FOLD = 0.05, 0.3
+#: What a refit, or the fold models beside it, add per unit of weight.
+BAGGING_WORTH = 0.05
+#: After one fold a refit brings rows that no model has seen. It adds this times their share.
+UNSEEN_WORTH = 1.5
 #: Unpickling a model here, readying it and saving it, as a multiple of what the worker measured.
 HANDLING_FACTOR = 2.0
 #: For each output: a blend that predicts a row within this time of one core is fast enough.
 FREE_ROW_SECONDS = 1e-4
+#: Fold models may make a blend of refits this much slower.
+BAGGING_SLOWDOWN = 1.3
 #: Beside the family and the features, the hyperparameters that make a model another kind.
 _MARKS = ("half_life", "log_target", "left_out", "units", "trend", "seasons")
 
@@ -57,7 +61,14 @@ def _shortlist(trials: Sequence[Trial]) -> list[Trial]:
 def _row_seconds(member: Member) -> float:
     trial = member.trial
     rounds = member.rounds / trial.rounds if trial.rounds else 1.0
-    return trial.row_seconds * (rounds if member.refit else len(trial.models))
+    return trial.row_seconds * (rounds + member.folds if member.refit else len(trial.models))
+
+
+def _last_fold_worth(member: Member) -> float:
+    """The variance that it removes from the blend, for each second of predicting."""
+    if not member.folds:
+        return math.inf
+    return member.weight**2 / (member.folds * (member.folds + 1) * member.trial.row_seconds + 1e-12)
 
 
 class AutoBlend:
@@ -71,7 +82,7 @@ class AutoBlend:
         self._losses: dict[Trial, float] = {}
         self._weighted: dict[Candidate, float] | None = {}
         self._refit_worth = (
-            REFIT_WORTH if len(plan.model_splits) > 1 else REFIT_WORTH_AFTER_ONE_FOLD
+            BAGGING_WORTH if len(plan.model_splits) > 1 else UNSEEN_WORTH * plan.held_out_share
         )
 
     def add(self, trial: Trial) -> None:
@@ -130,17 +141,25 @@ class AutoBlend:
         evaluator, problem = self._evaluator, self._evaluator.problem
         if not (self._session.settings.weighs_speed and self._session.timed) or self.plan.drifts:
             return members
+        free = FREE_ROW_SECONDS * problem.target.width
         shares = np.array([member.weight for member in members])
         weights = thinned_weights(
             [member.trial.validated for member in members],
             shares / shares.sum(),
-            np.array(list(map(_row_seconds, members))),
-            FREE_ROW_SECONDS * problem.target.width,
+            np.array([_row_seconds(replace(member, folds=0)) for member in members]),
+            free,
             evaluator.truth.matrix(),
             evaluator.weights,
             problem.metric.blend_loss,
         )
-        return [replace(one, weight=w) for one, w in zip(members, weights.tolist()) if w]
+        members = [replace(one, weight=w) for one, w in zip(members, weights.tolist()) if w]
+        lean = sum(_row_seconds(replace(member, folds=0)) for member in members)
+        while sum(map(_row_seconds, members)) > max(free, BAGGING_SLOWDOWN * lean):
+            at = min(range(len(members)), key=lambda at: _last_fold_worth(members[at]))
+            members[at] = self._refitted(
+                members[at].trial, members[at].weight, members[at].folds - 1
+            )
+        return members
 
     def _growth(self, trial: Trial) -> float:
         """The rows of a refit against those of the trial."""
@@ -167,6 +186,9 @@ class AutoBlend:
             cheaper = self._cheapest(member.trial, member.weight)
             if cheaper.refit != member.refit:
                 cuts.append((share * self._refit_worth, [*others, cheaper]))
+            if member.folds:
+                alone = self._refitted(member.trial, member.weight)
+                cuts.append((share * BAGGING_WORTH, [*others, alone]))
         strain = self._strain(members)
         return min(cuts, key=lambda cut: cut[0] / max(strain - self._strain(cut[1]), 1e-9))[1]
 
@@ -182,7 +204,7 @@ class AutoBlend:
         predicting = self._session.predict_seconds(trial.row_seconds)
         return fold_models * (predicting + HANDLING_FACTOR * trial.handling_seconds)
 
-    def _refitted(self, trial: Trial, weight: float) -> Member:
+    def _refitted(self, trial: Trial, weight: float, folds: int = 0) -> Member:
         family, more = self._evaluator.families[trial.candidate.family], 1.0
         growth = self._growth(trial)
         if family.averages_rounds:
@@ -192,21 +214,18 @@ class AutoBlend:
             more = growth**0.5
         cost = more * family.seconds_for(trial.fit_seconds, growth)
         safety = 1.0 if family.keeps_time else REFIT_SAFETY
-        predicting = self._predict_seconds(trial, more * growth)
-        return Member(
-            trial, weight, True, math.ceil(trial.rounds * more), safety * cost + 0.03, predicting
-        )
+        predicting = self._predict_seconds(trial, more * growth + folds)
+        rounds = math.ceil(trial.rounds * more)
+        return Member(trial, weight, True, rounds, safety * cost + 0.03, predicting, folds)
 
     def _preferred(self, trial: Trial, weight: float) -> Member:
-        family = self._evaluator.families[trial.candidate.family]
-        folds_suffice = self.plan.covers_all_rows and family.prefers_folds
-        # One refit takes the room and the time of one fold model, not of five.
-        folds_suffice &= not self._footprint.is_limited
         # Successive halving spends the time on promotions, unless the held-out rows are the latest.
-        folds_suffice |= bool(self.plan.sample_rows) and not self.plan.drifts
-        if trial.models and folds_suffice:
+        if trial.models and self.plan.sample_rows and not self.plan.drifts:
             return self.as_it_is(trial, weight)
-        return self._refitted(trial, weight)
+        bagged = self._evaluator.families[trial.candidate.family].gains_from_bagging
+        # One refit takes the room and the time of one fold model, not of six.
+        bagged &= self.plan.folds_stand_in and not self._footprint.is_limited
+        return self._refitted(trial, weight, len(trial.models) * bagged)
 
     def _cheapest(self, trial: Trial, weight: float) -> Member:
         ways = [self._refitted(trial, weight), self.as_it_is(trial, weight)]

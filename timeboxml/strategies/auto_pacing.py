@@ -10,9 +10,11 @@ from timeboxml.arrays import Array
 from timeboxml.engine.distillation import Distillation
 from timeboxml.engine.evaluator import Evaluation, Evaluator, FoldLimits
 from timeboxml.engine.time_plan import TimePlan
+from timeboxml.engine.trials import Trial
 from timeboxml.models.allowance import Allowance
 from timeboxml.models.seasonal_naive import SEASONAL_NAIVE
 from timeboxml.runtime.cache import array_bytes
+from timeboxml.runtime.clock import Deadline
 from timeboxml.search.halving import Outlook
 from timeboxml.search.proposer import Candidate
 from timeboxml.strategies.auto_blend import AutoBlend
@@ -20,6 +22,10 @@ from timeboxml.validation.splits import Split
 
 #: Of all cores' time: what one candidate may take over all its folds, and a refit.
 CANDIDATE_SHARE = 0.12
+#: Each level of refinement multiplies that by this, up to so many levels.
+EFFORT_FACTOR, MOST_EFFORT = 2.0, 2
+#: A fit that took this share of its allowance was cut short by it.
+CUT_SHARE = 0.8
 #: A fit that cannot keep time is killed at this multiple of its allowance; a user's own, later.
 OVERRUN_FACTOR, OWN_OVERRUN_FACTOR = 2.5, 4.0
 #: Of the budget: the most that one model may take to predict.
@@ -32,7 +38,7 @@ FOLD_MODELS_SHARE = 1 / 16
 HOPELESS_RATIO = 1.3
 #: So does one behind the worst kept of its kind by this share, over the root of the rows.
 RIVAL_NOISE = 0.7
-#: Of the time left: when a promoted trial stops growing, to be scored and sent in time.
+#: Of the time left: when a trial that has all of it stops growing, to be scored and sent in time.
 PROMOTION_SHARE = 0.93
 #: Copies of its rows that a fit holds at its peak, and the share of the memory for all fits.
 FIT_COPIES, FITS_MEMORY_SHARE = 4, 0.5
@@ -45,19 +51,28 @@ class Pacing:
         self.failures: dict[str, str] = {}
         self._evaluator, self._session, self._blend = evaluator, evaluator.session, blend
         self._least_first_loss = math.inf
+        self._granted: dict[Candidate, float] = {}
+        #: Until when each running trial that has all the time left may count on it.
+        self._promised: dict[Candidate, Deadline] = {}
         if self._session.timed and Distillation.planned(evaluator):
             self._session.distilling_seconds = DISTILLING_SHARE * self.plan.budget
 
+    def stop(self) -> Deadline:
+        """When the search must stop. A long trial is not lost to a refit that is planned later."""
+        return max([self.plan.stop(), *self._promised.values()])
+
     def evaluate(self, candidate: Candidate) -> Evaluation:
-        promoted = candidate.fidelity.rows > self._blend.plan.sample_rows
-        limits = (
-            partial(self._promotion_limits, candidate)
-            if promoted
-            else partial(self._limits, candidate, self._allowance())
-        )
+        if self._has_all_time(candidate):
+            stop = self._promised[candidate] = self._long_stop(candidate)
+            limits, seconds = partial(self._long_limits, candidate, stop), stop.remaining
+        else:
+            allowance = self._allowance(candidate.fidelity.effort)
+            limits, seconds = partial(self._limits, candidate, allowance), allowance.seconds
+        self._granted[candidate] = seconds
         trial = yield from self._evaluator.evaluate(
             candidate, limits, partial(self._prune, candidate)
         )
+        self._promised.pop(candidate, None)
         if trial.prediction is None:
             self.failures[candidate.family] = trial.result.detail
         # Some of the fold models would not predict as the trial was scored.
@@ -71,23 +86,45 @@ class Pacing:
         return int(FITS_MEMORY_SHARE * limits.memory_bytes / max(row_bytes, 1))
 
     def can_double(self, candidate: Candidate) -> bool:
-        """Whether twice this kept trial's effort would end within a trial's allowance."""
+        """Whether twice this kept trial's effort would end within the next level's allowance."""
         trial = next(one for one in self._blend.kept if one.candidate == candidate)
-        return 2 * trial.fit_seconds <= self._allowance().seconds
+        effort = candidate.fidelity.effort + 1
+        refined = replace(candidate, fidelity=replace(candidate.fidelity, effort=effort))
+        allowed = self._allowance(effort).seconds
+        if self._has_all_time(refined):
+            allowed = self._long_stop(refined).remaining
+        return trial.fit_seconds * (4 if self._was_cut(trial) else 2) <= allowed
 
     def outlook(self) -> Outlook:
         costs = {trial.candidate: trial.fit_seconds for trial in self._blend.kept}
-        return Outlook(self.plan.stop().remaining, self._blend.weights(), costs)
+        return Outlook(self.stop().remaining, self._blend.weights(), costs)
 
-    def _promotion_limits(self, candidate: Candidate, split: Split) -> FoldLimits:
-        """A promoted trial may have all the time left, less what its model will take to predict."""
+    def _was_cut(self, trial: Trial) -> bool:
+        return trial.fit_seconds >= CUT_SHARE * self._granted.get(trial.candidate, math.inf)
+
+    def _has_all_time(self, candidate: Candidate) -> bool:
+        """A promotion has, and on a long table the refinement of a booster or a network."""
+        plan, fidelity = self._blend.plan, candidate.fidelity
+        iterative = self._evaluator.families[candidate.family].is_iterative
+        return fidelity.rows > plan.sample_rows or (
+            plan.is_long and iterative and fidelity.effort > 0
+        )
+
+    def _long_stop(self, candidate: Candidate) -> Deadline:
+        """Where the clock has cut the blend's leader short, training beats any refit."""
+        weights, kept = self._blend.weights(), self._blend.kept
+        leader = max(kept, key=lambda trial: weights.get(trial.candidate, 0), default=None)
+        if leader and leader.candidate.family == candidate.family and self._was_cut(leader):
+            return self.plan.stop_without_refits() if self._blend.plan.is_long else self.plan.stop()
+        return self.plan.stop()
+
+    def _long_limits(self, candidate: Candidate, stop: Deadline, split: Split) -> FoldLimits:
+        """All the time until `stop`, less what the model will take to predict."""
         session, budget = self._session, self.plan.budget
         below = [t.row_seconds for t in self._blend.kept if t.candidate.family == candidate.family]
         row_seconds = session.row_seconds_within(PREDICT_SHARE * budget)
         expected = min(3 * max(below, default=0.0), row_seconds)
-        stop = self.plan.stop().earlier(
-            expected * len(split.score) + session.predict_seconds(expected)
-        )
+        stop = stop.earlier(expected * len(split.score) + session.predict_seconds(expected))
         allowance = Allowance(
             until=stop.share(PROMOTION_SHARE),
             row_seconds=row_seconds,
@@ -95,13 +132,14 @@ class Pacing:
         )
         return FoldLimits(allowance, send_bytes=session.model_bytes)
 
-    def _allowance(self) -> Allowance:
+    def _allowance(self, effort: int) -> Allowance:
         session, fits = self._session, len(self._evaluator.splits)
         share = CANDIDATE_SHARE * self.plan.budget * session.cores / (fits + 1)
-        # Successive halving keeps most of the time for its promotions.
-        share /= 2 if self._blend.plan.sample_rows else 1
+        share *= EFFORT_FACTOR ** min(effort, MOST_EFFORT)
+        # These keep most of the time for their promotions and refinements.
+        share /= 2 if self._blend.plan.sample_rows else 1.5 if self._blend.plan.is_long else 1
         return Allowance(
-            min(share, self.plan.stop().remaining * min(session.cores, fits) / (1.5 * fits)),
+            min(share, self.stop().remaining * min(session.cores, fits) / (1.5 * fits)),
             row_seconds=session.row_seconds_within(PREDICT_SHARE * self.plan.budget) / min(fits, 2),
             model_bytes=session.model_bytes / 4,
         )
@@ -119,7 +157,7 @@ class Pacing:
         seconds = factor * allowance.seconds + 0.2
         if not family.is_own and (not has_answer or screens or family.keeps_time):
             seconds = math.inf
-        return FoldLimits(replace(allowance, until=self.plan.stop()), seconds, send_bytes)
+        return FoldLimits(replace(allowance, until=self.stop()), seconds, send_bytes)
 
     def _prune(self, candidate: Candidate, prediction: Array) -> float | None:
         """An estimate of the score if the first fold shows that the others would not pay."""

@@ -198,6 +198,7 @@ def _run_strategy(
             strategy = importlib.import_module(name)
             with single_threaded():  # The cores belong to the workers.
                 answer = strategy.run(problem, session)
+            journal.note(worker_seconds=round(executor.busy_seconds, 3))
     if answer is None:
         journal.note(fallback="the strategy finished no model, so a small forest answers")
     return answer or Answer.unvalidated(fallback, problem)

@@ -19,7 +19,7 @@ TRAIT_NAMES = (
     *("dense", "sparse", "counts", "scalable", "missing", "complete", "categories", "numbers"),
     *("many_levels", "classification", "regression", "one_target", "common_classes"),
     *("few_rows", "narrow", "modest_width", "wide", "continuous", "modest_rows", "strings"),
-    "embeddings",
+    *("embeddings", "many_rows"),
 )
 
 
@@ -61,6 +61,7 @@ class Traits:
             "one_target": target.task is not Task.MULTILABEL,
             "common_classes": target.task is not Task.MULTILABEL and rarest >= 20,
             "few_rows": problem.rows <= 10_000,
+            "many_rows": problem.rows > 10_000,
             "modest_rows": problem.rows <= 200_000,
             "narrow": not sparse and width <= 40,
             "modest_width": not sparse and width <= 1000,
