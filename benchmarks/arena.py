@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.arena_tables import BUDGET_SECONDS, ArenaTable, read_tables
+from benchmarks.time_profile import time_profile
 from timeboxml import AutoClassifier, AutoRegressor
 from timeboxml.runtime.clock import Stopwatch
 
@@ -38,8 +39,9 @@ def fitted_and_scored(table: ArenaTable, **parameters: Any) -> dict[str, Any]:
     scores = {"binary": 1 - error, "multiclass": -error}
     score = scores.get(table.task, 1 - error**2 / truth.var())
     low, high = model.validation_interval_
-    result = {"seconds": seconds, "error": error, "trials": len(model.history_)}
+    result: dict[str, Any] = {"seconds": seconds, "error": error, "trials": len(model.history_)}
     result["merged_trials"] = int(model.history_["family"].isin(HOLDING_ROWS).sum())
+    result["profile"] = time_profile(model.result_.record, model.n_jobs)
     result.update(below_claim=bool(score < low), above_claim=bool(score > high))
     if table.task == "regression":
         low, high = model.predict_interval(X).T
@@ -77,6 +79,10 @@ def summarise(runs: pd.DataFrame, published: pd.DataFrame) -> None:
     print(systems.round(1).to_string(na_rep=""))
     print(f"place {systems.index.get_loc('timeboxml') + 1} of {len(systems)} by mean rank")
     print(f"{(runs['seconds'] > runs['budget']).sum()} of {len(runs)} fits late")
+    print("Percent of the cores' time")
+    print(
+        pd.DataFrame(runs["profile"].tolist(), runs.index).assign(count=runs["trials"]).to_string()
+    )
     below, above = runs["below_claim"].sum(), runs["above_claim"].sum()
     print(f"test score against the claimed 90% range: {below} below, {above} above")
     if "coverage" in runs:

@@ -1,6 +1,7 @@
 """Learns a portfolio from `replay_store`'s trials, as TabRepo does, and replays searches.
 
-Models join in the order of their gain per second. `--write` puts that order into portfolios.json.
+Models join in the order of their gain per second on the validation rows. The test rows only judge
+the result. `--write` puts that order into portfolios.json.
 With `--without-lightgbm` all this is done for the platforms that lack it, and with `--text` for
 tables with text.
 """
@@ -18,15 +19,20 @@ from typing import Callable
 import numpy as np
 import pandas as pd
 
-from benchmarks.arena_tables import read_tables, suite_tables
-from benchmarks.replay_store import Bench, arguments, text_tables
-from timeboxml.arrays import Array
+from benchmarks.arena_tables import suite_tables
+from benchmarks.replay_store import POOL, Bench, arguments, stored_tables
 from timeboxml.ensemble.blending import on_simplex
 from timeboxml.options import CHALLENGE_CORES
 from timeboxml.runtime.clock import Deadline
-from timeboxml.search.portfolio import PORTFOLIOS, STRINGS, WITHOUT_LIGHTGBM
+from timeboxml.search.portfolio import (
+    GENERAL,
+    MANY_LEVELS,
+    PORTFOLIOS,
+    STRINGS,
+    WITHOUT_LIGHTGBM,
+    Portfolio,
+)
 
-LEARNED = "otherwise"
 #: They make a fair answer for a fit that ends after two trials, whatever they add later.
 FIRST = ("quick forest", "small boosting")
 #: With text, the second serves many classes and the third long texts, which the tables lack.
@@ -37,6 +43,8 @@ REGRET_UNIT = 0.01
 #: A model that gains less than this for a whole budget is left out, unless it has this weight on
 #: two tables when time is no limit. Then it comes last, for long budgets.
 LEAST_GAIN, HEAVY_WEIGHT = 0.05, 0.15
+#: In the list for many levels, a table that has them counts as so many of the others.
+OWN_TABLES = 5
 #: Of the budget: what is left for trials after starting, refitting and reviewing.
 SEARCH_SHARE = 0.75
 PARTS: dict[str, Callable[[str], bool]] = {
@@ -46,10 +54,12 @@ PARTS: dict[str, Callable[[str], bool]] = {
         name in ("piecewise-linear process", "deep process")
     ),
     "network": lambda name: "network" in name,
-    "random splits": lambda name: "random boosting" in name,
+    "SOAP": lambda name: "SOAP" in name,
+    "group statistics": lambda name: "group statistics" in name,
+    "subsets": lambda name: "subsets" in name,
     "pairs of categories": lambda name: "pairs" in name,
     "forests": lambda name: "forest" in name or "trees" in name,
-    "kernel ridge and linear": lambda name: "kernel" in name or "linear" in name,
+    "linear models": lambda name: name.startswith("linear"),
 }
 
 
@@ -59,15 +69,12 @@ class Replay:
     def __init__(self, bench: Bench) -> None:
         self._bench, self._records = bench, bench.records()
         self.name, self._index = bench.table.name, {n: at for at, n in enumerate(self._records)}
-        self.pool = bench.pool
-        truth = bench.evaluator.truth
-        test = type(truth)(truth.task, bench.table.y[bench.test_rows], truth.width)
-        self._grams = (
-            _gram([record.trial.validated for record in self._records.values()], truth.matrix()),
-            _gram([record.test for record in self._records.values()], test.matrix()),
-        )
+        self.pool, self.portfolio = bench.pool, bench.plan.portfolio
+        truth = bench.evaluator.truth.matrix()
+        errors = np.stack([(one.trial.validated - truth).ravel() for one in self._records.values()])
+        self._gram = errors @ errors.T
         self._least = self._log_loss(list(bench.pool))
-        weights = on_simplex(self._grams[0])
+        weights = on_simplex(self._gram)
         self.heavy_members = [n for n, w in zip(self._records, weights) if w >= HEAVY_WEIGHT]
 
     def cost(self, name: str) -> float:
@@ -78,14 +85,21 @@ class Replay:
     def regret(self, names: list[str]) -> float:
         return float(np.arcsinh((self._log_loss(names) - self._least) / REGRET_UNIT))
 
-    def error(self, order: list[str], share: float = 1.0, stacks: bool = False) -> float:
+    def error(
+        self, order: list[str], share: float = 1.0, stacks: bool = False, steers: bool = True
+    ) -> float:
         """On the test rows, of the engine's own blend of what ends within that share of time."""
         blend, clock = self._bench.blend(), 0.0
-        for name in filter(self._records.__contains__, order):
-            clock += self.cost(name)
-            if clock <= SEARCH_SHARE * share or not blend.kept:
-                blend.add(self._records[name].trial)
         records = {record.trial.candidate: record for record in self._records.values()}
+        names = {self._records[n].trial.candidate: n for n in order if n in self._records}
+        steers &= self.pool is POOL
+        portfolio = Portfolio(names, blend.weights if steers else None)
+        while candidate := portfolio.ask():
+            clock += self.cost(names[candidate])
+            if clock > SEARCH_SHARE * share and blend.kept:
+                break
+            blend.add(records[candidate].trial)
+            portfolio.tell(records[candidate].trial.result)
         heaviest_first = sorted(blend.weights().items(), key=lambda item: -item[1])
         members = [records[candidate] for candidate, _ in heaviest_first]
         mean = partial(np.average, axis=0, weights=[weight for _, weight in heaviest_first])
@@ -97,26 +111,27 @@ class Replay:
         return self._bench.table.error(self._bench.test_rows, blended)
 
     def _log_loss(self, names: list[str]) -> float:
-        """Of the squared error, out of fold and on the test rows, at the out-of-fold weights."""
+        """Of the squared error out of fold, at the best weights."""
         chosen = [self._index[name] for name in names if name in self._index]
-        grams = [gram[np.ix_(chosen, chosen)] for gram in self._grams]
-        weights = on_simplex(grams[0])
-        return float(np.mean([np.log(weights @ gram @ weights) for gram in grams]))
+        gram = self._gram[np.ix_(chosen, chosen)]
+        weights = on_simplex(gram)
+        return float(np.log(weights @ gram @ weights))
 
 
-def _gram(predictions: list[Array], truth: Array) -> Array:
-    errors = np.stack([(prediction - truth).ravel() for prediction in predictions])
-    return np.asarray(errors @ errors.T)
-
-
-def learned_order(replays: list[Replay], first: tuple[str, ...]) -> list[str]:
+def learned_order(replays: list[Replay], first: tuple[str, ...], name: str = GENERAL) -> list[str]:
+    """A table counts by what the pool costs on it, since the order matters where time runs out."""
     order, pool = list(first), replays[0].pool
-    costs = {name: np.mean([replay.cost(name) for replay in replays]) for name in pool}
+    counts = [
+        sum(map(replay.cost, pool)) * (OWN_TABLES if replay.portfolio == name == MANY_LEVELS else 1)
+        for replay in replays
+    ]
+    mean = partial(np.average, weights=counts)
+    costs = {name: mean([replay.cost(name) for replay in replays]) for name in pool}
     costs = {name: cost for name, cost in costs.items() if cost}
     while len(order) < len(costs):
-        now = np.mean([replay.regret(order) for replay in replays])
+        now = mean([replay.regret(order) for replay in replays])
         gains = {
-            name: (now - np.mean([replay.regret([*order, name]) for replay in replays])) / cost
+            name: (now - mean([replay.regret([*order, name]) for replay in replays])) / cost
             for name, cost in costs.items()
             if name not in order
         }
@@ -147,23 +162,27 @@ def main() -> None:
     parser.add_argument("--real", type=Path, help="results of benchmarks.arena, to compare with")
     given = parser.parse_args()
     warnings.simplefilter("ignore")
-    tables = (text_tables if given.text else read_tables)(given.arena)
+    tables = stored_tables(given.arena, given.text)
     first = FIRST_WITH_TEXT if given.text else FIRST
     replays = [
         Replay(Bench(table, given.store, not given.without_lightgbm))
         for table in [*tables, *suite_tables(given.set)]
     ]
-    order = learned_order(replays, first)
-    print(*order, sep=", ")
-    if given.write:
-        general = LEARNED + WITHOUT_LIGHTGBM * given.without_lightgbm
-        write_order(STRINGS if given.text else general, order)
+    lists = [STRINGS] if given.text else [GENERAL, MANY_LEVELS]
+    orders = {name: learned_order(replays, first, name) for name in lists}
+    for name, order in orders.items():
+        print(f"{name}:", ", ".join(order))
+        if given.write:
+            write_order(name + WITHOUT_LIGHTGBM * given.without_lightgbm, order)
     errors = {}
     for replay in replays[: len(tables)]:
         others = [other for other in replays if other is not replay]
+        name = replay.portfolio if replay.portfolio in orders else lists[0]
+        order = orders[name]
         errors[replay.name] = {
             "fitted": replay.error(order),
-            "table left out": replay.error(learned_order(others, first)),
+            "table left out": replay.error(learned_order(others, first, name)),
+            "in the fixed order": replay.error(order, steers=False),
             "with the second layer": replay.error(order, stacks=True),
             "a quarter of the time": replay.error(order, 0.25),
             "the whole pool, untimed": replay.error(list(replay.pool), np.inf),

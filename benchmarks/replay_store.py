@@ -48,14 +48,13 @@ from timeboxml.strategies.auto_pacing import CANDIDATE_SHARE
 from timeboxml.validation.traits import Traits
 
 POOL = (
-    *("quick forest", "extra trees", "smooth extra trees", "random forest", "smooth random forest"),
-    *("extra trees on 8 columns", "extra trees on arithmetic", "kernel on 8 columns", "kernel"),
-    *("small boosting", "slow small boosting", "large boosting", "deep boosting"),
-    *("random boosting", "small random boosting", "boosting on pairs", "random boosting on pairs"),
-    *("boosting on arithmetic", "random boosting on arithmetic", "linear", "linear on ranks"),
-    *("linear on one-hot pairs", "local kernel", "process", "process on arithmetic"),
-    *("exact process", "piecewise-linear process", "deep process"),
-    *("network", "sharp network", "network on arithmetic"),
+    *("quick forest", "extra trees", "extra trees on 8 columns", "extra trees on pairs"),
+    *("small boosting", "boosting on arithmetic", "slow small boosting", "large boosting"),
+    *("boosting on pairs", "boosting on group statistics", "large boosting on group statistics"),
+    *("boosting on subsets", "linear", "linear on one-hot pairs", "linear on ranks"),
+    *("process on arithmetic", "deep process", "piecewise-linear process", "sharp network"),
+    *("network with SOAP", "smooth network with SOAP", "small network"),
+    *("network on group statistics", "network on arithmetic"),
 )
 #: The first pays for the scores of the strings, which the later ones then share.
 TEXT_POOL = (
@@ -69,6 +68,8 @@ TEXT_POOL = (
 )
 #: Two thirds of a training part are fitted here, so they get as much of its 30 s.
 TEXT_SECONDS = 20.0
+#: A larger table gets the list for long ones, whose gain lies in refinements that no store has.
+MOST_ROWS = 60_000
 
 
 class TextTable(ArenaTable):
@@ -83,6 +84,11 @@ def text_tables(folder: Path) -> list[ArenaTable]:
         values = y.to_numpy(float) if task == "regression" else np.unique(y, return_inverse=True)[1]
         tables.append(TextTable(name, task, X, values, TEXT_SECONDS))
     return tables
+
+
+def stored_tables(folder: Path, text: bool) -> list[ArenaTable]:
+    tables = text_tables(folder) if text else read_tables(folder)
+    return [table for table in tables if len(table.y) <= MOST_ROWS]
 
 
 @dataclass(frozen=True)
@@ -109,6 +115,7 @@ class Bench:
         plan = plan_for(
             problem, *rules_for(Shape.of(problem, traits, CHALLENGE_CORES * table.budget))
         )
+        self.plan = plan
         settings = Settings(granted_limits(1, CHALLENGE_MEMORY_GB))
         self._session = Session(
             settings, InlineExecutor(), MemoryStore(), Journal(), Deadline(math.inf)
@@ -190,7 +197,7 @@ def main() -> None:
     parser.add_argument("--cores", type=int, default=CHALLENGE_CORES)
     given = parser.parse_args()
     warnings.simplefilter("ignore")
-    tables = [*(text_tables if given.text else read_tables)(given.arena), *suite_tables(given.set)]
+    tables = [*stored_tables(given.arena, given.text), *suite_tables(given.set)]
     with Pool(given.cores) as pool:
         largest_first = sorted(tables, key=lambda table: -len(table.y))
         for name in pool.imap_unordered(partial(_fill, given.store), largest_first):
