@@ -14,7 +14,7 @@ from timeboxml.arrays import most_varying
 from timeboxml.models.pipelines import parts
 from timeboxml.models.pipelines.assembly import Assembler
 from timeboxml.models.pipelines.calls import named_objects, source
-from timeboxml.preprocessing import arithmetic
+from timeboxml.preprocessing import arithmetic, residuals
 from timeboxml.preprocessing.codes import FillLow
 from timeboxml.validation.traits import FEWEST_VALUES
 
@@ -43,9 +43,10 @@ def _source(adapter: Any) -> str:
     if adapter is not parts.ArithmeticColumns:
         return inspect.getsource(adapter)
     head = f"from dataclasses import dataclass\n\nArray = Matrix = Any\n{FEWEST_VALUES = }\n"
-    carried: list[Any] = [most_varying, FillLow, arithmetic, adapter]
+    carried: list[Any] = [most_varying, FillLow, residuals, arithmetic, adapter]
     text = "\n\n".join([head, *map(inspect.getsource, carried)])
-    return re.sub(r"^(@tagged|from (timeboxml|__future__)).*\n", "", text, flags=re.MULTILINE)
+    ours = r"^(@tagged.*|from (timeboxml|__future__)\S* import (\([^)]*\)|.*))\n"
+    return re.sub(ours, "", text, flags=re.MULTILINE)
 
 
 def _module(item: Any) -> str:
