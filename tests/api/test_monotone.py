@@ -30,7 +30,9 @@ def predictors():
     options = {"monotone": SIGNS, "n_jobs": 1, "cv": 2, "keep_rows": True}
     twice = pd.concat([X, X]), np.tile(y > y.median(), 2)
     classifier = AutoClassifier(max_trials=3, pos_label=True, **options).fit(*twice)
-    assert "derived" in {key for settings in classifier.history_["settings"] for key in settings}
+    assert {"derived", "grouped"} <= {
+        key for settings in classifier.history_["settings"] for key in settings
+    }
     dated = X.assign(day=pd.date_range("2024-01-01", periods=len(X)))
     forecast = AutoRegressor(max_trials=9, metric="mae", **options).fit(dated, np.exp(y / 3))
     with pytest.MonkeyPatch.context() as patch:

@@ -189,14 +189,14 @@ def test_the_published_conditions(rows, columns, chronological, name, trees):
     assert (condition.name, condition.first_point()["boosting_trees"]) == (name, trees)
 
 
-@pytest.mark.parametrize(("columns", "kept"), [(8, [None]), (9, [None, 8])], ids=str)
+@pytest.mark.parametrize(("columns", "kept"), [(8, {None}), (9, {None, 8})], ids=["8", "9"])
 def test_a_screened_twin_runs_only_if_it_has_columns_to_screen_out(columns, kept):
     traits = Traits.of(toy_problem(*toy(columns=columns)))
-    assert kept == [
+    assert kept == {
         candidate.settings.get("keep")
         for candidate in portfolio_candidates("otherwise", traits, has_lightgbm=True)
         if candidate.family == "extra_trees" and candidate.settings["leaf_rows"] == 1
-    ]
+    }
 
 
 def test_few_rows_are_not_tuned_on_but_the_blend_is_still_refined():

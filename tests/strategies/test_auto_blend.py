@@ -73,6 +73,15 @@ def test_fold_models_are_dropped_where_they_would_slow_a_slow_blend():
     assert [(member.refit, member.folds) for member in blend.choose(60)] == [(True, 0)]
 
 
+def test_of_two_equal_models_the_one_that_stopped_early_on_these_rows_weighs_less():
+    blend = blend_of({})
+    truth = blend._evaluator.truth.matrix()
+    for family in ("lightgbm", "linear"):
+        prediction = np.abs(truth - np.linspace(0.1, 0.6, len(truth))[:, None])
+        blend.add(blend._evaluator.scored(Candidate(family), prediction, 0))
+    assert blend.weights()[Candidate("linear")] > 0.6
+
+
 def test_a_candidate_has_a_rival_only_when_its_own_kind_is_full():
     blend = blend_of(
         {Candidate.of("lightgbm", {"leaves": n}): {"merit": n / 10} for n in (4, 2, 8, 6)}

@@ -35,6 +35,15 @@ def minority_count(truth: Target) -> float:
     return max(1.0, len(truth) * truth.width * min(share, 1 - share))
 
 
+def without_optimism(prediction: Array, truth: Array, stopping_rows: int) -> Array:
+    """Early stopping fits one parameter to the rows that then score it. This charges for it.
+
+    As in Mallows's Cp, that is a share of 2 / rows of the squared error.
+    """
+    moved = prediction + (prediction - truth) / stopping_rows
+    return np.asarray(moved.clip(prediction.min(), prediction.max()), prediction.dtype)
+
+
 def shrunk_weights(
     predictions: Sequence[Array],
     truth: Target,

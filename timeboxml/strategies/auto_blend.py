@@ -15,7 +15,12 @@ from timeboxml.engine.ensembler import Member, ending_seconds
 from timeboxml.engine.evaluator import Evaluator
 from timeboxml.engine.footprint import Footprint
 from timeboxml.engine.trials import Trial
-from timeboxml.ensemble.blending import best_of_kinds, declining_weights, shrunk_weights
+from timeboxml.ensemble.blending import (
+    best_of_kinds,
+    declining_weights,
+    shrunk_weights,
+    without_optimism,
+)
 from timeboxml.ensemble.thinning import thinned_weights
 from timeboxml.runtime.jobs import Status
 from timeboxml.search.proposer import Candidate, non_defaults
@@ -41,6 +46,8 @@ HANDLING_FACTOR = 2.0
 FREE_ROW_SECONDS = 1e-4
 #: Fold models may make a blend of refits this much slower.
 BAGGING_SLOWDOWN = 1.3
+#: On so many rows, early stopping flatters a model too little to be worth a copy of them.
+OPTIMISM_ROWS = 2000
 #: Beside the family and the features, the hyperparameters that make a model another kind.
 _MARKS = ("half_life", "log_target", "left_out", "units", "trend", "seasons")
 
@@ -99,7 +106,9 @@ class AutoBlend:
                 (one for one in ranked if self._within_limits(self._preferred(one, 1))), 1
             )
         self.kept = list(dict.fromkeys(_shortlist(ranked) + ready))
-        self._losses[trial] = self._evaluator.problem.loss(self._evaluator.rows, trial.prediction)
+        self._losses[trial] = self._evaluator.problem.loss(
+            self._evaluator.rows, self._fair(self._evaluator, trial)
+        )
         self._losses = {one: self._losses[one] for one in self.kept}
 
     def rival(self, candidate: Candidate) -> Trial | None:
@@ -231,6 +240,13 @@ class AutoBlend:
         ways = [self._refitted(trial, weight), self.as_it_is(trial, weight)]
         return min(ways[: 1 + bool(trial.models)], key=lambda member: self._seconds([member]))
 
+    def _fair(self, evaluator: Evaluator, trial: Trial) -> Array:
+        """Its out-of-fold prediction, comparable with those of models that do not stop early."""
+        rows = len(self.plan.splits[0].score)
+        if rows < OPTIMISM_ROWS and evaluator.families[trial.candidate.family].is_iterative:
+            return without_optimism(trial.validated, evaluator.truth.matrix(), rows)
+        return trial.validated
+
     def _weights(self, trials: list[Trial]) -> Array:
         return self._fitted_weights(self._evaluator, trials, [self._losses[t] for t in trials])
 
@@ -238,7 +254,8 @@ class AutoBlend:
         self, evaluator: Evaluator, trials: list[Trial], losses: list[float]
     ) -> Array:
         kinds = [_kind(trial.candidate) for trial in trials]
-        predictions, loss = [t.validated for t in trials], evaluator.problem.metric.blend_loss
+        predictions = [self._fair(evaluator, trial) for trial in trials]
+        loss = evaluator.problem.metric.blend_loss
         given = predictions, evaluator.truth, evaluator.weights, loss, losses, kinds
         if not self.plan.drifts:
             return shrunk_weights(*given)
