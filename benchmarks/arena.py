@@ -42,6 +42,7 @@ def fitted_and_scored(table: ArenaTable, **parameters: Any) -> dict[str, Any]:
     result: dict[str, Any] = {"seconds": seconds, "error": error, "trials": len(model.history_)}
     result["merged_trials"] = int(model.history_["family"].isin(HOLDING_ROWS).sum())
     result["profile"] = time_profile(model.result_.record, model.n_jobs)
+    result["first_trial"] = model.result_.record.notes["search_began"]
     result.update(below_claim=bool(score < low), above_claim=bool(score > high))
     if table.task == "regression":
         low, high = model.predict_interval(X).T
@@ -79,6 +80,8 @@ def summarise(runs: pd.DataFrame, published: pd.DataFrame) -> None:
     print(systems.round(1).to_string(na_rep=""))
     print(f"place {systems.index.get_loc('timeboxml') + 1} of {len(systems)} by mean rank")
     print(f"{(runs['seconds'] > runs['budget']).sum()} of {len(runs)} fits late")
+    first = runs["first_trial"]
+    print(f"first trial after {first.median()} s, from {first.min()} to {first.max()}")
     print("Percent of the cores' time")
     print(
         pd.DataFrame(runs["profile"].tolist(), runs.index).assign(count=runs["trials"]).to_string()

@@ -234,3 +234,16 @@ def test_the_end_of_a_long_portfolio_takes_turns_with_refining():
     )
     refined = ["effort" in candidate.settings for candidate in drive(proposer)]
     assert refined == [False] * 14 + [False, True] * 6
+
+
+def test_no_first_model_is_refined_while_the_targets_form_is_being_found():
+    refinement = Refinement(FAMILIES, lambda: {LISTED[0]: 1.0}, bool)
+    proposer = Tuning(
+        PROPOSERS["forms"](), {}, refinement, columns=4, minority_count=0, seed=0, by_seconds=True
+    )
+    first, *probes = (proposer.ask() for _ in range(3))
+    proposer.tell(Result(first, Status.OK, 0.5, 1))
+    assert proposer.ask() is None
+    for probe in probes:
+        proposer.tell(Result(probe, Status.OK, 0.5, 1))
+    assert proposer.ask() == LISTED[2]

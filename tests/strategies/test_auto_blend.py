@@ -13,8 +13,8 @@ from timeboxml.strategies.auto_blend import AutoBlend
 from timeboxml.validation.splits import folds
 
 
-def blend_of(trials, splits=3, drifts=False):
-    problem = toy_problem(*toy())
+def blend_of(trials, splits=3, drifts=False, problem=None):
+    problem = problem or toy_problem(*toy())
     session, plan = (
         inline_session(problem),
         Plan("otherwise", "three", folds(problem, 3)[:splits], drifts),
@@ -23,7 +23,7 @@ def blend_of(trials, splits=3, drifts=False):
     blend = AutoBlend(evaluator, plan)
     for candidate, costs in trials.items():
         perfect = evaluator.scored(candidate, evaluator.truth.matrix(), 0)
-        blend.add(replace(perfect, models=(b"model",) * splits, rounds=1, **costs))
+        blend.add(replace(perfect, models=(b"model",) * splits, **{"rounds": 1, **costs}))
     return blend
 
 
@@ -106,3 +106,13 @@ def test_a_slow_twin_is_dropped_only_if_asked_and_on_a_clock(weighs_speed, secon
     blend.kept = [replace(trial, prediction=0.1 + 0.8 * truth) for trial in blend.kept]
     blend._losses = dict.fromkeys(blend.kept, 0.1)
     assert {member.trial.candidate.family for member in blend.choose(60)} == families
+
+
+@pytest.mark.parametrize(
+    ("regression", "drifts", "rounds"), [(True, False, 184), (True, True, 123), (False, False, 123)]
+)
+def test_a_regression_booster_is_refitted_past_its_best_round(regression, drifts, rounds):
+    X, y = toy()
+    problem = toy_problem(X, X[:, 0] if regression else y)
+    blend = blend_of({Candidate("lightgbm"): {"rounds": 100}}, drifts=drifts, problem=problem)
+    assert [member.rounds for member in blend.choose(60)] == [rounds]

@@ -29,7 +29,7 @@ from timeboxml.validation.problem import Problem
 LEAST_MINORITY_COUNT = 1000
 MOST_MEMBERS, MOST_OUTPUTS, MOST_COLUMNS, MOST_VALUES = 8, 10, 50, 300_000
 #: Its time is so many seconds of one core for each value to predict, within a share of the budget.
-VALUE_SECONDS, BUDGET_SHARE = 2e-4, 0.03
+VALUE_SECONDS, BUDGET_SHARE = 1e-4, 0.03
 #: Of that time: for fitting, and for predicting the rows that the caller still has.
 FITTING_SHARE, PREDICTING_SHARE = 0.6, 0.15
 #: Rows are dealt, by group, into so many blocks. Some of them stop the training early.

@@ -49,10 +49,6 @@ class FitArguments:
     cache: ByteCache = field(default_factory=ByteCache)
     cache_key: tuple[Any, ...] = ()
 
-    def validation_loss(self, model: Predictor) -> float:
-        rows = self.validation
-        return self.loss.mean(rows.target.matrix(), model.predict(rows.features), rows.weights)
-
 
 @dataclass(frozen=True)
 class Fitted:

@@ -125,5 +125,4 @@ GAUSSIAN_PROCESS = ModelFamily(
     gives_probabilities=False,
     gains_from_bagging=True,
     stores_rows=always,
-    cost_power=2.0,
 )

@@ -17,6 +17,7 @@ from timeboxml.models.estimators import EstimatorModel
 from timeboxml.models.family import FitArguments, Fitted, ModelFamily
 from timeboxml.models.links import with_link
 from timeboxml.models.predictors import Predictor
+from timeboxml.models.stopping import StoppingLoss
 from timeboxml.models.tree_import import from_hist_boosting
 from timeboxml.runtime.clock import Stopwatch
 
@@ -44,7 +45,7 @@ def _fit(given: FitArguments) -> Fitted:
         booster.set_params(loss="quantile", quantile=given.loss.quantile)
     elif isinstance(given.loss, Deviance):
         booster.set_params(loss="poisson")
-    most, best_loss = boosting.most_rounds(given), math.inf
+    most, best_loss, judged = boosting.most_rounds(given), math.inf, StoppingLoss(given)
     rounds, fitted, binning = min(most, 4), 0, 0.0
     features, readable = _with_empty_columns_filled(train.features), True
     while rounds > fitted:
@@ -52,7 +53,7 @@ def _fit(given: FitArguments) -> Fitted:
         booster.fit(features, train.target.values, sample_weight=train.weights)
         readable = readable and (fitted > 0 or _trees_are_readable(booster, given))
         model = (_as_trees if readable else _as_estimator)(booster, given)
-        loss = given.validation_loss(model) if given.validation else -rounds
+        loss = judged(model.predict(given.validation.features)) if given.validation else -rounds
         if fitted and loss >= best_loss - boosting.least_gain(given):
             break
         best_loss, best = loss, Fitted(model, rounds)

@@ -7,17 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from timeboxml.arrays import Array
 from timeboxml.compat import lightgbm
 from timeboxml.data.task import Task
 from timeboxml.metrics.losses import Deviance, Pinball
 from timeboxml.models import boosting
 from timeboxml.models.family import FitArguments, Fitted, ModelFamily
 from timeboxml.models.links import with_link
+from timeboxml.models.stopping import StoppingLoss
 from timeboxml.models.tree_import import from_lightgbm
 from timeboxml.runtime.clock import Stopwatch
 
-#: Rounds without progress before stopping, times the learning rate.
-PATIENCE = 2.5
+#: Rounds without progress before stopping, and between two validations, times the learning rate.
+PATIENCE, STRIDE = 2.5, 0.4
 #: To take a leaf over from the library, and to make it ready to predict.
 LEAF_SECONDS = 6e-6
 
@@ -36,6 +38,7 @@ def _fit(given: FitArguments) -> Fitted:
     train, validation = given.train, given.validation
     parameters = {
         **_objective(given),
+        "metric": "None",
         "num_class": train.target.width,
         "learning_rate": settings["rate"],
         "num_leaves": settings["leaves"],
@@ -66,12 +69,19 @@ def _fit(given: FitArguments) -> Fitted:
     best_loss, best_round, least_gain = math.inf, 1, boosting.least_gain(given)
     since_best = Stopwatch()
     leaves = train.target.width * min(settings["leaves"], len(train) / boosting.leaf_rows(given))
-    for done in range(1, boosting.most_rounds(given) + 1):
+    most, stride = boosting.most_rounds(given), math.ceil(STRIDE / settings["rate"])
+    judged = StoppingLoss(given)
+
+    def feval(prediction: Array, data: object) -> tuple[str, float, bool]:
+        return "loss", judged(prediction.reshape(len(validation), -1)), False
+
+    for done in range(1, most + 1):
         booster.update()
-        loss = booster.eval_valid()[0][2] if validation else -done
-        if loss < best_loss - least_gain:
-            best_loss, best_round, since_best = loss, done, Stopwatch()
         late = stop.remaining <= best_round * leaves * LEAF_SECONDS
+        if late or done in (1, most) or done % stride == 0:
+            loss = booster.eval_valid(feval)[0][2] if validation else -done
+            if loss < best_loss - least_gain:
+                best_loss, best_round, since_best = loss, done, Stopwatch()
         if late or done - best_round > PATIENCE / settings["rate"]:
             break
     surplus = since_best.seconds

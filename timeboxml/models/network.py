@@ -18,6 +18,7 @@ from timeboxml.models.family import FitArguments, Fitted, ModelFamily, Rows
 from timeboxml.models.linear import Linear
 from timeboxml.models.links import link_for, raw_mean, with_link
 from timeboxml.models.space import Range
+from timeboxml.models.stopping import StoppingLoss
 from timeboxml.runtime.clock import Stopwatch
 from timeboxml.tags import tagged
 
@@ -119,7 +120,7 @@ def _fit(given: FitArguments) -> Fitted:
     weights, forgetting = train.relative_weights, FORGETTING_FACTOR * float(decays.max())
     size = int(np.clip(len(train) // 12, 16, settings.get("batch", BATCH_ROWS)))
     averaged, best_loss, best_epoch = adam.flat.copy(), math.inf, 1
-    truth, cooled = target.matrix().astype(np.float32), False
+    truth, cooled, judged = target.matrix().astype(np.float32), False, StoppingLoss(given)
     # A slice of a long table shows less progress than a whole pass.
     patience = PATIENCE * math.sqrt(max(1, len(train) / SLICE_ROWS))
     for epoch in range(1, epochs + 1):
@@ -137,7 +138,7 @@ def _fit(given: FitArguments) -> Fitted:
                 share = max(1 / (AVERAGED_SHARE * adam.steps), forgetting)
                 averaged += (adam.flat - averaged) * min(1, AVERAGED_EVERY * share)
         quick = with_link(_network(trained, averaged), target, given.loss)
-        loss = given.validation_loss(quick) if given.validation else -epoch
+        loss = judged(quick.predict(given.validation.features)) if given.validation else -epoch
         if loss < best_loss or epoch == 1:
             # Double precision gives the same predictions under any BLAS.
             best_loss, best_epoch, best = loss, epoch, averaged.astype(float)

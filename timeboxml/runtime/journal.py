@@ -67,6 +67,8 @@ class Account:
         elif kind == "begin":
             self.phase = fields["name"]
             self._open.append((fields["name"], at))
+            if self.phase == "search":
+                self.facts.setdefault("search_began", round(at - self._start, 3))
         elif self._open:
             self._charge(self._open.pop()[0], fields["seconds"])
 

@@ -72,8 +72,10 @@ class Tuning:
             return candidate
         if self._arms is None:
             if None in self._out.values():
-                # Too little is known to say which families lead, but on a clock no core may idle.
-                return self._from(self._refining) if self._by_seconds else None
+                # Too little is known to say which families lead. On a clock no core should idle,
+                # but the list's first models, whose results it waits for, are not worth refining.
+                worthwhile = self._by_seconds and len(listed) >= LONG_OPENING_TRIALS
+                return self._from(self._refining) if worthwhile else None
             self._arms = self._open_arms()
         arms = sorted(self._arms, key=lambda arm: (arm.spent + arm.typical) / arm.claim)
         return next(filter(None, map(self._from, arms)), None)

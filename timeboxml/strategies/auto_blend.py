@@ -22,6 +22,8 @@ from timeboxml.ensemble.blending import (
     without_optimism,
 )
 from timeboxml.ensemble.thinning import thinned_weights
+from timeboxml.metrics.losses import Squared
+from timeboxml.models.family import ModelFamily
 from timeboxml.runtime.jobs import Status
 from timeboxml.search.proposer import Candidate, non_defaults
 from timeboxml.search.rules import Plan
@@ -36,6 +38,9 @@ DRIFT_LOSS_RATIO = 1.5
 REFIT_SAFETY = 1.3
 #: A refitted forest stands in for all its fold models, so it gets more trees than any of them.
 REFIT_TREES_FACTOR = 2.0
+#: A blend averages variance away, so its boosters do best past their own best round. For classes,
+#: stopping by the calibrated loss goes that far already.
+REFIT_ROUNDS_FACTOR, BOOSTERS = 1.5, ("lightgbm", "hist_boosting")
 #: What a refit, or the fold models beside it, add per unit of weight.
 BAGGING_WORTH = 0.05
 #: After one fold a refit brings rows that no model has seen. It adds this times their share.
@@ -216,16 +221,24 @@ class AutoBlend:
     def _refitted(self, trial: Trial, weight: float, folds: int = 0) -> Member:
         family, more = self._evaluator.families[trial.candidate.family], 1.0
         growth = self._growth(trial)
+        ample_time = len(self.plan.splits) > 2
         if family.averages_rounds:
-            ample_time = len(self.plan.splits) > 2
             more = REFIT_TREES_FACTOR if ample_time else 1.0
         elif family.keeps_time:
             more = growth**0.5
         cost = more * family.seconds_for(trial.fit_seconds, growth)
+        # No time is booked for these rounds: the clock may cut them, and a refit skips validation.
+        if ample_time and self._overshoots(family):
+            more *= REFIT_ROUNDS_FACTOR
         safety = 1.0 if family.keeps_time else REFIT_SAFETY
         predicting = self._predict_seconds(trial, more * growth + folds)
         rounds = math.ceil(trial.rounds * more)
         return Member(trial, weight, True, rounds, safety * cost + 0.03, predicting, folds)
+
+    def _overshoots(self, family: ModelFamily) -> bool:
+        plain = isinstance(self._evaluator.problem.metric.training_loss, Squared)
+        blended = self.plan.folds_stand_in and not self._footprint.is_limited
+        return family.name in BOOSTERS and plain and blended
 
     def _preferred(self, trial: Trial, weight: float) -> Member:
         # Successive halving spends the time on promotions, unless the held-out rows are the latest.

@@ -1,0 +1,61 @@
+"""The loss by which boosters and networks stop early.
+
+For classes it is the log loss after calibration (Berta et al. 2025, "Rethinking Early Stopping").
+A model grows overconfident before it stops ranking better, and calibration later mends the first.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import logit
+
+from timeboxml.arrays import Array
+from timeboxml.data.task import Task
+from timeboxml.models.family import FitArguments
+from timeboxml.models.links import link_for, raw_mean
+
+#: All folds share one calibration, so none may stop where it needs a much flatter one than this.
+#: No slope is above 1: a timid model would otherwise stop before it has learned.
+LEAST_SLOPE = 0.25
+NEWTON_STEPS, LONGEST_STEP = 4, 0.25
+_LEAST_PROBABILITY, _SETTLED = 1e-7, 0.05
+
+
+class StoppingLoss:
+    def __init__(self, given: FitArguments) -> None:
+        rows, self._loss = given.validation, given.loss
+        self._truth, self._weights = rows.target.matrix(), rows.weights
+        self._multiclass = rows.target.task is Task.MULTICLASS
+        self._link = None if rows.target.is_regression else link_for(rows.target, given.loss)
+        self._prior = raw_mean(given.train.target, given.train.weights)
+
+    def __call__(self, prediction: Array) -> float:
+        """`prediction` is for the validation rows."""
+        if self._link:
+            bounded = prediction.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+            raw = (np.log if self._multiclass else logit)(bounded) - self._prior
+            slope, shift = 1.0, 0.0
+            for _ in range(NEWTON_STEPS):
+                change, move = self._newton_step(raw, prediction, slope)
+                slope, shift = slope + change, shift + move
+                if change or move:
+                    prediction = self._link.transform(self._prior + slope * raw + shift)
+                if max(abs(change), abs(move)) < _SETTLED:
+                    break
+        return self._loss.mean(self._truth, prediction, self._weights)
+
+    def _newton_step(self, raw: Array, fitted: Array, slope: float) -> tuple[float, float]:
+        """For the slope, and for one shift of all log-odds. Under a softmax that has no effect."""
+        weights = 1.0 if self._weights is None else self._weights[:, None]
+        errors = weights * (self._truth - fitted)
+        if self._multiclass:
+            curves, move, centre = weights * fitted, 0.0, 0.0
+            raw = raw - (fitted * raw).sum(axis=1, keepdims=True)
+        else:
+            curves = weights * fitted * (1 - fitted) + 1e-12
+            move = min(1.0, max(-1.0, float(errors.sum() / curves.sum())))
+            centre = float((curves * raw).sum() / curves.sum())
+            raw = raw - centre
+        change = float((errors * raw).sum() / ((curves * raw * raw).sum() + 1e-12))
+        change = min(1 - slope, LONGEST_STEP, max(LEAST_SLOPE - slope, -LONGEST_STEP, change))
+        return change, move - change * centre
