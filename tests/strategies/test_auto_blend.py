@@ -66,11 +66,15 @@ def test_models_of_earlier_origins_do_not_answer_beside_a_refit():
     assert member.refit and not member.folds
 
 
-def test_fold_models_are_dropped_where_they_would_slow_a_slow_blend():
-    blend = blend_of({Candidate("network"): {"row_seconds": 1e-3}})
+@pytest.mark.parametrize(
+    ("rows", "row_seconds", "kept"), [(300, 1e-3, 0), (300, 1e-4, 3), (9000, 1e-4, 0)]
+)
+def test_fold_models_are_dropped_where_they_would_slow_a_slow_blend(rows, row_seconds, kept):
+    costs = {Candidate("network"): {"row_seconds": row_seconds}}
+    blend = blend_of(costs, problem=toy_problem(*toy(rows)))
     blend._session.settings = replace(blend._session.settings, weighs_speed=True)
     blend._session.deadline = Deadline.after(60)
-    assert [(member.refit, member.folds) for member in blend.choose(60)] == [(True, 0)]
+    assert [(member.refit, member.folds) for member in blend.choose(60)] == [(True, kept)]
 
 
 def test_of_two_equal_models_the_one_that_stopped_early_on_these_rows_weighs_less():

@@ -12,7 +12,7 @@ from timeboxml.engine.trials import Trial
 from timeboxml.search.proposer import Candidate
 
 #: A refit has seen every row, so it counts as so many fold models, and for at least this share.
-REFIT_FOLDS, LEAST_REFIT_SHARE = 2, 0.4
+REFIT_FOLDS, LEAST_REFIT_SHARE = 2, 0.3
 
 
 @dataclass(frozen=True)

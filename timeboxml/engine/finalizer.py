@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import pickle
 from dataclasses import replace
+from itertools import cycle, islice
 
 import numpy as np
 
@@ -95,10 +96,13 @@ def _refit(evaluator: Evaluator, members: list[Member], row_seconds: float) -> l
         jobs.append(evaluator.job(candidate, split, FoldLimits(allowance, send_bytes=math.inf)))
     outcomes = dict(zip(map(id, refits), session.run("a refit", jobs, end)))
     ready: list[Ready] = []
+    taken = 0
     for member in sorted(members, key=lambda member: -member.weight):
         outcome, models = outcomes.get(id(member)), member.trial.models
         if outcome and outcome.ok:
-            models = (outcome.value.model, *models[: member.folds])
+            # Members that keep few fold models take different folds, whose errors differ more.
+            models = (outcome.value.model, *islice(cycle(models), taken, taken + member.folds))
+            taken += member.folds
             ready.append((replace(member, rounds=outcome.value.rounds), models))
         elif models:
             # After a failed refit, one fold model costs no more than was reserved for it.

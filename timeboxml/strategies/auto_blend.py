@@ -49,6 +49,9 @@ UNSEEN_WORTH = 1.5
 HANDLING_FACTOR = 2.0
 #: For each output: a blend that predicts a row within this time of one core is fast enough.
 FREE_ROW_SECONDS = 1e-4
+#: Under so many rows that time grows, by up to this factor. Averaging more models gains most there,
+#: and a call's fixed cost inflates what is measured for a row.
+FEW_ROWS, MOST_FREE_FACTOR = 8000, 8.0
 #: Fold models may make a blend of refits this much slower.
 BAGGING_SLOWDOWN = 1.3
 #: On so many rows, early stopping flatters a model too little to be worth a copy of them.
@@ -156,6 +159,7 @@ class AutoBlend:
         if not (self._session.settings.weighs_speed and self._session.timed) or self.plan.drifts:
             return members
         free = FREE_ROW_SECONDS * problem.target.width
+        free *= min(MOST_FREE_FACTOR, max(1.0, FEW_ROWS / problem.rows))
         shares = np.array([member.weight for member in members])
         weights = thinned_weights(
             [member.trial.validated for member in members],
