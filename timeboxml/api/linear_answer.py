@@ -42,7 +42,7 @@ def linear_answer(
         least = LEAST_PROBABILITY / values.shape[1]
         values, shares = np.clip(values, least, 1 - least), np.clip(mean, least, 1 - least)
         if not balanced:
-            return values
+            return np.asarray(values)
         odds = values / shares
         if task is Task.MULTICLASS:
             return np.asarray(odds / odds.sum(axis=1, keepdims=True))

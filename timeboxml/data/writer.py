@@ -149,7 +149,7 @@ def _latest(moments: Array, share: float) -> Array:
         raise InputError("all rows have the same time; give --time-order none")
     cut = rows - round(rows * share)
     if 0 < cut < rows:
-        cut = starts[np.abs(starts - cut).argmin()]
+        cut = int(starts[np.abs(starts - cut).argmin()])
     return np.arange(rows) >= cut
 
 

@@ -56,7 +56,7 @@ def shrunk_weights(
     fitted, rows = fitted_weights(predictions, truth.matrix(), weights, loss), minority_count(truth)
     trust, noise = rows / (rows + SHRINKAGE_ROWS), LEADERS_MARGIN * min(losses) / math.sqrt(rows)
     prior = equal_weights(np.negative(losses).tolist(), kinds, LEADERS, noise)
-    return trust * fitted + (1 - trust) * prior
+    return np.asarray(trust * fitted + (1 - trust) * prior)
 
 
 def fitted_weights(

@@ -17,7 +17,8 @@ from timeboxml import __version__
 OPSET, ML_OPSET, IR_VERSION = 20, 3, 9
 _ML_OPERATORS = ("LabelEncoder", "TreeEnsembleRegressor")
 ROWS = "rows"
-STRING, BOOL, INTEGER, SINGLE, DOUBLE = map(np.dtype, (object, bool, np.int64, np.float32, float))
+STRING, BOOL, INTEGER = np.dtype(object), np.dtype(bool), np.dtype(np.int64)
+SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class Graph:

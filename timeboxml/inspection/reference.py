@@ -42,7 +42,7 @@ def _mean(rows: Array) -> Array:
     values, counts = np.where(known, rows, 0).astype(float), known.sum(axis=0)
     means = (values / np.maximum(counts, 1)).sum(axis=0)
     means[np.count_nonzero(values, axis=0) < FEWEST_SHARING] = 0
-    return np.where(counts < FEWEST_SHARING, np.nan, means)
+    return np.asarray(np.where(counts < FEWEST_SHARING, np.nan, means))
 
 
 def _sparse_mean(rows: Matrix) -> Matrix:

@@ -77,7 +77,7 @@ class WrittenTarget:
         cells = self._cells if len(rows) == len(self._cells) else self._cells.take(rows)
         codes, values = cells.distinct
         if all(isinstance(value, (bool, np.bool_)) for value in values):
-            return np.array(values, dtype=bool)[codes]
+            return np.asarray(np.array(values, dtype=bool)[codes])
         counts = Counter(dict(enumerate(np.bincount(codes))))
         usual = {at: same[0] for same in self._classes(values, counts) for at in same}
         for at, value in enumerate(values):

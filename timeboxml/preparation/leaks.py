@@ -42,7 +42,8 @@ def _named(name: Any) -> str:
 def _binned(column: Array) -> Array:
     if len(np.unique(column)) <= BINS:
         return column
-    return np.where(np.isnan(column), -1, midranks(column) * min(BINS, len(column) // 4) // 1)
+    bins = midranks(column) * min(BINS, len(column) // 4) // 1
+    return np.asarray(np.where(np.isnan(column), -1, bins))
 
 
 def _explained(column: Array, truth: Array) -> float:

@@ -167,7 +167,7 @@ def _centre_and_spread(values: Array) -> tuple[float, float]:
 def _rank(values: Array, levels: Array) -> Array:
     below = np.searchsorted(levels, values)
     known = np.append(levels, np.nan)[below] == values
-    return np.where(np.isnan(values), np.nan, below - 0.5 * ~known)
+    return np.asarray(np.where(np.isnan(values), np.nan, below - 0.5 * ~known))
 
 
 @tagged("fill_low")

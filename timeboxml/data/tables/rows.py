@@ -89,7 +89,7 @@ def batches(reader: Reader) -> Iterator[pd.DataFrame]:
                 continue
         frame = _joined(waiting)
         filled = np.flatnonzero(_filled(frame) | (not reader.pads_rows))
-        end = filled[-1] + 1 if len(filled) else 0
+        end = int(filled[-1]) + 1 if len(filled) else 0
         waiting, given, cells, size = [frame.iloc[end:]], given + end, 0, 0
         if end:
             yield frame.iloc[:end]

@@ -66,7 +66,7 @@ class TargetMeans(TransformerMixin, BaseEstimator):
         y = np.column_stack([y, np.ones(len(y))]) * weights[:, None]
         richest = np.argsort([-len(np.unique(column)) for column in X.T], kind="stable")[:10]
         self.groups_ = [(at, at) for at in range(X.shape[1])]
-        self.groups_ += [(a, b) for a in richest for b in richest if a < b and self.pairs]
+        self.groups_ += [(int(a), int(b)) for a in richest for b in richest if a < b and self.pairs]
         self.tables_, blocks = [], []
         unit = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
         fifth = np.random.RandomState(0).permutation(unit.max() + 1)[unit] % 5
