@@ -15,9 +15,9 @@ from timeboxml.models.stopping import StoppingLoss
 ROWS = 5000
 
 
-def stopping_loss(target, loss):
+def stopping_loss(target, loss, **settings):
     rows = Rows(np.empty((len(target), 0)), target)
-    return StoppingLoss(FitArguments(rows, rows, loss, {}))
+    return StoppingLoss(FitArguments(rows, rows, loss, settings))
 
 
 def drawn(classes, seed):
@@ -44,6 +44,12 @@ def test_a_timid_model_is_not_sharpened(classes):
     raw, link, target = drawn(classes, 0)
     judged = stopping_loss(target, LogLoss(classes > 2))
     assert judged(link(raw / 4)) > 1.1 * judged(link(raw))
+
+
+def test_rows_in_time_order_have_the_plain_loss():
+    raw, link, target = drawn(2, 0)
+    plain = LogLoss().mean(target.matrix(), link(2 * raw))
+    assert stopping_loss(target, LogLoss(), drifts=True)(link(2 * raw)) == plain
 
 
 def test_regression_has_its_plain_loss():

@@ -127,7 +127,7 @@ def _fit_one(problem: Problem, request: FoldRequest) -> tuple[Predictor, FoldRes
         weights *= 1 if train.weights is None else train.weights
         train = replace(train, weights=weights / weights.mean())
     loss, watch, key = problem.metric.training_loss, Stopwatch(), (split.name, spec)
-    told = {**settings, "timeline": problem.timeline}
+    told = {**settings, "timeline": problem.timeline, "drifts": problem.chronological}
     given = FitArguments(
         train, validation, loss, told, request.allowance, request.seed, problem.cache, key
     )

@@ -26,7 +26,9 @@ class StoppingLoss:
         rows, self._loss = given.validation, given.loss
         self._truth, self._weights = rows.target.matrix(), rows.weights
         self._multiclass = rows.target.task is Task.MULTICLASS
-        self._link = None if rows.target.is_regression else link_for(rows.target, given.loss)
+        # In time order, overconfidence is a sign of drift, which only grows after these rows.
+        plain = rows.target.is_regression or given.settings.get("drifts")
+        self._link = None if plain else link_for(rows.target, given.loss)
         self._prior = raw_mean(given.train.target, given.train.weights)
 
     def __call__(self, prediction: Array) -> float:
