@@ -19,24 +19,35 @@ from typing import Callable
 import numpy as np
 import pandas as pd
 
-from benchmarks.arena_tables import suite_tables
-from benchmarks.replay_store import POOL, Bench, arguments, stored_tables
+from benchmarks.pools import LONG_POOL, POOL, TEXT_POOL, WIDE_POOL
+from benchmarks.replay_store import Bench, arguments, stored_tables
 from timeboxml.ensemble.blending import on_simplex
 from timeboxml.options import CHALLENGE_CORES
 from timeboxml.runtime.clock import Deadline
+from timeboxml.runtime.jobs import Status
 from timeboxml.search.portfolio import (
     GENERAL,
+    LONG,
     MANY_LEVELS,
     PORTFOLIOS,
+    STEERED,
     STRINGS,
+    WIDE,
     WITHOUT_LIGHTGBM,
     Portfolio,
 )
+from timeboxml.search.proposer import Result
+from timeboxml.strategies.auto_pruning import Pruning
 
+POOLS = {GENERAL: POOL, MANY_LEVELS: POOL, WIDE: WIDE_POOL, LONG: LONG_POOL, STRINGS: TEXT_POOL}
 #: They make a fair answer for a fit that ends after two trials, whatever they add later.
-FIRST = ("quick forest", "small boosting")
 #: With text, the second serves many classes and the third long texts, which the tables lack.
-FIRST_WITH_TEXT = ("boosting on string scores", "linear on n-grams", "linear on words")
+FIRST = {
+    **dict.fromkeys((GENERAL, MANY_LEVELS), ("quick forest", "small boosting")),
+    WIDE: ("quick forest", "wide boosting"),
+    LONG: ("quick forest", "fast boosting"),
+    STRINGS: ("boosting on string scores", "linear on n-grams", "linear on words"),
+}
 #: Regret counts in full up to about this share of the loss and ever less beyond it, so that one
 #: table cannot decide the order.
 REGRET_UNIT = 0.01
@@ -86,20 +97,30 @@ class Replay:
         return float(np.arcsinh((self._log_loss(names) - self._least) / REGRET_UNIT))
 
     def error(
-        self, order: list[str], share: float = 1.0, stacks: bool = False, steers: bool = True
+        self,
+        order: list[str],
+        share: float = 1.0,
+        stacks: bool = False,
+        steers: bool = True,
+        prunes: bool = True,
     ) -> float:
         """On the test rows, of the engine's own blend of what ends within that share of time."""
         blend, clock = self._bench.blend(), 0.0
         records = {record.trial.candidate: record for record in self._records.values()}
         names = {self._records[n].trial.candidate: n for n in order if n in self._records}
-        steers &= self.pool is POOL
+        steers &= self.portfolio in STEERED and self.pool is not TEXT_POOL
+        evaluator = self._bench.evaluator
+        pruning, folds = Pruning(evaluator, blend), len(evaluator.splits)
         portfolio = Portfolio(names, blend.weights if steers else None)
         while candidate := portfolio.ask():
-            clock += self.cost(names[candidate])
+            first = evaluator.first_fold(records[candidate].trial.validated)
+            pruned = prunes and folds > 1 and pruning.estimate(candidate, first) is not None
+            clock += self.cost(names[candidate]) / (folds if pruned else 1)
             if clock > SEARCH_SHARE * share and blend.kept:
                 break
-            blend.add(records[candidate].trial)
-            portfolio.tell(records[candidate].trial.result)
+            if not pruned:
+                blend.add(records[candidate].trial)
+            portfolio.tell(Result(candidate, Status.PRUNED if pruned else Status.OK))
         heaviest_first = sorted(blend.weights().items(), key=lambda item: -item[1])
         members = [records[candidate] for candidate, _ in heaviest_first]
         mean = partial(np.average, axis=0, weights=[weight for _, weight in heaviest_first])
@@ -118,9 +139,10 @@ class Replay:
         return float(np.log(weights @ gram @ weights))
 
 
-def learned_order(replays: list[Replay], first: tuple[str, ...], name: str = GENERAL) -> list[str]:
+def learned_order(replays: list[Replay], name: str) -> list[str]:
     """A table counts by what the pool costs on it, since the order matters where time runs out."""
-    order, pool = list(first), replays[0].pool
+    order, pool = list(FIRST[name]), POOLS[name]
+    replays = [replay for replay in replays if set(pool) <= set(replay.pool)]
     counts = [
         sum(map(replay.cost, pool)) * (OWN_TABLES if replay.portfolio == name == MANY_LEVELS else 1)
         for replay in replays
@@ -141,7 +163,9 @@ def learned_order(replays: list[Replay], first: tuple[str, ...], name: str = GEN
         order.append(best)
     needed = Counter(name for replay in replays for name in replay.heavy_members)
     return order + [
-        name for name, tables in needed.most_common() if name not in order and tables > 1
+        name
+        for name, tables in needed.most_common()
+        if name in pool and name not in order and tables > 1
     ]
 
 
@@ -157,32 +181,28 @@ def write_order(name: str, order: list[str]) -> None:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--write", action="store_true")
-    parser.add_argument("--without-lightgbm", action="store_true")
     parser.add_argument("--each", action="store_true", help="also show every table")
     parser.add_argument("--real", type=Path, help="results of benchmarks.arena, to compare with")
     given = parser.parse_args()
     warnings.simplefilter("ignore")
-    tables = stored_tables(given.arena, given.text)
-    first = FIRST_WITH_TEXT if given.text else FIRST
-    replays = [
-        Replay(Bench(table, given.store, not given.without_lightgbm))
-        for table in [*tables, *suite_tables(given.set)]
-    ]
-    lists = [STRINGS] if given.text else [GENERAL, MANY_LEVELS]
-    orders = {name: learned_order(replays, first, name) for name in lists}
+    tables = stored_tables(given)
+    replays = [Replay(Bench(table, given.store, not given.without_lightgbm)) for table in tables]
+    lists = [STRINGS] if given.text else [GENERAL, MANY_LEVELS, WIDE, LONG]
+    orders = {name: learned_order(replays, name) for name in lists}
     for name, order in orders.items():
         print(f"{name}:", ", ".join(order))
         if given.write:
             write_order(name + WITHOUT_LIGHTGBM * given.without_lightgbm, order)
     errors = {}
-    for replay in replays[: len(tables)]:
+    for replay in replays:
         others = [other for other in replays if other is not replay]
         name = replay.portfolio if replay.portfolio in orders else lists[0]
         order = orders[name]
         errors[replay.name] = {
             "fitted": replay.error(order),
-            "table left out": replay.error(learned_order(others, first, name)),
+            "table left out": replay.error(learned_order(others, name)),
             "in the fixed order": replay.error(order, steers=False),
+            "without pruning": replay.error(order, prunes=False),
             "with the second layer": replay.error(order, stacks=True),
             "a quarter of the time": replay.error(order, 0.25),
             "the whole pool, untimed": replay.error(list(replay.pool), np.inf),

@@ -16,10 +16,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from multiprocessing import Pool
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from benchmarks.arena_tables import ArenaTable, read_tables, suite_tables
+from benchmarks.large_tables import BUDGETS, read_table
+from benchmarks.pools import LONG_POOL, POOL, TEXT_POOL, WIDE_POOL
 from benchmarks.text_tables import listed_tables, split_table
 from timeboxml.api.inputs import checked_table, encode_rows
 from timeboxml.arrays import Array
@@ -39,7 +42,7 @@ from timeboxml.runtime.inline import InlineExecutor
 from timeboxml.runtime.journal import Journal
 from timeboxml.runtime.limits import granted_limits
 from timeboxml.runtime.process_state import single_threaded
-from timeboxml.search.portfolio import PORTFOLIOS, WITHOUT_LIGHTGBM, candidates_of
+from timeboxml.search.portfolio import LONG, PORTFOLIOS, WITHOUT_LIGHTGBM, candidates_of
 from timeboxml.search.proposer import Candidate
 from timeboxml.search.rules import Shape, plan_for, rules_for
 from timeboxml.strategies.auto import encoded
@@ -47,29 +50,11 @@ from timeboxml.strategies.auto_blend import AutoBlend
 from timeboxml.strategies.auto_pacing import CANDIDATE_SHARE
 from timeboxml.validation.traits import Traits
 
-POOL = (
-    *("quick forest", "extra trees", "extra trees on 8 columns", "extra trees on pairs"),
-    *("small boosting", "boosting on arithmetic", "slow small boosting", "large boosting"),
-    *("boosting on pairs", "boosting on group statistics", "large boosting on group statistics"),
-    *("boosting on subsets", "linear", "linear on one-hot pairs", "linear on ranks"),
-    *("process on arithmetic", "deep process", "piecewise-linear process", "sharp network"),
-    *("network with SOAP", "smooth network with SOAP", "small network"),
-    *("network on group statistics", "network on arithmetic"),
-)
-#: The first pays for the scores of the strings, which the later ones then share.
-TEXT_POOL = (
-    *("boosting on string scores", "linear on n-grams", "linear on words", "naive Bayes on words"),
-    *("linear on string scores", "small boosting", "extra trees on string scores"),
-    *("sharp network on string scores", "network on string scores", "kernel on string scores"),
-    *("process on string scores", "piecewise-linear process on string scores"),
-    *("random boosting on string scores", "slow boosting on string scores"),
-    *("boosting on string scores and pairs", "light linear on n-grams", "stiff linear on n-grams"),
-    *("linear on n-grams and one-hot pairs", "boosting on target means"),
-)
 #: Two thirds of a training part are fitted here, so they get as much of its 30 s.
 TEXT_SECONDS = 20.0
-#: A larger table gets the list for long ones, whose gain lies in refinements that no store has.
-MOST_ROWS = 60_000
+LONG_SECONDS = 40.0
+#: Few tables are wide, so those of this many columns help to learn that list.
+WIDE_COLUMNS = 60
 
 
 class TextTable(ArenaTable):
@@ -86,9 +71,20 @@ def text_tables(folder: Path) -> list[ArenaTable]:
     return tables
 
 
-def stored_tables(folder: Path, text: bool) -> list[ArenaTable]:
-    tables = text_tables(folder) if text else read_tables(folder)
-    return [table for table in tables if len(table.y) <= MOST_ROWS]
+def long_tables(folder: Path) -> list[ArenaTable]:
+    """Likewise only their training parts."""
+    tables: list[ArenaTable] = []
+    for whole in (read_table(folder, name) for name in BUDGETS):
+        fit = whole.folds()[0][0]
+        tables.append(replace(whole, X=whole.X.iloc[fit], y=whole.y[fit], budget=LONG_SECONDS))
+    return tables
+
+
+def stored_tables(given: argparse.Namespace) -> list[ArenaTable]:
+    if given.text:
+        return text_tables(given.arena)
+    long = long_tables(given.wild) if given.wild else []
+    return [*read_tables(given.arena, given.only), *suite_tables(given.set), *long]
 
 
 @dataclass(frozen=True)
@@ -111,11 +107,11 @@ class Bench:
         encoder, problem = encoded(prepared.problem, True)
         test = encode_rows(prepared.inputs, table.X.iloc[self.test_rows], "")
         self.test_features = encoder.transform(test)
-        traits = Traits.of(problem)
+        self._traits = traits = Traits.of(problem)
         plan = plan_for(
             problem, *rules_for(Shape.of(problem, traits, CHALLENGE_CORES * table.budget))
         )
-        self.plan = plan
+        self.plan, self._has_lightgbm = plan, has_lightgbm
         settings = Settings(granted_limits(1, CHALLENGE_MEMORY_GB))
         self._session = Session(
             settings, InlineExecutor(), MemoryStore(), Journal(), Deadline(math.inf)
@@ -126,13 +122,24 @@ class Bench:
         booster = FAMILIES["lightgbm" if has_lightgbm else "hist_boosting"]
         self.stacking = Stacking.planned(self.evaluator, booster)
         models = json.loads(PORTFOLIOS.read_text(encoding="utf-8"))["models"]
-        self.pool = TEXT_POOL if isinstance(table, TextTable) else POOL
+        self.pool: tuple[str, ...] = WIDE_POOL if traits.columns >= WIDE_COLUMNS else POOL
+        if isinstance(table, TextTable):
+            self.pool = TEXT_POOL
+        elif plan.portfolio == LONG:
+            self.pool = LONG_POOL
         self.candidates = {
             name: candidate
             for name in self.pool
             for candidate in candidates_of([models[name]], traits, has_lightgbm)
         }
         self._store = DiskStore(self._folder)
+
+    def candidate(self, entry: dict[str, Any]) -> Candidate:
+        return candidates_of([entry], self._traits, self._has_lightgbm)[0]
+
+    def on_folds(self, count: int) -> Evaluator:
+        splits = self.plan.splits[:count]
+        return Evaluator(self.evaluator.problem, self._session, FAMILIES, splits, calibrates=True)
 
     def records(self) -> dict[str, Record]:
         trials = {trial.candidate: trial for trial in self._store.trials()}
@@ -145,7 +152,9 @@ class Bench:
     def fill(self) -> None:
         done = self.records()
         for name, candidate in self.candidates.items():
-            if name not in done and (trial := self._run(candidate)).prediction is not None:
+            if name in done:
+                continue
+            if (trial := self.run(candidate, self.evaluator, math.inf)).prediction is not None:
                 folds = [pickle.loads(model).predict(self.test_features) for model in trial.models]
                 linked = [trial.link.transform(fold) if trial.link else fold for fold in folds]
                 np.save(self._test_file(name), np.mean(linked, axis=0))
@@ -155,11 +164,11 @@ class Bench:
         stands_in = self.candidates[name].family == "hist_boosting"
         return self._folder / f"{name}{WITHOUT_LIGHTGBM * stands_in}.npy"
 
-    def _run(self, candidate: Candidate) -> Trial:
+    def run(self, candidate: Candidate, evaluator: Evaluator, send_bytes: float = 0) -> Trial:
         fits = len(self.evaluator.splits) + 1
         allowance = Allowance(CANDIDATE_SHARE * self.table.budget * CHALLENGE_CORES / fits)
-        limits = FoldLimits(allowance, send_bytes=math.inf)
-        evaluation = self.evaluator.evaluate(candidate, lambda split: limits)
+        limits = FoldLimits(allowance, send_bytes=send_bytes)
+        evaluation = evaluator.evaluate(candidate, lambda split: limits)
         try:
             jobs = next(evaluation)
             while True:
@@ -174,6 +183,9 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("arena", type=Path)
     parser.add_argument("--text", action="store_true", help="the folder is that of text_tables")
     parser.add_argument("store", type=Path, help="a folder outside the repository")
+    parser.add_argument("--only", action="append", help="the beginning of a table's name")
+    parser.add_argument("--wild", type=Path, help="also the tables of large_tables, from here")
+    parser.add_argument("--without-lightgbm", action="store_true")
     parser.add_argument(
         "--set",
         type=Path,
@@ -184,23 +196,20 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def _fill(store: Path, table: ArenaTable) -> str:
+def _fill(store: Path, has_lightgbm: bool, table: ArenaTable) -> str:
     # By the processor's time, so that other work on the machine changes no cost.
     with single_threaded(), using_clock(time.process_time):
-        for has_lightgbm in (True,) if isinstance(table, TextTable) else (True, False):
-            Bench(table, store, has_lightgbm).fill()
+        Bench(table, store, has_lightgbm).fill()
     return table.name
 
 
 def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--cores", type=int, default=CHALLENGE_CORES)
-    given = parser.parse_args()
+    given = arguments(__doc__).parse_args()
     warnings.simplefilter("ignore")
-    tables = [*stored_tables(given.arena, given.text), *suite_tables(given.set)]
-    with Pool(given.cores) as pool:
-        largest_first = sorted(tables, key=lambda table: -len(table.y))
-        for name in pool.imap_unordered(partial(_fill, given.store), largest_first):
+    largest_first = sorted(stored_tables(given), key=lambda table: -len(table.y))
+    fill = partial(_fill, given.store, not given.without_lightgbm)
+    with Pool(CHALLENGE_CORES) as pool:
+        for name in pool.imap_unordered(fill, largest_first):
             print(name, flush=True)
 
 

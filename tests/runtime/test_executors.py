@@ -7,6 +7,7 @@ from simulation import SimulatedExecutor
 
 from timeboxml.runtime.clock import Deadline
 from timeboxml.runtime.cluster import ClusterExecutor
+from timeboxml.runtime.forking import ForkServer
 from timeboxml.runtime.inline import InlineExecutor
 from timeboxml.runtime.jobs import Job, Status
 from timeboxml.runtime.limits import Limits
@@ -14,7 +15,7 @@ from timeboxml.runtime.pool import WorkerPool
 
 EXECUTORS = {
     "inline": InlineExecutor,
-    "workers": lambda: WorkerPool(Limits(2, 2**34)),
+    "workers": lambda: WorkerPool(Limits(2, 2**34), ForkServer()),
     "simulated": SimulatedExecutor,
 }
 TOTAL = Job(worker_jobs.total)

@@ -13,12 +13,13 @@ from timeboxml.strategies.auto_blend import AutoBlend
 from timeboxml.validation.splits import folds
 
 
-def blend_of(trials, splits=3, drifts=False, problem=None):
+def blend_of(trials, splits=3, drifts=False, problem=None, budget=np.inf):
     problem = problem or toy_problem(*toy())
     session, plan = (
         inline_session(problem),
         Plan("otherwise", "three", folds(problem, 3)[:splits], drifts),
     )
+    session.deadline = Deadline.after(budget)
     evaluator = Evaluator(problem, session, FAMILIES, plan.splits, calibrates=True)
     blend = AutoBlend(evaluator, plan)
     for candidate, costs in trials.items():
@@ -67,13 +68,15 @@ def test_models_of_earlier_origins_do_not_answer_beside_a_refit():
 
 
 @pytest.mark.parametrize(
-    ("rows", "row_seconds", "kept"), [(300, 1e-3, 0), (300, 1e-4, 3), (9000, 1e-4, 0)]
+    ("rows", "row_seconds", "budget", "kept"),
+    [(300, 1e-3, 600, 0), (300, 1e-4, 60, 3), (9000, 1e-4, 60, 0), (9000, 1e-4, 600, 3)],
 )
-def test_fold_models_are_dropped_where_they_would_slow_a_slow_blend(rows, row_seconds, kept):
+def test_fold_models_are_dropped_where_they_would_slow_a_slow_blend(
+    rows, row_seconds, budget, kept
+):
     costs = {Candidate("network"): {"row_seconds": row_seconds}}
-    blend = blend_of(costs, problem=toy_problem(*toy(rows)))
+    blend = blend_of(costs, problem=toy_problem(*toy(rows)), budget=budget)
     blend._session.settings = replace(blend._session.settings, weighs_speed=True)
-    blend._session.deadline = Deadline.after(60)
     assert [(member.refit, member.folds) for member in blend.choose(60)] == [(True, kept)]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import math
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -38,13 +39,16 @@ from timeboxml.arrays import Array, Matrix
 from timeboxml.data.atomic import write_bytes
 from timeboxml.ensemble.fitted_model import FEW_ROWS
 from timeboxml.errors import InputError, error_at
+from timeboxml.options import STRATEGIES
 from timeboxml.persistence.format1.files import upgraded_attributes
 from timeboxml.persistence.models import as_bytes, from_bytes, load_model, save_model
 from timeboxml.preparation.prepare import Prepared, prepare
 from timeboxml.preprocessing.schema.frames import plain_name
 from timeboxml.runtime.clock import Deadline, now
+from timeboxml.runtime.forking import ForkServer
 from timeboxml.runtime.journal import Journal
 from timeboxml.runtime.process_state import kept_warning_filters
+from timeboxml.strategies.preload import fork_server_for
 
 #: A pickle holds the result as an archive under this key, and so names no private class.
 _ARCHIVE = "_archive"
@@ -117,7 +121,7 @@ class AutoEstimator(Insights, Parameters):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        with kept_warning_filters:
+        with kept_warning_filters, self._early_server() as server:
             warn_caller(misalignments(X, y=y, sample_weight=sample_weight, groups=groups))
             table, types = self._typed_table(X)
             labels = self._checked_target(y)
@@ -143,7 +147,17 @@ class AutoEstimator(Insights, Parameters):
                     found += f", with a series for each {' and '.join(map(repr, prepared.series))}"
                 remedy = "give time_order to confirm it, or time_order=False for random folds"
                 warn_caller([f"{found}, so the latest ones validate; {remedy}"])
-            return self.fit_prepared(prepared, start, table, refit=bool(earlier))
+            return self.fit_prepared(prepared, start, table, bool(earlier), server)
+
+    def _early_server(self) -> AbstractContextManager[ForkServer | None]:
+        """It imports the libraries while the table is prepared, if it is sure to be needed.
+
+        A user's own code may yet extend the import path, of which the server takes a copy.
+        """
+        local = self.executor is None and not (self.components or self.extra_models)
+        if local and self.strategy in STRATEGIES and math.isfinite(self._budget()):
+            return closing(fork_server_for(self.strategy))
+        return nullcontext()
 
     def _resumes_earlier_release(self) -> bool:
         if not self.checkpoint:
@@ -153,7 +167,12 @@ class AutoEstimator(Insights, Parameters):
         return is_of_earlier_release(Path(self.checkpoint))
 
     def fit_prepared(
-        self: Self, prepared: Prepared, start: float, table: Any = None, refit: bool = False
+        self: Self,
+        prepared: Prepared,
+        start: float,
+        table: Any = None,
+        refit: bool = False,
+        server: ForkServer | None = None,
     ) -> Self:
         """For the command line, which prepares its file itself. The budget counts from `start`."""
         # Late, so that predicting never imports the search.
@@ -171,7 +190,7 @@ class AutoEstimator(Insights, Parameters):
         if search:
             members = refit_members(search, prepared.problem, settings, budget)
             settings = replace(settings, members=members, max_trials=None)
-        fitting = Fitting(prepared, settings, journal, start, Deadline(start + budget))
+        fitting = Fitting(prepared, settings, journal, start, Deadline(start + budget), server)
         result = fitting.reviewed(None if refit else self.checkpoint, limits.part_bytes)
         if refit and not result.record.blend:
             cause = result.record.notes.get("prior_reason", "no member finished")

@@ -15,6 +15,7 @@ from timeboxml.engine.trials import TrialStore
 from timeboxml.preparation.bounds import Bounds
 from timeboxml.preparation.prepare import Prepared
 from timeboxml.runtime.clock import Deadline, now
+from timeboxml.runtime.forking import ForkServer
 from timeboxml.runtime.journal import Account, Journal
 from timeboxml.strategies import run
 
@@ -29,6 +30,7 @@ class Fitting:
     journal: Journal
     start: float
     end: Deadline
+    server: ForkServer | None = None
 
     def plain(self) -> FitResult:
         return self._result(self._searched(self.end, None), None, {})
@@ -74,7 +76,7 @@ class Fitting:
 
     def _searched(self, deadline: Deadline, store: TrialStore | None) -> Answer:
         problem, settings, bounds = self.prepared.problem, self.settings, self.prepared.bounds
-        answer = run.fit(problem, settings, deadline, self.journal, store)
+        answer = run.fit(problem, settings, deadline, self.journal, store, self.server)
         if bounds == Bounds():
             return answer
         held = answer.validation

@@ -40,7 +40,8 @@ INTERRUPTED_SECONDS = 1.0
 
 
 def reserved_seconds(budget: float) -> float:
-    return min(RESERVED_SHARE * budget, AMPLE_SECONDS + AMPLE_SHARE * budget, MOST_RESERVED_SECONDS)
+    ample = max(AMPLE_SECONDS, AMPLE_SHARE * budget)
+    return min(RESERVED_SHARE * budget, ample, MOST_RESERVED_SECONDS)
 
 
 def review_deadline(end: Deadline, budget: float, interrupted: bool) -> Deadline:

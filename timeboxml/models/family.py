@@ -92,8 +92,10 @@ class ModelFamily:
     keeps_time: bool = False
     #: Whether one fit gains from the setting `threads`.
     uses_threads: bool = False
-    #: Its rounds are averaged, as a forest's trees are, and not added up.
+    #: Its rounds are averaged, as a forest's trees are.
     averages_rounds: bool = False
+    #: Its rounds are added up, as a booster's are, so more of them continue the same model.
+    adds_rounds: bool = False
     #: From a candidate's settings: whether its model stores rows, unless it is told `merged`.
     stores_rows: Callable[[Mapping[str, Any]], bool] = never
     #: Its cost grows as this power of the rows.

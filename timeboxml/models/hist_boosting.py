@@ -102,4 +102,5 @@ HIST_BOOSTING = ModelFamily(
     gains_from_bagging=True,
     keeps_time=True,
     uses_threads=True,
+    adds_rounds=True,
 )

@@ -48,7 +48,9 @@ def _fit(given: FitArguments) -> Fitted:
         "bagging_freq": int("row_share" in settings),
         "lambda_l2": settings["l2"],
         "extra_trees": settings.get("random_splits", False),
-        "max_bin": boosting.bins(given),
+        "max_bin": min(settings.get("bins", 255), boosting.bins(given)),
+        "feature_fraction_bynode": settings.get("node_columns", 1.0),
+        "path_smooth": settings.get("smoothing", 0.0),
         "bin_construct_sample_cnt": 20_000,
         # Left to itself LightGBM picks a layout by timing both, which a seed does not fix.
         "force_col_wise": isinstance(train.features, np.ndarray),
@@ -77,7 +79,7 @@ def _fit(given: FitArguments) -> Fitted:
 
     for done in range(1, most + 1):
         booster.update()
-        late = stop.remaining <= best_round * leaves * LEAF_SECONDS
+        late = stop.remaining <= min(done, best_round + stride) * leaves * LEAF_SECONDS
         if late or done in (1, most) or done % stride == 0:
             loss = booster.eval_valid(feval)[0][2] if validation else -done
             if loss < best_loss - least_gain:
@@ -100,4 +102,5 @@ LIGHTGBM = ModelFamily(
     gains_from_bagging=True,
     keeps_time=True,
     uses_threads=True,
+    adds_rounds=True,
 )

@@ -6,6 +6,8 @@ A model grows overconfident before it stops ranking better, and calibration late
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 from scipy.special import logit
 
@@ -29,7 +31,11 @@ class StoppingLoss:
         # In time order, overconfidence is a sign of drift, which only grows after these rows.
         plain = rows.target.is_regression or given.settings.get("drifts")
         self._link = None if plain else link_for(rows.target, given.loss)
-        self._prior = raw_mean(given.train.target, given.train.weights)
+        self._train = given.train
+
+    @cached_property
+    def _prior(self) -> Array:
+        return raw_mean(self._train.target, self._train.weights)
 
     def __call__(self, prediction: Array) -> float:
         """`prediction` is for the validation rows."""

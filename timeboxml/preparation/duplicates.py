@@ -8,7 +8,7 @@ from timeboxml.arrays import Array, Matrix
 
 #: With fewer groups there would be too little left to split.
 FEWEST_GROUPS = 20
-_BLOCK_COLUMNS, _PROBED_CELLS = 16, 2_000_000
+_FIRST_COLUMNS, _BLOCK_COLUMNS, _PROBED_CELLS = 3, 16, 2_000_000
 
 
 def with_duplicates_grouped(features: Matrix, groups: Array | None) -> Array | None:
@@ -38,9 +38,10 @@ def _numbered(features: Matrix) -> Array:
         return _by_first_row(np.diff(sums[features.indptr]))
     keys, alike = np.zeros(len(features), np.uint64), np.arange(len(features))
     # Most rows are told apart by their first columns, so the others are seldom read.
-    for start in range(0, features.shape[1], _BLOCK_COLUMNS):
+    starts = [0, *range(_FIRST_COLUMNS, features.shape[1], _BLOCK_COLUMNS)]
+    for start, stop in zip(starts, [*starts[1:], None]):
         own = keys[alike]
-        for column in features[alike, start : start + _BLOCK_COLUMNS].T:
+        for column in features[alike, start:stop].T:
             own = _mixed(own + _hashed(column) + np.uint64(1))
         keys[alike] = own
         _, which, counts = np.unique(own, return_inverse=True, return_counts=True)

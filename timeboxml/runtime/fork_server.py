@@ -21,7 +21,9 @@ from timeboxml.runtime.jobs import failure, run_job
 from timeboxml.runtime.shared import map_shared
 
 #: Libraries import these whenever they are installed. Few jobs need them; they cost seconds.
-_NOT_PRELOADED = ("pandas", "pyarrow", "polars", "dask", "distributed", "matplotlib", "graphviz")
+_NOT_PRELOADED = (
+    *("pandas", "pyarrow", "polars", "dask", "distributed", "matplotlib", "graphviz", "rich"),
+)
 
 
 def serve(control_descriptor: int, data_descriptor: int, modules: list[str]) -> None:

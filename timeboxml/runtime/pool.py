@@ -5,20 +5,17 @@ from __future__ import annotations
 import itertools
 import os
 import signal
-import socket
-import subprocess
 import tempfile
 from collections import deque
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
 
 from timeboxml.runtime.clock import Deadline, Stopwatch
 from timeboxml.runtime.executor import Executor
+from timeboxml.runtime.forking import ForkServer
 from timeboxml.runtime.jobs import NEVER_STARTED, Job, Outcome, Status
-from timeboxml.runtime.launch import python_command
-from timeboxml.runtime.limits import Limits, thread_environment
+from timeboxml.runtime.limits import Limits
 from timeboxml.runtime.memory import MemoryGauge, resident_bytes
 from timeboxml.runtime.shared import write_shared
 
@@ -40,32 +37,29 @@ class _Worker:
 class WorkerPool(Executor):
     """One single-threaded worker per core."""
 
-    def __init__(self, limits: Limits, preload: Sequence[str] = ()) -> None:
+    def __init__(self, limits: Limits, server: ForkServer) -> None:
+        """Closing it closes the `server`."""
         self.limits, self.workers, self.most_threads = limits, limits.cores, limits.cores
-        self._preload = list(preload)
+        self._server = server
         self._workers: list[_Worker] = []
         self._queue: deque[tuple[int, Job]] = deque()
         self._finished: dict[int, Outcome] = {}
         self._tickets = itertools.count()
         self._gauge = MemoryGauge()
         self._next_memory_check = Deadline.after(0)
-        # A file without a name cannot be left behind, however this process ends.
-        self._data = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        self._start_fork_server()
 
     def close(self) -> None:
-        self._stop_fork_server()
-        self._data.close()
+        self._server.close()
 
     def share(self, value: object) -> None:
         try:
-            with open(self._data.fileno(), "wb", closefd=False) as file:
+            with open(self._server.data.fileno(), "wb", closefd=False) as file:
                 write_shared(value, file)
         except OSError as error:
             cause = f"the temporary folder cannot hold the data ({error.strerror})"
             problem = f"{cause}; free some space, or set TMPDIR"
             raise OSError(error.errno, problem, tempfile.gettempdir()) from None
-        self._workers = [self._new_worker() for _ in range(self.limits.cores)]
+        self._workers = [_Worker(self._server.fork()) for _ in range(self.limits.cores)]
 
     def await_workers(self, deadline: Deadline) -> None:
         while not deadline.passed and any(worker.pid is None for worker in self._workers):
@@ -77,7 +71,7 @@ class WorkerPool(Executor):
 
     def memory_bytes(self) -> int:
         workers = [worker.pid for worker in self._workers if worker.pid]
-        return self._gauge.measure([os.getpid(), self._fork_server.pid, *workers])
+        return self._gauge.measure([os.getpid(), self._server.pid, *workers])
 
     def submit(self, job: Job) -> int:
         ticket = next(self._tickets)
@@ -106,37 +100,6 @@ class WorkerPool(Executor):
         for worker in self._workers:
             self._replace(worker, Status.TIMEOUT, "interrupted")
         self._finished.clear()
-
-    def _start_fork_server(self) -> None:
-        self._control, theirs = socket.socketpair()
-        with theirs:
-            descriptors = (theirs.fileno(), self._data.fileno())
-            self._fork_server = subprocess.Popen(
-                python_command(
-                    "timeboxml.runtime.fork_server", "serve", *descriptors, self._preload
-                ),
-                pass_fds=descriptors,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                env={**os.environ, **thread_environment(1)},
-                start_new_session=True,
-            )
-
-    def _stop_fork_server(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._fork_server.pid, signal.SIGKILL)
-        self._fork_server.wait()
-        self._control.close()
-
-    def _new_worker(self) -> _Worker:
-        if self._fork_server.poll() is not None:
-            self._stop_fork_server()
-            self._start_fork_server()
-        ours, theirs = socket.socketpair()
-        # If the fork server has just died, the connection closes and the worker is replaced.
-        with theirs, suppress(ConnectionError):
-            socket.send_fds(self._control, [b"w"], [theirs.fileno()])
-        return _Worker(Connection(ours.detach()))
 
     def _step(self, deadline: Deadline) -> None:
         connections = [worker.connection for worker in self._workers]
@@ -187,7 +150,7 @@ class WorkerPool(Executor):
         worker.connection.close()
         if worker.ticket is not None:
             self._finish(worker.ticket, Outcome(status, None, worker.watch.seconds, detail))
-        self._workers[self._workers.index(worker)] = self._new_worker()
+        self._workers[self._workers.index(worker)] = _Worker(self._server.fork())
 
     def _finish(self, ticket: int, outcome: Outcome) -> None:
         self.busy_seconds += outcome.seconds

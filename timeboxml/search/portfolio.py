@@ -11,16 +11,17 @@ from timeboxml.search.proposer import Candidate, Result
 from timeboxml.validation.traits import Traits
 
 PORTFOLIOS = Path(__file__).with_name("portfolios.json")
-GENERAL, MANY_LEVELS, LONG = "otherwise", "many levels", "long"
+GENERAL, MANY_LEVELS, WIDE, LONG = "otherwise", "many levels", "wide", "long"
 #: Ends the name of a list that replaces another where scikit-learn must do the boosting.
 WITHOUT_LIGHTGBM = ", without LightGBM"
 #: Where strings have parts, one of these goes before the table's list. The first is learned, and
 #: serves tables like those that it was learned from.
 STRINGS, FIRST_ON_STRINGS = "strings", "first on strings"
-_LIKE_TEXT_TABLES = (GENERAL, MANY_LEVELS, "wide", LONG)
+_LIKE_TEXT_TABLES = (GENERAL, MANY_LEVELS, WIDE, LONG)
 #: Where strings have embeddings, this goes before those.
 EMBEDDINGS = "embeddings"
-#: The order follows the blend from so many results on.
+#: The order of these follows the blend, from so many results on.
+STEERED = (GENERAL, MANY_LEVELS)
 #: A model's claim is its family's weight, and this much more.
 FIXED_TRIALS, LEAST_CLAIM = 4, 0.1
 UNTRIED_WEIGHT = 0.3

@@ -10,7 +10,7 @@ from typing import Callable
 import numpy as np
 
 from timeboxml.arrays import Array
-from timeboxml.search.portfolio import GENERAL, LONG, MANY_LEVELS
+from timeboxml.search.portfolio import GENERAL, LONG, MANY_LEVELS, WIDE
 from timeboxml.validation.given_splits import given_splits
 from timeboxml.validation.problem import Problem
 from timeboxml.validation.splits import Split, bounded_holdout, folds, origin_share, rolling_origins
@@ -92,7 +92,7 @@ _PORTFOLIO_RULES: tuple[tuple[str, Callable[[Shape], bool]], ...] = (
     ("chronological", lambda s: s.chronological),
     (LONG, lambda s: s.is_long and not s.traits.has("wide")),
     (MANY_LEVELS, lambda s: s.traits.has("many_levels")),
-    ("wide", lambda s: s.traits.has("wide")),
+    (WIDE, lambda s: s.traits.has("wide")),
     (GENERAL, lambda s: True),
 )
 #: Likewise: the name, how many folds of five or origins in time are run, and the test.

@@ -21,6 +21,8 @@ RUNNER_UP_CLAIM, CLAIM_PER_GAIN = 0.7, 0.5
 REFINEMENT_CLAIM = 3.0
 #: The portfolio's later models gain little, so after this many they share the time with refining.
 OPENING_TRIALS, LONG_OPENING_TRIALS = 14, 5
+#: Before so many results the blend is of the list's first models, which are not worth refining.
+FEWEST_REFINED_AMONG = 5
 #: An improvement counts as one gain if it closes this share of the gap to a perfect score.
 GAIN_UNIT = 0.02
 
@@ -72,9 +74,8 @@ class Tuning:
             return candidate
         if self._arms is None:
             if None in self._out.values():
-                # Too little is known to say which families lead. On a clock no core should idle,
-                # but the list's first models, whose results it waits for, are not worth refining.
-                worthwhile = self._by_seconds and len(listed) >= LONG_OPENING_TRIALS
+                # Too little is known to say which families lead. On a clock no core should idle.
+                worthwhile = self._by_seconds and len(listed) >= FEWEST_REFINED_AMONG
                 return self._from(self._refining) if worthwhile else None
             self._arms = self._open_arms()
         arms = sorted(self._arms, key=lambda arm: (arm.spent + arm.typical) / arm.claim)

@@ -28,8 +28,7 @@ from timeboxml.preprocessing.steps import Chain, Columns
 from timeboxml.search.constraints import keeps_constraints
 from timeboxml.search.halving import SuccessiveHalving
 from timeboxml.search.portfolio import (
-    GENERAL,
-    MANY_LEVELS,
+    STEERED,
     Portfolio,
     Weights,
     portfolio_candidates,
@@ -181,7 +180,7 @@ def _proposer(
         listed = [one for one in listed if keeps_constraints(one, problem)]
     plain, scaled = own[: len(own) // 2], own[len(own) // 2 :]
     listed = list(dict.fromkeys([*plain, *listed[:2], *scaled, *listed[2:]]))
-    steers = plan.portfolio in (GENERAL, MANY_LEVELS) and not (own or problem.strings)
+    steers = plan.portfolio in STEERED and not (own or problem.strings)
     steering = weights if steers else None
     portfolio: Proposer = Portfolio(listed, steering)
     if problem.target.is_regression:

@@ -24,6 +24,7 @@ from timeboxml.ensemble.blending import (
 from timeboxml.ensemble.thinning import thinned_weights
 from timeboxml.metrics.losses import Squared
 from timeboxml.models.family import ModelFamily
+from timeboxml.options import DEFAULT_FIT_BUDGET
 from timeboxml.runtime.jobs import Status
 from timeboxml.search.proposer import Candidate, non_defaults
 from timeboxml.search.rules import Plan
@@ -34,13 +35,13 @@ KEPT_PER_KIND, KEPT = 3, 36
 SMALLEST_WEIGHT = 0.015
 #: Drift does not explain a loss of more than this many times the best one's.
 DRIFT_LOSS_RATIO = 1.5
-#: A refit that cannot stop early must not fail, so it is planned with this much to spare.
+#: A refit that cannot stop early, and has no fold models to fall back on, gets this much to spare.
 REFIT_SAFETY = 1.3
 #: A refitted forest stands in for all its fold models, so it gets more trees than any of them.
 REFIT_TREES_FACTOR = 2.0
 #: A blend averages variance away, so its boosters do best past their own best round. For classes,
 #: stopping by the calibrated loss goes that far already.
-REFIT_ROUNDS_FACTOR, BOOSTERS = 1.5, ("lightgbm", "hist_boosting")
+REFIT_ROUNDS_FACTOR = 1.5
 #: What a refit, or the fold models beside it, add per unit of weight.
 BAGGING_WORTH = 0.05
 #: After one fold a refit brings rows that no model has seen. It adds this times their share.
@@ -50,7 +51,8 @@ HANDLING_FACTOR = 2.0
 #: For each output: a blend that predicts a row within this time of one core is fast enough.
 FREE_ROW_SECONDS = 1e-4
 #: Under so many rows that time grows, by up to this factor. Averaging more models gains most there,
-#: and a call's fixed cost inflates what is measured for a row.
+#: and a call's fixed cost inflates what is measured for a row. Within the same bound it grows with
+#: a budget beyond the default, since whoever waits longer asks for accuracy.
 FEW_ROWS, MOST_FREE_FACTOR = 8000, 8.0
 #: Fold models may make a blend of refits this much slower.
 BAGGING_SLOWDOWN = 1.3
@@ -94,6 +96,7 @@ class AutoBlend:
         self.heard_of: set[str] = set()
         self._evaluator, self._session, self.plan = evaluator, evaluator.session, plan
         self._footprint = Footprint(evaluator)
+        self._patience = max(1.0, self._session.deadline.remaining / DEFAULT_FIT_BUDGET)
         self._losses: dict[Trial, float] = {}
         self._weighted: dict[Candidate, float] | None = {}
         self._refit_worth = (
@@ -158,8 +161,8 @@ class AutoBlend:
         evaluator, problem = self._evaluator, self._evaluator.problem
         if not (self._session.settings.weighs_speed and self._session.timed) or self.plan.drifts:
             return members
-        free = FREE_ROW_SECONDS * problem.target.width
-        free *= min(MOST_FREE_FACTOR, max(1.0, FEW_ROWS / problem.rows))
+        factor = max(1.0, FEW_ROWS / problem.rows) * self._patience
+        free = FREE_ROW_SECONDS * problem.target.width * min(MOST_FREE_FACTOR, factor)
         shares = np.array([member.weight for member in members])
         weights = thinned_weights(
             [member.trial.validated for member in members],
@@ -234,23 +237,26 @@ class AutoBlend:
         # No time is booked for these rounds: the clock may cut them, and a refit skips validation.
         if ample_time and self._overshoots(family):
             more *= REFIT_ROUNDS_FACTOR
-        safety = 1.0 if family.keeps_time else REFIT_SAFETY
+        safety = 1.0 if family.keeps_time or trial.models else REFIT_SAFETY
         predicting = self._predict_seconds(trial, more * growth + folds)
         rounds = math.ceil(trial.rounds * more)
         return Member(trial, weight, True, rounds, safety * cost + 0.03, predicting, folds)
 
     def _overshoots(self, family: ModelFamily) -> bool:
         plain = isinstance(self._evaluator.problem.metric.training_loss, Squared)
-        blended = self.plan.folds_stand_in and not self._footprint.is_limited
-        return family.name in BOOSTERS and plain and blended
+        return family.adds_rounds and plain and self._averages_freely
+
+    @property
+    def _averages_freely(self) -> bool:
+        """Not under limits, where one refit takes the room and time of one fold model."""
+        return self.plan.folds_stand_in and not self._footprint.is_limited
 
     def _preferred(self, trial: Trial, weight: float) -> Member:
         # Successive halving spends the time on promotions, unless the held-out rows are the latest.
         if trial.models and self.plan.sample_rows and not self.plan.drifts:
             return self.as_it_is(trial, weight)
         bagged = self._evaluator.families[trial.candidate.family].gains_from_bagging
-        # One refit takes the room and the time of one fold model, not of six.
-        bagged &= self.plan.folds_stand_in and not self._footprint.is_limited
+        bagged &= self._averages_freely
         return self._refitted(trial, weight, len(trial.models) * bagged)
 
     def _cheapest(self, trial: Trial, weight: float) -> Member:

@@ -1,4 +1,4 @@
-"""How much a trial of strategy `auto` may spend, and when it is pruned."""
+"""How much a trial of strategy `auto` may spend."""
 
 from __future__ import annotations
 
@@ -6,18 +6,17 @@ import math
 from dataclasses import replace
 from functools import partial
 
-from timeboxml.arrays import Array
 from timeboxml.engine.distillation import Distillation
 from timeboxml.engine.evaluator import Evaluation, Evaluator, FoldLimits
 from timeboxml.engine.time_plan import TimePlan
 from timeboxml.engine.trials import Trial
 from timeboxml.models.allowance import Allowance
-from timeboxml.models.seasonal_naive import SEASONAL_NAIVE
 from timeboxml.runtime.cache import array_bytes
 from timeboxml.runtime.clock import Deadline
 from timeboxml.search.halving import Outlook
 from timeboxml.search.proposer import Candidate
 from timeboxml.strategies.auto_blend import AutoBlend
+from timeboxml.strategies.auto_pruning import Pruning
 from timeboxml.validation.splits import Split
 
 #: Of all cores' time: what one candidate may take over all its folds, and a refit.
@@ -34,10 +33,6 @@ PREDICT_SHARE = 0.08
 DISTILLING_SHARE = 0.15
 #: Of the size allowed for a final model: the largest fold models of a trial that are worth sending.
 FOLD_MODELS_SHARE = 1 / 16
-#: A first fold whose loss is this many times the best one's ends the trial.
-HOPELESS_RATIO = 1.3
-#: So does one behind the worst kept of its kind by this share, over the root of the rows.
-RIVAL_NOISE = 0.7
 #: Of the time left: when a trial that has all of it stops growing, to be scored and sent in time.
 PROMOTION_SHARE = 0.93
 #: Copies of its rows that a fit holds at its peak, and the share of the memory for all fits.
@@ -50,7 +45,7 @@ class Pacing:
         #: By family: why its last failed trial did.
         self.failures: dict[str, str] = {}
         self._evaluator, self._session, self._blend = evaluator, evaluator.session, blend
-        self._least_first_loss = math.inf
+        self._pruning = Pruning(evaluator, blend)
         self._granted: dict[Candidate, float] = {}
         #: Until when each running trial that has all the time left may count on it.
         self._promised: dict[Candidate, Deadline] = {}
@@ -70,7 +65,7 @@ class Pacing:
             limits, seconds = partial(self._limits, candidate, allowance), allowance.seconds
         self._granted[candidate] = seconds
         trial = yield from self._evaluator.evaluate(
-            candidate, limits, partial(self._prune, candidate)
+            candidate, limits, partial(self._pruning.estimate, candidate)
         )
         self._promised.pop(candidate, None)
         if trial.prediction is None:
@@ -158,23 +153,3 @@ class Pacing:
         if not family.is_own and (not has_answer or screens or family.keeps_time):
             seconds = math.inf
         return FoldLimits(replace(allowance, until=self.stop()), seconds, send_bytes)
-
-    def _prune(self, candidate: Candidate, prediction: Array) -> float | None:
-        """An estimate of the score if the first fold shows that the others would not pay."""
-        problem, rows = self._evaluator.problem, self._evaluator.splits[0].score
-        loss = problem.loss(rows, prediction)
-        self._least_first_loss = min(loss, self._least_first_loss)
-        if candidate.family == SEASONAL_NAIVE.name:  # It is the reference, and needs a score.
-            return None
-        if rival := self._blend.rival(candidate):
-            theirs = self._evaluator.first_fold(rival.validated)
-            if loss > (1 + RIVAL_NOISE / math.sqrt(len(rows))) * problem.loss(rows, theirs):
-                ours, their = (self._evaluator.score_on(rows, one) for one in (prediction, theirs))
-                return rival.merit + min(0.0, ours - their)
-        # Few rows tell less, and any model may get a row or two wrong.
-        ratio = HOPELESS_RATIO + 4 / math.sqrt(len(rows))
-        slack = 2 / len(rows) * problem.trivial_loss(rows)
-        if not self._blend.kept or loss <= ratio * self._least_first_loss + slack:
-            return None
-        # An easy first fold must not rank it above models that ran them all.
-        return min(self._evaluator.score_on(rows, prediction), self._blend.kept[-1].merit)

@@ -27,11 +27,13 @@ from timeboxml.runtime.cache import array_bytes
 from timeboxml.runtime.clock import Deadline, Stopwatch
 from timeboxml.runtime.cluster import ClusterExecutor
 from timeboxml.runtime.executor import Executor
+from timeboxml.runtime.forking import ForkServer
 from timeboxml.runtime.inline import InlineExecutor
 from timeboxml.runtime.journal import Account, Journal
 from timeboxml.runtime.memory import resident_bytes
 from timeboxml.runtime.pool import MEMORY_CEILING, WorkerPool
 from timeboxml.runtime.process_state import quiet_libraries, single_threaded
+from timeboxml.strategies.preload import fork_server_for, module_of
 from timeboxml.validation.problem import Problem
 
 #: Importing scikit-learn takes about this long, and cannot be interrupted.
@@ -52,8 +54,6 @@ PARENT_COPIES, WORKER_COPIES = 3, 2
 STORE_MEMORY_SHARE = 1 / 64
 #: The most data, and the least spare memory, with which fits may run in the calling process.
 INLINE_BYTES, INLINE_SPARE_BYTES = 2**20, 2**31
-#: The imputer imports pandas on first use, which would be measured as every pipeline's cost.
-_ALSO_PRELOADED = {"dsge": ["pandas"]}
 
 
 def fit(
@@ -62,9 +62,12 @@ def fit(
     deadline: Deadline,
     journal: Journal,
     store: TrialStore | None = None,
-    executor: Executor | None = None,
+    executor: Executor | ForkServer | None = None,
 ) -> Answer:
-    """End early enough to predict `settings.predict_rows` rows by the deadline."""
+    """End early enough to predict `settings.predict_rows` rows by the deadline.
+
+    A fork server, if one was started ahead, must be that of the strategy.
+    """
     store = store or MemoryStore(STORE_MEMORY_SHARE * settings.limits.memory_bytes)
     problem = replace(problem, seed=store.settled("seed", problem.seed))
     journal.note(strategy=settings.strategy, metric=problem.metric.name, answer="prior")
@@ -168,17 +171,17 @@ def _run_strategy(
     deadline: Deadline,
     journal: Journal,
     store: TrialStore,
-    executor: Executor | None,
+    executor: Executor | ForkServer | None,
 ) -> Answer:
-    name = f"timeboxml.strategies.{settings.strategy}"
+    name = module_of(settings.strategy)
     hurried = not _has_sklearn() and deadline.remaining < CROWDED_IMPORT_SECONDS
     if settings.cluster is not None:
         executor = ClusterExecutor(settings.cluster, name)
-    elif executor is None:
-        inline = hurried or _runs_inline(problem, settings, deadline)
-        # The pool starts first, so that it and this process import scikit-learn side by side.
-        preload = [name, *_ALSO_PRELOADED.get(settings.strategy, [])]
-        executor = InlineExecutor() if inline else WorkerPool(settings.limits, preload)
+    elif executor is None and (hurried or _runs_inline(problem, settings, deadline)):
+        executor = InlineExecutor()
+    elif not isinstance(executor, Executor):
+        # The server starts first, so that it and this process import scikit-learn side by side.
+        executor = WorkerPool(settings.limits, executor or fork_server_for(settings.strategy))
     with executor:
         session = Session(settings, executor, store, journal, deadline)
         importing = Stopwatch()
