@@ -1,7 +1,6 @@
 """timeboxml and its peers on any suite, under the same limits. It resumes.
 
 A system is NAME@SECONDS. NAME is a strategy or a peer, which runs from its template.
-`other` is auto as it is in the checkout that --other names, such as an earlier release.
 """
 
 from __future__ import annotations
@@ -71,11 +70,9 @@ def run_system(system: str, source: Source, given: argparse.Namespace) -> dict[s
         if name in PEERS:
             environments = given.output.resolve() / "environments"
             options = peer_options(name, float(seconds), output / "entry", environments)
-        elif name == "other":
-            options = Options(given.other, float(seconds), python=given.other_python)
         else:
             options = Options(None, float(seconds))
-        extras = {"strategy": "auto" if name == "other" else name, "seed": given.seed}
+        extras = {"strategy": name, "seed": given.seed}
         options = replace(options, only=[source.name], extras=extras)
         [record] = ingest(source.folder, output, options, Progress())
         references = find_references(given.suite / "reference", [source.name])
@@ -94,7 +91,7 @@ def summarise(results: pd.DataFrame, output: Path) -> None:
         {system: table[system].dropna().to_dict() for system in table}, list(table.index)
     )
     table = table[[standing.entrant for standing in ranked]]
-    peers = [system for system in table if not system.startswith((*STRATEGIES, "other"))]
+    peers = [system for system in table if not system.startswith(STRATEGIES)]
     level = table.ge(table[peers].max(axis=1) - LEVEL, axis=0).sum()
     table.loc["mean score"] = table.mean()
     table.loc["mean rank"] = [standing.mean_rank for standing in ranked]
@@ -134,8 +131,6 @@ def stored_run(system: str, source: Source, given: argparse.Namespace) -> dict[s
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", action="append", default=[], help="a name; may be repeated")
-    parser.add_argument("--other", type=Path, help="another checkout")
-    parser.add_argument("--other-python", help="its interpreter, if it cannot run in this one")
     parser.add_argument("--seed", type=int, default=0)
 
 

@@ -2,11 +2,9 @@
 
     python -m benchmarks.time_tables errors DATA OUT.jsonl [--budget 30]
     python -m benchmarks.time_tables backtests DATA OUT.jsonl [--budget 10]
-    python -m benchmarks.time_tables undated DATA OUT --other CHECKOUT [--budget 20]
 
 DATA has wild/ (tables.tsv, errors.csv and the tables) and tables/bike.csv. Runs that OUT has
-already are not repeated. `undated` gives the tables to `Entry` without their time column, here and
-in another checkout.
+already are not repeated.
 """
 
 from __future__ import annotations
@@ -22,11 +20,8 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from benchmarks import compare
+from benchmarks.compare import add_run_options
 from timeboxml import AutoClassifier, AutoRegressor
-from timeboxml.challenge.ingestion import select_sources
-from timeboxml.data.task import Task
-from timeboxml.data.writer import Labelled, write_dataset
 
 #: A back-test fits the rows before each of these shares, and predicts a third as many.
 CUTS = (0.75, 0.65, 0.55, 0.45, 0.35)
@@ -73,42 +68,6 @@ def measured(
     return {**result, "error": classes - score}
 
 
-def without_dates(name: str, path: Path, column: str, classes: bool) -> Labelled:
-    X = pd.read_csv(path, keep_default_na=False, na_values=[""])
-    times = pd.to_datetime(X.pop(column)).sort_values(kind="stable")
-    X = X.loc[times.index]
-    y, texts = X.pop(X.columns[-1]), X.columns.difference(X.select_dtypes("number").columns)
-    X = X.assign(**{text: pd.factorize(X[text])[0] for text in texts})
-    return Labelled(
-        name,
-        X.to_numpy(float),
-        y.to_numpy(),
-        Task.BINARY if classes else Task.REGRESSION,
-        "auc_metric" if classes else "r2_metric",
-        categorical=X.columns.get_indexer(texts).tolist(),
-        chronological=True,
-        times=times.to_numpy(),
-    )
-
-
-def compare_undated(given: argparse.Namespace) -> None:
-    given.suite = given.output.resolve() / "suite"
-    listed = tables(given.data, with_bike=True)
-    for name in given.only or listed:
-        if not (given.suite / "input" / name).exists():
-            write_dataset(without_dates(name, *listed[name]), given.suite, 1 - CUTS[0], seed=0)
-    systems = [f"{name}@{given.budget:g}" for name in ("auto", "other")[: 1 + bool(given.other)]]
-    sources = select_sources(given.suite / "input", given.only)
-    runs = [compare.stored_run(system, source, given) for source in sources for system in systems]
-    scores = pd.DataFrame(runs).pivot(index="set", columns="system", values="score").astype(float)
-    if given.other:
-        # Of the RMSE, from R2, or of 1 - AUC, from the challenge's 2 AUC - 1.
-        powers = [1 if listed[name][2] else 0.5 for name in scores.index]
-        scores["error ratio"] = ((1 - scores[systems[0]]) / (1 - scores[systems[1]])) ** powers
-        scores.loc["median"] = scores.median()
-    print(scores.round(4).to_string())
-
-
 def summary(runs: pd.DataFrame, data: Path, mode: str) -> None:
     if mode == "backtests":
         print(runs.groupby("table")[["in_range", "covered"]].mean().round(3))
@@ -123,16 +82,13 @@ def summary(runs: pd.DataFrame, data: Path, mode: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("mode", choices=["errors", "backtests", "undated"])
+    parser.add_argument("mode", choices=["errors", "backtests"])
     parser.add_argument("data", type=Path)
     parser.add_argument("output", type=Path)
     parser.add_argument("--budget", type=float, default=30)
-    compare.add_run_options(parser)
+    add_run_options(parser)
     given = parser.parse_args()
     warnings.simplefilter("ignore")
-    if given.mode == "undated":
-        compare_undated(given)
-        return
     given.output.touch()
     done, runs = list(map(json.loads, given.output.read_text().splitlines())), []
     back = given.mode == "backtests"

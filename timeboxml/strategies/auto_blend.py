@@ -53,7 +53,7 @@ FREE_ROW_SECONDS = 1e-4
 #: Under so many rows that time grows, by up to this factor. Averaging more models gains most there,
 #: and a call's fixed cost inflates what is measured for a row. Within the same bound it grows with
 #: a budget beyond the default, since whoever waits longer asks for accuracy.
-FEW_ROWS, MOST_FREE_FACTOR = 8000, 8.0
+SLOWER_UNDER_ROWS, MOST_FREE_FACTOR = 8000, 8.0
 #: Fold models may make a blend of refits this much slower.
 BAGGING_SLOWDOWN = 1.3
 #: On so many rows, early stopping flatters a model too little to be worth a copy of them.
@@ -161,7 +161,7 @@ class AutoBlend:
         evaluator, problem = self._evaluator, self._evaluator.problem
         if not (self._session.settings.weighs_speed and self._session.timed) or self.plan.drifts:
             return members
-        factor = max(1.0, FEW_ROWS / problem.rows) * self._patience
+        factor = max(1.0, SLOWER_UNDER_ROWS / problem.rows) * self._patience
         free = FREE_ROW_SECONDS * problem.target.width * min(MOST_FREE_FACTOR, factor)
         shares = np.array([member.weight for member in members])
         weights = thinned_weights(
