@@ -1,7 +1,8 @@
 """Learns a portfolio from `replay_store`'s trials, as TabRepo does, and replays searches.
 
 Models join in the order of their gain per second on the validation rows. The test rows only judge
-the result. `--write` puts that order into portfolios.json.
+the result. `--write` puts that order into portfolios.json, except for wide and for long tables:
+there are too few of those for their lists to hold on a table that is left out.
 With `--without-lightgbm` all this is done for the platforms that lack it, and with `--text` for
 tables with text.
 """
@@ -191,7 +192,7 @@ def main() -> None:
     orders = {name: learned_order(replays, name) for name in lists}
     for name, order in orders.items():
         print(f"{name}:", ", ".join(order))
-        if given.write:
+        if given.write and name not in (WIDE, LONG):
             write_order(name + WITHOUT_LIGHTGBM * given.without_lightgbm, order)
     errors = {}
     for replay in replays:

@@ -16,7 +16,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from multiprocessing import Pool
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -107,11 +106,11 @@ class Bench:
         encoder, problem = encoded(prepared.problem, True)
         test = encode_rows(prepared.inputs, table.X.iloc[self.test_rows], "")
         self.test_features = encoder.transform(test)
-        self._traits = traits = Traits.of(problem)
+        traits = Traits.of(problem)
         plan = plan_for(
             problem, *rules_for(Shape.of(problem, traits, CHALLENGE_CORES * table.budget))
         )
-        self.plan, self._has_lightgbm = plan, has_lightgbm
+        self.plan = plan
         settings = Settings(granted_limits(1, CHALLENGE_MEMORY_GB))
         self._session = Session(
             settings, InlineExecutor(), MemoryStore(), Journal(), Deadline(math.inf)
@@ -134,13 +133,6 @@ class Bench:
         }
         self._store = DiskStore(self._folder)
 
-    def candidate(self, entry: dict[str, Any]) -> Candidate:
-        return candidates_of([entry], self._traits, self._has_lightgbm)[0]
-
-    def on_folds(self, count: int) -> Evaluator:
-        splits = self.plan.splits[:count]
-        return Evaluator(self.evaluator.problem, self._session, FAMILIES, splits, calibrates=True)
-
     def records(self) -> dict[str, Record]:
         trials = {trial.candidate: trial for trial in self._store.trials()}
         return {
@@ -154,7 +146,7 @@ class Bench:
         for name, candidate in self.candidates.items():
             if name in done:
                 continue
-            if (trial := self.run(candidate, self.evaluator, math.inf)).prediction is not None:
+            if (trial := self._run(candidate)).prediction is not None:
                 folds = [pickle.loads(model).predict(self.test_features) for model in trial.models]
                 linked = [trial.link.transform(fold) if trial.link else fold for fold in folds]
                 np.save(self._test_file(name), np.mean(linked, axis=0))
@@ -164,11 +156,11 @@ class Bench:
         stands_in = self.candidates[name].family == "hist_boosting"
         return self._folder / f"{name}{WITHOUT_LIGHTGBM * stands_in}.npy"
 
-    def run(self, candidate: Candidate, evaluator: Evaluator, send_bytes: float = 0) -> Trial:
+    def _run(self, candidate: Candidate) -> Trial:
         fits = len(self.evaluator.splits) + 1
         allowance = Allowance(CANDIDATE_SHARE * self.table.budget * CHALLENGE_CORES / fits)
-        limits = FoldLimits(allowance, send_bytes=send_bytes)
-        evaluation = evaluator.evaluate(candidate, lambda split: limits)
+        limits = FoldLimits(allowance, send_bytes=math.inf)
+        evaluation = self.evaluator.evaluate(candidate, lambda split: limits)
         try:
             jobs = next(evaluation)
             while True:

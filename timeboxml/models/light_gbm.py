@@ -48,9 +48,7 @@ def _fit(given: FitArguments) -> Fitted:
         "bagging_freq": int("row_share" in settings),
         "lambda_l2": settings["l2"],
         "extra_trees": settings.get("random_splits", False),
-        "max_bin": min(settings.get("bins", 255), boosting.bins(given)),
-        "feature_fraction_bynode": settings.get("node_columns", 1.0),
-        "path_smooth": settings.get("smoothing", 0.0),
+        "max_bin": boosting.bins(given),
         "bin_construct_sample_cnt": 20_000,
         # Left to itself LightGBM picks a layout by timing both, which a seed does not fix.
         "force_col_wise": isinstance(train.features, np.ndarray),
