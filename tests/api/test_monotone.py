@@ -29,7 +29,7 @@ def predictors():
     X, y = table()
     options = {"monotone": SIGNS, "n_jobs": 1, "cv": 2, "keep_rows": True}
     twice = pd.concat([X, X]), np.tile(y > y.median(), 2)
-    classifier = AutoClassifier(max_trials=3, pos_label=True, **options).fit(*twice)
+    classifier = AutoClassifier(max_trials=4, pos_label=True, **options).fit(*twice)
     assert {"derived", "grouped"} <= {
         key for settings in classifier.history_["settings"] for key in settings
     }

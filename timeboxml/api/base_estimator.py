@@ -48,7 +48,6 @@ from timeboxml.runtime.clock import Deadline, now
 from timeboxml.runtime.forking import ForkServer
 from timeboxml.runtime.journal import Journal
 from timeboxml.runtime.process_state import kept_warning_filters
-from timeboxml.strategies.preload import fork_server_for
 
 #: A pickle holds the result as an archive under this key, and so names no private class.
 _ARCHIVE = "_archive"
@@ -154,6 +153,9 @@ class AutoEstimator(Insights, Parameters):
 
         A user's own code may yet extend the import path, of which the server takes a copy.
         """
+        # Late, so that predicting never imports the strategies.
+        from timeboxml.strategies.preload import fork_server_for
+
         local = self.executor is None and not (self.components or self.extra_models)
         if local and self.strategy in STRATEGIES and math.isfinite(self._budget()):
             return closing(fork_server_for(self.strategy))

@@ -95,7 +95,7 @@ class Ngrams:
 
         def searched(hashes: Array) -> Array:
             places = np.searchsorted(self.keys, hashes)
-            return np.where(np.append(self.keys, -1)[places] == hashes, places, -1)
+            return np.where(np.concatenate((self.keys, [-1]))[places] == hashes, places, -1)
 
         return searched
 
