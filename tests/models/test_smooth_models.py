@@ -77,6 +77,16 @@ def test_the_axes_gradients_equal_the_finite_differences_of_the_saved_axes(setti
         assert trained.adam.gradients[name] == pytest.approx(gradients, abs=1e-4), name
 
 
+def test_a_hidden_layer_stops_before_it_learns_the_noise_of_few_rows():
+    X = toy(240, 8)[0]
+    y = X[:, 0] + X[:, 0].std() * np.random.default_rng(5).normal(size=len(X))
+    deep = {"steps": 1500, "batch": 80, "mixes": True, "left_out": True, "units": 48}
+    settings = {**PROCESS, **deep, "stiffness": 10, "view": "scaled"}
+    assert error_of(GAUSSIAN_PROCESS, settings, X, y) < 0.95 * error_of(
+        GAUSSIAN_PROCESS, {**settings, "rounds": 1500}, X, y
+    )
+
+
 def test_piecewise_linear_features_learn_a_wave_that_quickens():
     X = np.random.default_rng(0).uniform(size=(600, 2))
     y = np.sin(25 * X[:, 0] ** 6) + np.sin(25 * X[:, 1] ** 6)

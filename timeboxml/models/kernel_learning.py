@@ -21,6 +21,8 @@ from timeboxml.runtime.clock import Deadline
 #: The rate is this over the root of the steps, as in a random walk that must get as far.
 REACH, FEWEST_PLANNED_STEPS = 1.26, 100
 LEAST_RIDGE = 1e-4
+#: Past so many passes over the rows, a hidden layer learns their noise.
+MOST_HIDDEN_EPOCHS = 20
 #: Near rows are sought among this many.
 _POOL_ROWS = 30_000
 #: Bounds on the batches that are found before the rows are placed anew.
@@ -75,7 +77,10 @@ def learn_kernel(
     random: np.random.Generator,
 ) -> LearnedKernel:
     """Learn by stochastic gradient descent, from rows that come in a random order."""
-    steps, size = settings.get("rounds", settings["steps"]), min(settings["batch"], len(features))
+    steps, size = settings["steps"], min(settings["batch"], len(features))
+    if settings.get("units"):
+        steps = min(steps, MOST_HIDDEN_EPOCHS * len(features) // size)
+    steps = settings.get("rounds", steps)
     pull = settings["stiffness"] * size / len(features)
     features, truth, weights = (part[:_POOL_ROWS] for part in (features, truth, weights))
     trained = AxesInTraining(features, settings, random)
