@@ -26,6 +26,13 @@ def fit_logged(tmp_path, info, X, y):
     return entry, Account(0, map(json.loads, (tmp_path / "log").read_text().splitlines()))
 
 
+def sample_score(samples, name, entry, data):
+    truth = read_dense(samples / "reference" / f"{name}_test.solution")
+    answer = entry.predict(data.unlabelled["test"]).reshape(truth.shape)
+    metric = "r2_metric" if name == "diabetes" else "auc_metric"
+    return score(metric, truth, answer, multiclass=False)
+
+
 @pytest.mark.parametrize("name", SAMPLE_NAMES)
 @pytest.mark.parametrize("strategy", ["auto", "dsge", "voting"])
 def test_every_strategy_learns_every_task(samples, tmp_path, few_trees, one_fold, strategy, name):
@@ -33,18 +40,13 @@ def test_every_strategy_learns_every_task(samples, tmp_path, few_trees, one_fold
     data = load_dataset(outline)
     info = {**data.info, "strategy": strategy, "max_trials": 3, "cores": 1}
     entry, account = fit_logged(tmp_path, info, data.train[:300], training_labels(outline)[:300])
-    truth = read_dense(samples / "reference" / f"{name}_test.solution")
-    answer = entry.predict(data.unlabelled["test"]).reshape(truth.shape)
     assert [
         t
         for t in account.trials
         if t["status"] not in ("ok", "pruned") and t["family"] != "pipeline"
     ] == []
     assert account.facts["answer"] == "model"
-    assert (
-        score("r2_metric" if name == "diabetes" else "auc_metric", truth, answer, multiclass=False)
-        > LEAST[name]
-    )
+    assert sample_score(samples, name, entry, data) > LEAST[name]
 
 
 @pytest.mark.parametrize(
@@ -150,6 +152,19 @@ def test_no_worker_starts_when_there_is_time_for_only_one_import(tmp_path, monke
     monkeypatch.delattr("timeboxml.strategies.run.WorkerPool")
     _, account = fit_logged(tmp_path, {"time_budget": 30}, *toy())
     assert account.trials == [] and "small forest" in account.facts["fallback"]
+
+
+@pytest.mark.parametrize("name", SAMPLE_NAMES)
+def test_without_time_for_any_import_a_ridge_answers(samples, tmp_path, monkeypatch, name):
+    monkeypatch.setattr("timeboxml.strategies.run._has_sklearn", lambda: False)
+    monkeypatch.setattr("timeboxml.strategies.run.IMPORT_SECONDS", 60)
+    outline = read_outline(Source(samples / "input" / name, name))
+    data = load_dataset(outline)
+    info = {**data.info, "time_budget": 30}
+    entry, account = fit_logged(tmp_path, info, data.train, training_labels(outline))
+    assert account.trials == [] and "ridge regression" in account.facts["fallback"]
+    entry.save(tmp_path / "saved")
+    assert sample_score(samples, name, Entry().load(tmp_path / "saved"), data) > LEAST[name]
 
 
 def test_pipelines_that_raise_hang_or_die_are_failed_trials(tmp_path):

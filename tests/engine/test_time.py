@@ -1,6 +1,8 @@
 """The engine against a simulated clock, so that no test depends on the machine's speed."""
 
 import math
+import subprocess
+import sys
 
 import pytest
 from simulation import SimulatedExecutor
@@ -8,6 +10,7 @@ from stored_models import BOOSTING
 from support import toy, toy_problem
 
 from timeboxml.engine.settings import Settings
+from timeboxml.options import STRATEGIES
 from timeboxml.runtime.clock import Deadline, using_clock
 from timeboxml.runtime.journal import Account, Journal
 from timeboxml.runtime.limits import Limits
@@ -143,3 +146,22 @@ def test_data_too_large_for_the_memory_is_sampled_with_a_message(one_fold):
     answer = fit(problem, settings, Deadline(math.inf), journal)
     assert "only 930 of the 3,000 rows" in Account(0, journal.events).facts["sampled"]
     assert ((answer.model.predict(X)[:, 0] > 0.5) == Y).mean() > 0.7
+
+
+LATE_IMPORTS = """
+import sys, numpy as np
+from timeboxml import Entry
+from timeboxml.engine.session import Session
+
+start, before = Session.start, set()
+Session.start = lambda *given, **named: before.update(sys.modules) or start(*given, **named)
+X = np.random.default_rng(0).normal(size=(40, 3))
+Entry({"max_trials": 1, "cores": 2}, strategy=sys.argv[1]).fit(X, X[:, 0] > X[:, 1]).predict(X)
+print(sorted({name.partition(".")[0] for name in sys.modules} - before))
+"""
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_no_library_is_imported_once_the_search_has_begun(strategy):
+    late = subprocess.check_output([sys.executable, "-c", LATE_IMPORTS, strategy], text=True)
+    assert late == "[]\n"

@@ -13,10 +13,10 @@ import numpy as np
 
 from timeboxml.api.answers import Labels, implied_form, taught_labels
 from timeboxml.api.components import import_components
-from timeboxml.api.linear_answer import linear_answer
 from timeboxml.arrays import Array, Matrix
 from timeboxml.data.task import Task
 from timeboxml.engine.answer import Answer
+from timeboxml.engine.first_answer import first_answer
 from timeboxml.engine.settings import Settings
 from timeboxml.ensemble.decisions import decision_scores
 from timeboxml.ensemble.fitted_model import FittedModel
@@ -116,12 +116,6 @@ class Entry:
         self
         """
         features, y = _as_matrix(X), np.asarray(y)
-        if "publish" in self._info and "task" in self._info:
-            self._publish_linear_answer(features, y)
-        # Late, so that predicting never imports the search.
-        from timeboxml.api.fitting import Fitting
-        from timeboxml.strategies.run import warn_of_trouble
-
         if self._fitted:
             self._deadline = Deadline.after(float(self._info["time_budget"]))
         start = now()
@@ -144,6 +138,12 @@ class Entry:
         def publish(answer: Answer) -> None:
             adopt(answer.model, answer.thresholds)
             self._info["publish"](self.predict)
+
+        if "publish" in self._info:
+            publish(first_answer(prepared.problem))
+        # Late, so that predicting never imports the search.
+        from timeboxml.api.fitting import Fitting
+        from timeboxml.strategies.run import warn_of_trouble
 
         end = Deadline(float("inf")) if self._info.get("max_trials") else self._deadline
         settings = self._settings(len(y), publish if "publish" in self._info else None)
@@ -231,12 +231,6 @@ class Entry:
         vars(self).update(
             state, _fitted=from_bytes(fitted) if isinstance(fitted, bytes) else fitted
         )
-
-    def _publish_linear_answer(self, features: Matrix, y: Array) -> None:
-        balanced = str(self._info.get("metric")).startswith("bac")
-        with np.errstate(all="ignore"), suppress(ValueError):  # Overflow leaves no finite answer.
-            if first := linear_answer(features, y, Task(self._info["task"]), balanced):
-                self._info["publish"](first)
 
     def _require_fit(self) -> FittedEntry:
         if self._fitted is None:

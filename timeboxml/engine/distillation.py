@@ -70,9 +70,9 @@ class Distillation:
     def planned(cls, evaluator: Evaluator) -> Distillation | None:
         """One if there is a limit, and a booster that may stand for this strategy on this data."""
         problem = evaluator.problem
-        booster = evaluator.families.get("lightgbm" if lightgbm() else "hist_boosting")
         if (
-            not (booster and evaluator.session.settings.limits_blend)
+            "hist_boosting" not in evaluator.families
+            or not evaluator.session.settings.limits_blend
             or problem.is_sparse
             or problem.strings
             # Made-up rows would mix times, and a student need not keep a constraint.
@@ -82,7 +82,8 @@ class Distillation:
             or problem.columns > MOST_COLUMNS
         ):
             return None
-        return cls(evaluator, booster)
+        # Only now: for a strategy without boosters this would be a slow import at the deadline.
+        return cls(evaluator, evaluator.families["lightgbm" if lightgbm() else "hist_boosting"])
 
     def student(self, ensembler: Ensembler, cut: list[Ready], latest: Deadline) -> Ready | None:
         """The student, if it is within the limits and validates better than the `cut` blend."""

@@ -13,7 +13,7 @@ from timeboxml.engine.evaluator import Evaluator
 from timeboxml.engine.trials import Trial
 from timeboxml.ensemble.blending import shrunk_weights
 from timeboxml.ensemble.second_layer import SecondLayer
-from timeboxml.models.linear import Linear
+from timeboxml.models.predictors import Linear
 from timeboxml.runtime.clock import Deadline
 from timeboxml.validation.problem import Problem
 

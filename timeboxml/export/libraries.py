@@ -14,10 +14,9 @@ from timeboxml.export.batching import Columns
 from timeboxml.export.forms import NoForm, applied, form
 from timeboxml.export.operations import affine
 from timeboxml.models.estimators import EstimatorModel
-from timeboxml.models.linear import Linear
 from timeboxml.models.links import Logistic, Softmax
 from timeboxml.models.network import Network
-from timeboxml.models.predictors import Linked, Predictor
+from timeboxml.models.predictors import Linear, Linked, Predictor
 from timeboxml.models.targets import AllClasses
 from timeboxml.models.tree_import import from_hist_boosting, from_lightgbm, from_sklearn
 from timeboxml.persistence.format1.predictors import LightGbmModel, Unscaled

@@ -15,7 +15,7 @@ from sklearn.utils import gen_batches
 
 from timeboxml.arrays import Array
 from timeboxml.models.adam import Adam
-from timeboxml.models.linear import Linear
+from timeboxml.models.predictors import Linear
 from timeboxml.tags import tagged
 
 #: Mixing has the square of the columns to learn. The other two cost each step too much beyond this.

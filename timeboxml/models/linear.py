@@ -3,35 +3,24 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
 from sklearn.linear_model import Ridge
 
-from timeboxml.arrays import Array, Matrix
+from timeboxml.arrays import Array
 from timeboxml.data.task import Task
 from timeboxml.models.family import FitArguments, Fitted, ModelFamily
 from timeboxml.models.links import raw_mean, with_link
+from timeboxml.models.predictors import Linear
 from timeboxml.models.space import Range
-from timeboxml.tags import tagged
 
 MOST_STEPS, TOLERANCE = 100, 3e-4
 #: With more sparse rows the tolerance falls, as does a rare column's share of the mean gradient.
 SPARSE_ROWS = 20_000
 #: It stops unconverged at this multiple of its allowance, just before it would be killed.
 OVERRUN = 2.0
-
-
-@tagged("linear")
-@dataclass(frozen=True)
-class Linear:
-    #: A row for each column of the features.
-    coefficients: Array
-    intercepts: Array
-
-    def predict(self, features: Matrix) -> Array:
-        return np.asarray(features @ self.coefficients + self.intercepts)
 
 
 def _fit(given: FitArguments) -> Fitted:

@@ -9,9 +9,8 @@ from sklearn.naive_bayes import GaussianNB, MultinomialNB
 
 from timeboxml.arrays import Array, Matrix
 from timeboxml.models.family import FitArguments, Fitted, ModelFamily
-from timeboxml.models.linear import Linear
 from timeboxml.models.links import Softmax
-from timeboxml.models.predictors import Linked, Predictor
+from timeboxml.models.predictors import Linear, Linked, Predictor
 from timeboxml.models.space import Range
 from timeboxml.tags import tagged
 

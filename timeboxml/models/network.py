@@ -15,8 +15,8 @@ from sklearn.utils import gen_batches
 from timeboxml.arrays import Array, Matrix
 from timeboxml.models.backpropagation import Backpropagation
 from timeboxml.models.family import FitArguments, Fitted, ModelFamily, Rows
-from timeboxml.models.linear import Linear
 from timeboxml.models.links import link_for, raw_mean, with_link
+from timeboxml.models.predictors import Linear
 from timeboxml.models.space import Range
 from timeboxml.models.stopping import StoppingLoss
 from timeboxml.runtime.clock import Stopwatch

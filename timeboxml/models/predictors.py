@@ -1,4 +1,4 @@
-"""The ways to put fitted models together. They hold no search machinery and no path."""
+"""The simplest fitted models, and the ways to put models together. They need only NumPy."""
 
 from __future__ import annotations
 
@@ -28,6 +28,17 @@ class Prior:
 
     def predict(self, features: Matrix) -> Array:
         return np.tile(self.mean, (features.shape[0], 1))
+
+
+@tagged("linear")
+@dataclass(frozen=True)
+class Linear:
+    #: A row for each column of the features.
+    coefficients: Array
+    intercepts: Array
+
+    def predict(self, features: Matrix) -> Array:
+        return np.asarray(features @ self.coefficients + self.intercepts)
 
 
 @tagged("per_label")

@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
+import pandas  # noqa: F401  The imputer would otherwise import it when predicting, at the deadline.
+
 from timeboxml.engine.answer import Answer
 from timeboxml.engine.ensembler import ending_seconds
 from timeboxml.engine.evaluator import Evaluation, Evaluator, FoldLimits

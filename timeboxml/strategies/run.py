@@ -15,6 +15,7 @@ from timeboxml.arrays import Array
 from timeboxml.data.task import Task
 from timeboxml.engine.answer import Answer, Validation
 from timeboxml.engine.failures import TrialFailedWarning
+from timeboxml.engine.first_answer import first_answer
 from timeboxml.engine.session import Session
 from timeboxml.engine.settings import Settings
 from timeboxml.engine.trials import MemoryStore, TrialStore
@@ -36,12 +37,14 @@ from timeboxml.runtime.process_state import quiet_libraries, single_threaded
 from timeboxml.strategies.preload import fork_server_for, module_of
 from timeboxml.validation.problem import Problem
 
+#: With less time left, not even the first answer is safe.
+FIRST_ANSWER_SECONDS = 0.5
 #: Importing scikit-learn takes about this long, and cannot be interrupted.
 IMPORT_SECONDS = 2.2
 #: The same on a busy machine, beside the workers' import. With less time, no worker starts.
 CROWDED_IMPORT_SECONDS = 3.3
 #: Starting a strategy cannot be interrupted either, and takes up to this share of that import.
-STRATEGY_START_SHARE = 0.2
+STRATEGY_START_SHARE = 0.5
 #: Kept back for stopping the workers and for hiccups of the machine.
 MARGIN_SECONDS, MARGIN_SHARE, LONGEST_MARGIN_SECONDS = 0.25, 0.015, 10.0
 #: The fallback model takes this share of the time, or these seconds if that is more.
@@ -75,11 +78,14 @@ def fit(
     deadline = deadline.earlier(margin)
     problem = _sampled_to_memory(problem, settings, journal)
     settings = _within_memory(settings, problem)
-    needed = FALLBACK_SECONDS if _has_sklearn() else IMPORT_SECONDS
+    needed = FALLBACK_SECONDS if _has_sklearn() else FIRST_ANSWER_SECONDS
     if problem.target.is_constant:
         journal.note(prior_reason="every training label is the same")
     elif deadline.remaining < needed:
         journal.note(prior_reason="the budget is too short for any fit")
+    elif not _has_sklearn() and deadline.remaining < IMPORT_SECONDS:
+        journal.note(answer="model", fallback="time was short, so a ridge regression answers")
+        return first_answer(problem)
     else:
         with journal.phase("prepare"), quiet_libraries:
             # Hashed before the search, which then plans with the time that is left.
