@@ -152,7 +152,9 @@ LATE_IMPORTS = """
 import sys, numpy as np
 from timeboxml import Entry
 from timeboxml.engine.session import Session
+from timeboxml.search import conditions
 
+conditions._whole = lambda *_: conditions.Range(2, 3, integer=True)  # Few trees, for speed.
 start, before = Session.start, set()
 Session.start = lambda *given, **named: before.update(sys.modules) or start(*given, **named)
 X = np.random.default_rng(0).normal(size=(40, 3))
