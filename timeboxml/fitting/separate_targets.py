@@ -124,12 +124,10 @@ def _joined_record(records: Sequence[FitRecord], names: Sequence[Any]) -> FitRec
 
 
 def _joined_findings(each: Sequence[Findings]) -> Findings:
-    drops = np.zeros(1 + max(one.leading.max(initial=0) for one in each))
-    for one in each:
-        if one.importances is not None:
-            drops[one.leading[: len(one.importances)]] += one.importances / len(each)
-    leading = np.unique(np.concatenate([one.leading for one in each]))
-    leading = leading[np.argsort(-drops[leading], kind="stable")]
+    by_target = [pd.Series(one.measured_importances, dtype=float) for one in each]
+    drops = pd.concat(by_target, axis=1).mean(axis=1).sort_index()
+    drops = drops.sort_values(ascending=False, kind="stable")
+    leading = pd.unique(np.concatenate([drops.index.astype(int), *(one.leading for one in each)]))
     scores = [one.score for one in each if one.score]
     tables = [one.table_importances for one in each if one.table_importances]
     held = [one.out_of_fold for one in each if one.out_of_fold]
@@ -137,7 +135,11 @@ def _joined_findings(each: Sequence[Findings]) -> Findings:
         each[0],
         constant=np.concatenate([one.constant for one in each]),
         leading=leading,
-        importances=drops[leading] if drops.any() else None,
+        importances=drops.to_numpy() if len(drops) else None,
+        prediction_profiles={
+            at: one.prediction_profiles[0] for at, one in enumerate(each) if one.prediction_profiles
+        },
+        row_sketches=tuple(next(iter(one.row_sketches), None) for one in each),
         score=_mean_score(scores) if len(scores) == len(each) else None,
         intervals=None,
         out_of_fold=_joined_predictions(held) if len(held) == len(each) else None,

@@ -8,7 +8,9 @@ import numpy as np
 
 from timeboxml.arrays import Array, Matrix
 from timeboxml.inspection.intervals import Intervals
+from timeboxml.inspection.prediction_profile import PredictionProfile
 from timeboxml.inspection.profiles import Profile
+from timeboxml.inspection.row_sketch import RowSketch
 from timeboxml.inspection.score import ExpectedScore
 from timeboxml.inspection.time_range import TrainingEnd
 from timeboxml.tags import tagged
@@ -50,6 +52,10 @@ class Findings:
     leading: Array
     importances: Array | None = None
     profiles: dict[int, Profile] = field(default_factory=dict)
+    #: How the validation predictions were spread, by the model's output.
+    prediction_profiles: dict[int, PredictionProfile] = field(default_factory=dict)
+    #: A sketch of the training rows, or one for each target if they were searched separately.
+    row_sketches: tuple[RowSketch | None, ...] = ()
     score: ExpectedScore | None = None
     intervals: Intervals | None = None
     out_of_fold: OutOfFold | None = None
@@ -64,6 +70,12 @@ class Findings:
     @property
     def by_target(self) -> tuple[TargetFindings, ...]:
         return self.targets or (TargetFindings(self.score, self.intervals),)
+
+    @property
+    def measured_importances(self) -> dict[int, float]:
+        """The importance of each column that was measured, by its position, the largest first."""
+        drops = [] if self.importances is None else self.importances.tolist()
+        return dict(zip(self.leading.tolist(), drops))
 
     def time_warnings(self, features: Matrix) -> list[str]:
         return [line for end in self.ends for line in end.warnings(features)][:1]

@@ -15,8 +15,10 @@ from timeboxml.engine.answer import Answer
 from timeboxml.inspection.ablation import scores_without
 from timeboxml.inspection.columns import Layout
 from timeboxml.inspection.findings import Findings, OutOfFold, TargetFindings
+from timeboxml.inspection.prediction_profile import prediction_profiles
 from timeboxml.inspection.profiles import Profile
 from timeboxml.inspection.reference import reference_rows
+from timeboxml.inspection.row_sketch import RowSketch
 from timeboxml.inspection.score import ExpectedScore
 from timeboxml.inspection.time_range import training_ends
 from timeboxml.metrics.losses import Squared
@@ -93,7 +95,7 @@ class Review:
         model = replace(self.answer.model, recall=None)
         problem, answer = self.problem, replace(self.answer, model=model)
         if not (validation := answer.validation):
-            yield replace(found, profiles=self._profiles(deadline))
+            yield self._with_profiles(found, deadline)
             return
         # Late, since they import parts of scikit-learn that an unvalidated answer has no time for.
         from timeboxml.inspection.cross_fitting import expected_scores
@@ -116,7 +118,7 @@ class Review:
                 yield (found := replace(found, targets=tuple(targets)))
             else:
                 yield (found := replace(found, intervals=intervals[0]))
-        yield (found := replace(found, profiles=self._profiles(deadline.share(0.3))))
+        yield (found := self._with_profiles(found, deadline.share(0.3)))
         if deadline.remaining > LEAST_PART_SECONDS:
             layout, threads = self.layout, self.threads
             if both := importances(
@@ -126,6 +128,18 @@ class Review:
                 order = np.argsort(-drops, kind="stable")  # NaN sorts last.
                 measured = drops[order][: np.isfinite(drops).sum()]
                 yield replace(found, leading=found.leading[order], importances=measured)
+
+    def _with_profiles(self, found: Findings, deadline: Deadline) -> Findings:
+        """Return the findings with what `evaluate` compares new rows to."""
+        problem, found = self.problem, replace(found, profiles=self._profiles(deadline))
+        if (held := self.answer.validation) and not deadline.passed:
+            profiles = prediction_profiles(problem.target, held.rows, held.prediction)
+            found = replace(found, prediction_profiles=profiles)
+        if not deadline.passed:
+            places = self.layout.starts[self.ranking]
+            sketch = RowSketch.of(problem.table, places, self.room, problem.seed)
+            found = replace(found, row_sketches=(sketch,))
+        return found
 
     def _profiles(self, deadline: Deadline) -> dict[int, Profile]:
         problem, layout, profiles = self.problem, self.layout, {}

@@ -5,12 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from timeboxml.arrays import Array, Matrix
+from timeboxml.row_hashes import HASHED_CELLS, dense_row_hashes, sparse_row_hashes
 
 #: With fewer distinct rows, duplicates are not grouped, since too little would be left to split.
 FEWEST_DISTINCT_ROWS = 20
 _FIRST_COLUMNS, _HASHED_COLUMNS, _SHUFFLED_CELLS = 3, 16, 2_000_000
-#: Few rows are hashed in wider blocks, and many rows in slices, of about so many cells.
-_HASHED_CELLS = 2**16
 
 
 def with_duplicates_grouped(features: Matrix, groups: Array | None) -> Array | None:
@@ -35,44 +34,23 @@ def with_duplicates_grouped(features: Matrix, groups: Array | None) -> Array | N
 def _numbered(features: Matrix) -> Array:
     """Return a number from 0 up for each row, which equal rows share."""
     if not isinstance(features, np.ndarray):
-        cells = _mixed(_hashed(features.data) + features.indices.astype(np.uint64))
-        sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(cells)])
-        return _by_first_row(np.diff(sums[features.indptr]))
+        return _by_first_row(sparse_row_hashes(features))
     keys, alike = np.zeros(len(features), np.uint64), np.arange(len(features))
     # Most rows are told apart by their first columns, so the others are seldom read.
     start, stop = 0, _FIRST_COLUMNS
     while len(alike) and start < features.shape[1]:
-        own = keys[alike] + _row_hashes(features[alike, start:stop], start)
+        own = keys[alike] + dense_row_hashes(features[alike, start:stop], start)
         keys[alike] = own
         _, which, counts = np.unique(own, return_inverse=True, return_counts=True)
         alike = alike[counts[which] > 1]
-        start, stop = stop, stop + max(_HASHED_COLUMNS, _HASHED_CELLS // max(len(alike), 1))
+        start, stop = stop, stop + max(_HASHED_COLUMNS, HASHED_CELLS // max(len(alike), 1))
     return _by_first_row(keys) if len(alike) else np.arange(len(keys))
-
-
-def _row_hashes(block: Array, first_column: int) -> Array:
-    """Return the sum of each row's hashes of its values and their columns' positions."""
-    columns = np.arange(first_column, first_column + block.shape[1], dtype=np.uint64)
-    slices = np.array_split(block, 1 + block.size // _HASHED_CELLS)
-    return np.concatenate([_mixed(_hashed(rows) + columns).sum(axis=1) for rows in slices])
 
 
 def _by_first_row(keys: Array) -> Array:
     """Number the keys in the order of their first rows, so that no fold depends on the hash."""
     _, first, which = np.unique(keys, return_index=True, return_inverse=True)
     return np.asarray(first.argsort().argsort()[which])
-
-
-def _hashed(values: Array) -> Array:
-    """Return a hash of each value. Zero is added so that -0.0 and 0.0 get the same."""
-    return _mixed((values.astype(float) + 0.0).view(np.uint64))
-
-
-def _mixed(bits: Array) -> Array:
-    """Apply the finaliser of SplitMix64. pandas has one, but takes long to import."""
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.asarray(bits ^ (bits >> np.uint64(31)))
 
 
 def _repeat_by_chance(features: Matrix, same: Array) -> bool:
