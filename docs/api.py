@@ -15,6 +15,7 @@ METHODS = (
     "refit",
     "predict",
     "predict_proba",
+    "set_threshold",
     "update",
     "forecast",
     "predict_interval",

@@ -102,7 +102,9 @@ class AutoEstimator(FittedEstimator, BaseEstimator):
         -------
         self
         """
-        return self._fit(spec_of(self, threshold=None), None, X, y, sample_weight, groups, tables)
+        return self._fit(
+            spec_of(self, threshold=self.threshold), None, X, y, sample_weight, groups, tables
+        )
 
     def refit(
         self: Self,
@@ -143,7 +145,12 @@ class AutoEstimator(FittedEstimator, BaseEstimator):
             cause = "the model's cv was for the earlier rows, or is not in its file"
             raise InputError(f"{cause}; give refit a cv for these rows, such as cv=5")
         spec = spec_of(self, cv=self.cv if cv is None else cv, force=force)
-        return self._fit(spec, self.result_, X, y, sample_weight, groups, tables)
+        self._fit(spec, self.result_, X, y, sample_weight, groups, tables)
+        if (
+            self.threshold is not None
+        ):  # It may have given way to an assigned one, or to new classes.
+            self.threshold = self.result_.spec.threshold
+        return self
 
     def _fit(
         self: Self,
@@ -194,8 +201,7 @@ class AutoEstimator(FittedEstimator, BaseEstimator):
             self.feature_names_in_: Array = result.inputs.names[: self.n_features_in_]
         if classes := result.classes:
             self.classes_, self.pos_label_ = classes.labels, classes.pos_label
-            binary = classes.positive is not None
-            self.threshold_ = float(result.thresholds[0]) if binary else result.thresholds.copy()
+            self._show_thresholds()
         return self
 
     @property

@@ -47,7 +47,10 @@ class AutoClassifier(ClassifierMixin, FittedClassifier, AutoEstimator):
     threshold_ : float or ndarray
         `predict` gives the positive class, or a label, where its probability is over this. Of more
         classes it gives the one whose probability is the largest multiple of its threshold.
-        Assign to it to decide otherwise, without a new fit.
+        Assign to it, or call `set_threshold`, to decide otherwise without a new fit.
+    thresholds_ : DataFrame
+        For two classes or several labels: the share of validation rows that each threshold flags,
+        with its precision and its recall.
     {attributes}
 
     See Also

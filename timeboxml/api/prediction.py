@@ -6,13 +6,15 @@ from these classes and from scikit-learn's, and the commands that only predict u
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, ClassVar, TypeVar
 
 import numpy as np
+import pandas as pd
 
-from timeboxml.api.inspection import Inspection, needed
+from timeboxml.api.inspection import Inspection, Unavailable, needed
 from timeboxml.arrays import Array, Matrix
 from timeboxml.ensemble.fitted_model import FEW_ROWS, import_compiled_code
 from timeboxml.errors import InputError, error_at, warn_caller
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from timeboxml.preparation.classes import Classes
 
 Self = TypeVar("Self", bound="FittedEstimator")
+Classifier = TypeVar("Classifier", bound="FittedClassifier")
 
 
 class FittedEstimator(Inspection):
@@ -38,6 +41,7 @@ class FittedEstimator(Inspection):
     text_model: Any
     classes_: Array
     pos_label_: Any
+    threshold: Any
     threshold_: Any
 
     @classmethod
@@ -87,6 +91,10 @@ class FittedEstimator(Inspection):
         self.__dict__.update(with_result(attributes))
         if hasattr(self, "result_"):
             self.result_ = with_spec(self.result_, storable({n: vars(self)[n] for n in PARAMETERS}))
+
+    def _show_thresholds(self) -> None:
+        thresholds = self.result_.thresholds
+        self.threshold_ = thresholds.copy() if self.pos_label_ is None else float(thresholds[0])
 
     def predict(self, X: Any, *, tables: Any = None) -> Array:
         raise NotImplementedError
@@ -172,6 +180,64 @@ class FittedClassifier(FittedEstimator):
         """
         return self._classes.decide(self.predict_proba(X, tables=tables), self.threshold_)
 
+    def set_threshold(self: Classifier, threshold: Any) -> Classifier:
+        """Set `threshold_`, or choose it from the validation rows. Nothing is trained.
+
+        It also sets the parameter `threshold`, so a refit chooses by the same rule.
+
+        Parameters
+        ----------
+        threshold : float, list or str
+            A probability, or one for each class or label. For two classes or for several labels
+            also "precision:0.8", "recall:0.9", or "costs:fp=1,fn=10" for the costs of a false
+            positive and a false negative.
+
+        Returns
+        -------
+        self
+        """
+        warn_caller(self._apply_threshold(threshold, "threshold"))
+        return self
+
+    def _apply_threshold(self, rule: Any, name: str) -> Sequence[str]:
+        """Return the warnings. `name` is what the user calls the rule."""
+        from timeboxml.fitting.decision import (
+            with_threshold,  # Late, as predicting rarely needs it.
+        )
+
+        self._check_fitted()
+        self.result_, warnings = with_threshold(self.result_, rule, name)
+        self.threshold = rule
+        self._show_thresholds()
+        return warnings
+
+    @property
+    def thresholds_(self) -> pd.DataFrame:
+        """By threshold: the share of validation rows that it flags, its precision and recall."""
+        classes, curves = self._classes, self.result_.threshold_curves
+        if not curves:
+            raise Unavailable("only a validated fit of two classes or of labels has thresholds_")
+        tables = [
+            pd.DataFrame(
+                {
+                    "threshold": curve.thresholds,
+                    "flagged": curve.flagged / curve.flagged[0],
+                    "precision": curve.precision,
+                    "recall": curve.recall,
+                }
+            )
+            for curve in curves
+        ]
+        if not classes.multilabel:
+            return tables[0]
+        return pd.concat(tables, keys=classes.outputs, names=["label", None])
+
+    @property
+    def _thresholds(self) -> Array:
+        """`threshold_`, checked, with a number for each output."""
+        classes = self._classes
+        return np.resize(classes.checked_thresholds(self.threshold_), len(classes.outputs))
+
     @property
     def _classes(self) -> Classes:
         self._check_fitted()
@@ -186,8 +252,7 @@ class FittedClassifier(FittedEstimator):
     def _explained_outputs(self, features: Matrix) -> Array:
         if self.pos_label_ is not None:
             return super()._explained_outputs(features)
-        thresholds = self._classes.checked_thresholds(self.threshold_)
-        return np.asarray((self._predicted(features) / thresholds).argmax(axis=1))
+        return np.asarray((self._predicted(features) / self._thresholds).argmax(axis=1))
 
 
 class FittedRegressor(FittedEstimator):

@@ -9,8 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable, NoReturn
 
-from timeboxml.fitting.option import POSITIVE, SEEDS, Values
+from timeboxml.fitting.option import POSITIVE, SEEDS, THRESHOLD, Values
 from timeboxml.fitting.spec import OPTIONS, FitSpec, flag_of
+from timeboxml.fitting.threshold_rule import RULES
 from timeboxml.options import CHALLENGE_CORES, CHALLENGE_MEMORY_GB
 
 USAGE_EXIT = 2
@@ -84,19 +85,15 @@ def _parser_of(values: Values, form: str = "") -> Callable[[str], Any]:
     return parse
 
 
-positive = _parser_of(POSITIVE)
+positive, threshold_rule = _parser_of(POSITIVE), _parser_of(THRESHOLD)
 
 
-def share(closed: bool) -> Callable[[str], float]:
-    """Return the argument type of a share. `closed` allows 0 and 1 themselves."""
-
-    def parse(text: str) -> float:
-        with suppress(ValueError):
-            if 0 < float(text) < 1 or (closed and float(text) in (0, 1)):
-                return float(text)
-        raise argparse.ArgumentTypeError(f"{text!r} is not a share between 0 and 1, such as 0.9")
-
-    return parse
+def share(text: str) -> float:
+    """The argument type of a share, which lies strictly between 0 and 1."""
+    with suppress(ValueError):
+        if 0 < float(text) < 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a share between 0 and 1, such as 0.9")
 
 
 def whole(lowest: int, highest: int = SEEDS - 1) -> Callable[[str], int]:
@@ -182,6 +179,7 @@ def add_refit(parser: Parser) -> None:
     parser.path("table", help="the rows to learn from, with the model's columns and target")
     parser.path("-o", "--output", metavar="MODEL", help="default: MODEL's name with -refit")
     add_options(parser, "target", "time_budget", "n_jobs", "memory_gb", help="default: as at fit")
+    add_threshold(parser)
     add_options(parser, "force")
     add_validation(parser)
     add_tables(parser)
@@ -206,9 +204,9 @@ def add_tables(parser: argparse.ArgumentParser) -> Any:
 def add_threshold(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--threshold",
-        type=share(closed=True),
-        metavar="P",
-        help="predict the positive class over this probability; default: the model's own",
+        type=threshold_rule,
+        metavar="RULE",
+        help=f"predict the positive class over {RULES}; default: the model's own",
     )
 
 

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from timeboxml.api.base_estimator import AutoEstimator, spec_of
-from timeboxml.api.estimators import AutoRegressor, estimator_of
+from timeboxml.api.estimators import AutoClassifier, AutoRegressor, estimator_of
 from timeboxml.cli.arguments import given_options
 from timeboxml.cli.messages import warn
 from timeboxml.cli.table_summary import describe_rows, file_source
+from timeboxml.cli.threshold import threshold_sentence
 from timeboxml.data.atomic import check_writable
 from timeboxml.data.tables.names import listed
 from timeboxml.errors import InputError, counted, error_at
@@ -54,6 +55,8 @@ def refit_command(given: Namespace) -> int:
         if given.cv is None and not given.validation:
             raise error_at(given.model, None, "had splits of its own; give --cv or --validation")
         options.setdefault("cv", None)
+    if given.threshold is not None:
+        options["threshold"] = given.threshold
     return _fit_and_save(given, spec_of(model, **options), earlier)
 
 
@@ -91,9 +94,8 @@ def _fit_and_save(given: Namespace, spec: FitSpec, earlier: FitResult | None = N
 
 def _describe_fit(model: AutoEstimator, path: Path, rows: int, seconds: float) -> None:
     record = model.result_.record
-    if (positive := getattr(model, "pos_label_", None)) is not None:
-        rule = f"predicted over a probability of {model.threshold_:.3f}"
-        print(f"The positive class is {str(positive)!r}, {rule}.")
+    if isinstance(model, AutoClassifier):
+        print(threshold_sentence(model))
     if record.fallback:
         warn([f"{record.fallback}; give a larger --budget or --memory-gb"])
     elif record.blend_score is not None:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from timeboxml.api.prediction import FittedEstimator
+from timeboxml.api.prediction import FittedClassifier, FittedEstimator
 from timeboxml.cli.messages import warn
 from timeboxml.data.atomic import check_writable
 from timeboxml.data.tables.files import open_table
@@ -29,9 +29,9 @@ _FLAT_SLICE_CELLS = 30_000_000
 def load_for_tables(given: Namespace) -> FittedEstimator:
     model = FittedEstimator.load(given.model, given.allow_pickle, given.text_model)
     if given.threshold is not None:
-        if len(getattr(model, "classes_", ())) != 2:
+        if not isinstance(model, FittedClassifier) or len(model.classes_) != 2:
             raise error_at(given.model, None, "does not have two classes; leave out --threshold")
-        model.threshold_ = given.threshold
+        warn(model._apply_threshold(given.threshold, "--threshold"))
     return model
 
 

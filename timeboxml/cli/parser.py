@@ -10,6 +10,7 @@ from timeboxml import __version__
 from timeboxml.cli import arguments
 from timeboxml.cli.arguments import Parser, whole
 from timeboxml.cli.challenge_parser import add_harness_commands, add_platform_commands
+from timeboxml.fitting.threshold_rule import RULES
 
 _TABLE_HELP = "a CSV, TSV, Parquet, Excel or ARFF file, also as .gz or .zip"
 _OUTPUT_HELP = "a .csv, .tsv, .csv.gz, .parquet or .xlsx file"
@@ -45,7 +46,7 @@ def _add_forecast_commands(command: Any) -> None:
     )
     forecast.add_argument(
         "--interval",
-        type=arguments.share(closed=False),
+        type=arguments.share,
         default=0.9,
         metavar="COVERAGE",
         help="the share of true values that the interval holds; default: %(default)s",
@@ -91,7 +92,7 @@ def _add_table_commands(command: Any) -> None:
     arguments.add_threshold(predict)
     predict.add_argument(
         "--interval",
-        type=arguments.share(closed=False),
+        type=arguments.share,
         metavar="COVERAGE",
         help="add the ends of an interval that holds this share of true values, such as 0.9",
     )
@@ -103,7 +104,7 @@ def _add_table_commands(command: Any) -> None:
     )
     predict.add_argument(
         "--quantiles",
-        type=lambda text: list(map(arguments.share(closed=False), text.split(","))),
+        type=lambda text: list(map(arguments.share, text.split(","))),
         metavar="Q,...",
         help="add these quantiles of the target, such as 0.1,0.5,0.9",
     )
@@ -115,6 +116,18 @@ def _add_table_commands(command: Any) -> None:
     )
     arguments.add_tables(predict)
     arguments.add_dialect(predict)
+
+    threshold = command("threshold", "threshold", "show, choose or store a classifier's threshold")
+    threshold.path("model", help="a file that fit wrote")
+    threshold.add_argument(
+        "rule",
+        nargs="?",
+        type=arguments.threshold_rule,
+        metavar="RULE",
+        help=f"{RULES}; without one, show what each threshold finds",
+    )
+    threshold.path("-o", "--output", metavar="MODEL", help="default: replace MODEL")
+    arguments.add_pickle_policy(threshold)
 
     _add_forecast_commands(command)
 

@@ -65,6 +65,12 @@ def fit(
     plan = BudgetPlan(caller.started, spec.seconds)
     with kept_warning_filters, _early_workers(spec, earlier) as workers:
         prepared, spec = prepare_rows(source, spec, plan, earlier)
+        if spec.threshold is not None and not earlier:
+            from timeboxml.fitting.decision import (
+                checked_rule,  # Late, as `Entry` has no use for it.
+            )
+
+            checked_rule(spec.threshold, prepared.classes, source.spell("threshold"))
         caller.on_prepared(prepared, spec)
         caller.warn(prepared.warnings)
         if caller.saves and (schema := prepared.inputs.schema):
@@ -88,7 +94,9 @@ def fit(
         from timeboxml.fitting.refit import as_refit, check_refitted
         from timeboxml.fitting.search import Search
 
-        search = Search(prepared, spec, settings, plan, journal, limits.part_bytes, source.path)
+        search = Search(
+            prepared, spec, settings, plan, journal, limits.part_bytes, source.path, caller.warn
+        )
         search = as_refit(search, earlier, caller.warn) if earlier else search
         if prepared.known is None:
             result = search.result(workers)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, Callable
 
+from timeboxml.fitting.threshold_rule import RULES, ThresholdRule
 from timeboxml.options import MOST_SPLITS
 
 SEEDS = 2**31
@@ -119,6 +120,7 @@ FOLDS = Values(
     lambda value: not isinstance(value, Integral) or 2 <= int(value) <= MOST_SPLITS,
     int,
 )
+THRESHOLD = Values("float, list or str", RULES, lambda value: bool(ThresholdRule.of(value)))
 SIGNS = Values("mapping", "a column with 1 or -1", parse=_sign, collect=dict)
 TYPES = Values(
     "mapping",

@@ -12,6 +12,7 @@ from timeboxml.engine.record import FitRecord
 from timeboxml.engine.session import parallel_seconds
 from timeboxml.engine.settings import Settings
 from timeboxml.errors import InputError
+from timeboxml.fitting.decision import checked_rule
 from timeboxml.fitting.result import FitResult
 from timeboxml.fitting.search import Search
 from timeboxml.models.target_form import ADDITIVE, MULTIPLICATIVE
@@ -41,10 +42,13 @@ _OUTDATED = ("rows", "threads", "fewest_share")
 def as_refit(search: Search, earlier: FitResult, warn: Callable[[Iterable[str]], None]) -> Search:
     """Return the search with the earlier members as its only candidates."""
     spec, prepared = replace(search.spec, checkpoint=None), search.prepared
-    if spec.threshold and _class_keys(earlier.classes) != _class_keys(prepared.classes):
+    has_rule = spec.threshold is not None
+    if has_rule and _class_keys(earlier.classes) != _class_keys(prepared.classes):
         cause = "the classes have changed, or which of them is positive"
         warn([f"{cause}, so the threshold that you assigned is replaced"])
         spec = replace(spec, threshold=None)
+    elif has_rule:
+        checked_rule(spec.threshold, prepared.classes, search.settings.spell("threshold"))
     warn(_lost_observations(earlier.inputs, prepared.inputs))
     record = searched(earlier, spec.strategy)
     members = refit_members(record, prepared.problem, search.settings)

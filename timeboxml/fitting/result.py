@@ -11,6 +11,7 @@ from timeboxml.arrays import Array, Matrix, Transform
 from timeboxml.engine.record import FitRecord
 from timeboxml.ensemble.decisions import decision_scores
 from timeboxml.ensemble.fitted_model import PREDICTION_BLOCK_ROWS, FittedModel
+from timeboxml.ensemble.threshold_curve import ThresholdCurve
 from timeboxml.fitting.spec import FitSpec
 from timeboxml.fitting.stored_options import storable
 from timeboxml.metrics.metric import Wants
@@ -44,6 +45,8 @@ class FitResult:
     bounds: Transform = field(default_factory=Bounds)
     #: The options, with every guess resolved. An older file gets them when it is loaded.
     spec: FitSpec = field(default_factory=FitSpec)
+    #: For two classes, or for each label: what each threshold did on the validation rows.
+    threshold_curves: tuple[ThresholdCurve, ...] = ()
 
     @classmethod
     def of(
@@ -55,7 +58,7 @@ class FitResult:
         findings: Findings | None = None,
     ) -> FitResult:
         model, problem = bounded_model(answer, prepared), prepared.problem
-        thresholds = answer.thresholds if spec.threshold is None else np.array(spec.threshold)
+        thresholds = answer.thresholds
         if spec.for_contest and problem.metric.wants is Wants.LABELS:
             model = model.followed_by(decision_scores(thresholds, problem.target.task))
         spec = FitSpec(**storable({**vars(spec), "verbose": False, "force": False}))

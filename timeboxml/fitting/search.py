@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +14,8 @@ from timeboxml.engine.answer import Answer
 from timeboxml.engine.record import FitRecord
 from timeboxml.engine.recorder import Recorder
 from timeboxml.engine.settings import Settings
+from timeboxml.errors import warn_caller
+from timeboxml.fitting.decision import Decision, decision_of
 from timeboxml.fitting.result import FitResult, bounded_model
 from timeboxml.fitting.spec import FitSpec
 from timeboxml.preparation.prepare import Prepared
@@ -41,24 +44,30 @@ class Search:
     part_bytes: float
     #: The file that the rows came from.
     path: Path | None = None
+    warn: Callable[[Iterable[str]], None] = warn_caller
     #: For a refit: the record of the search that chose the members.
     refit_of: FitRecord | None = None
 
     def result(self, workers: WorkerSource | None) -> FitResult:
         """Search within the plan. `workers` holds workers that were started ahead."""
         prepared, recorder, findings = self.prepared, Recorder(self.journal, self.plan.start), None
+        decision = None
         if self.spec.for_contest:
             answer = run.fit(
                 prepared.problem, self.settings, self.plan.end, recorder, None, workers
             )
         else:
-            answer, findings = self._reviewed(recorder, workers)
+            answer, findings, decision = self._reviewed(recorder, workers)
         record = self.described(recorder.finished(), findings)
-        return FitResult.of(answer, prepared, self.spec, record, findings)
+        result = FitResult.of(answer, prepared, self.spec, record, findings)
+        if decision is None:
+            return result
+        self.warn(decision.warnings)
+        return replace(result, thresholds=decision.thresholds, threshold_curves=decision.curves)
 
     def _reviewed(
         self, recorder: Recorder, workers: WorkerSource | None
-    ) -> tuple[Answer, Findings]:
+    ) -> tuple[Answer, Findings, Decision]:
         # Late, since they import scikit-learn.
         from timeboxml.inspection.columns import Layout
         from timeboxml.inspection.over_time import validation_over_time
@@ -85,6 +94,7 @@ class Search:
         related = prepared.inputs.related
         end, naive = plan.review_end(recorder.record.interrupted), None
         with recorder.phase("review"):
+            decision = decision_of(answer, prepared, self.spec, settings.spell)
             has_time = end.remaining > _SERIES_ERRORS_ROW_SECONDS * prepared.problem.rows
             if (known := prepared.inputs.series) and answer.validation and has_time:
                 from timeboxml.fitting.series_errors import validation_errors  # It imports pandas.
@@ -106,7 +116,7 @@ class Search:
             curves := validation_over_time(held, findings.ends, naive)
         ):
             recorder.set(over_time=curves)
-        return answer, findings
+        return answer, findings, decision
 
     def described(self, record: FitRecord, findings: Findings | None) -> FitRecord:
         """Return the engine's record, with what was fitted and with what the review found."""

@@ -131,6 +131,15 @@ class FitSpec:
         flag="--positive LABEL",
         carried=True,
     )
+    threshold: Any = option(
+        takes.THRESHOLD,
+        "The probability over which the positive class is predicted, or how to choose it: "
+        '"precision:0.8", "recall:0.9", or "costs:fp=1,fn=10" for the costs of a false positive '
+        "and a false negative. The default suits the metric. Without one it is 0.5, unless that "
+        "would hardly find a rare class.",
+        flag="--threshold RULE",
+        carried=True,
+    )
     extra_models: Any = option(
         takes.ESTIMATORS,
         "For auto: your own scikit-learn estimators by name, to join the search and the blend. "
@@ -222,9 +231,6 @@ class FitSpec:
         flag="--weight COL",
         parameter=False,
         carried=True,
-    )
-    threshold: tuple[float, ...] | None = option(
-        Values(), "The thresholds that the user has assigned.", parameter=False, carried=True
     )
     force: bool = option(
         takes.SWITCH,

@@ -51,6 +51,8 @@ def _as_data(value: Any) -> Any:
         return f"{np.timedelta64(value) / np.timedelta64(1, 'D')} days"
     if value is None or isinstance(value, (str, Real, np.generic, LeftOut)):
         return value
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f":  # Thresholds.
+        return value.tolist()
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, np.random.RandomState):
