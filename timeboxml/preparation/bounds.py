@@ -10,6 +10,7 @@ import numpy as np
 from timeboxml.arrays import Array
 from timeboxml.tags import tagged
 
+#: Fewer rows do not show a bound clearly.
 FEWEST_ROWS_FOR_BOUNDS = 30
 #: An extreme value is a cap if it has so many rows, and this many times those of its neighbour.
 FEWEST_AT_BOUND, PILE_UP = 5, 3

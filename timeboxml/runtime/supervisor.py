@@ -21,6 +21,7 @@ from timeboxml.runtime.storage import DiskLimit, StorageGauge
 from timeboxml.runtime.system import SYSTEM
 from timeboxml.runtime.system.contract import KILLED_EXIT
 
+#: Limits are checked only so often, so a submission can pass one for a moment.
 SUPERVISOR_POLL_SECONDS = 0.05
 #: The time at each poll for adding up file sizes. A longer walk goes on at the next poll.
 WALK_SECONDS = 0.005

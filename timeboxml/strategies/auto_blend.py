@@ -36,7 +36,7 @@ KEPT_PER_VARIANT, KEPT = 3, 36
 SMALLEST_WEIGHT = 0.015
 #: Drift does not explain a loss of more than this many times the best one's. Where the target is
 #: noisy even a constant is within that, so the limit is at most half way to a constant's loss, but
-#: never under the second ratio.
+#: never under the second ratio. Wider limits did worse in benchmarks/drift_blend.py.
 DRIFT_LOSS_RATIO, LEAST_DRIFT_LOSS_RATIO = 1.5, 1.2
 #: A refit that cannot stop early, and has no fold models to fall back on, gets this much to spare.
 REFIT_MARGIN_FACTOR = 1.3
@@ -300,6 +300,7 @@ class AutoBlend:
         given = predictions, evaluator.truth, evaluator.weights, loss, losses, variants
         if not self.plan.drifts:
             return shrunk_weights(*given)
+        # The model that suits the latest rows is often not the best for the future, so ranks count.
         best = min(losses)
         half_way = (best + evaluator.problem.trivial_loss(evaluator.rows)) / 2
         worst = min(max(half_way, LEAST_DRIFT_LOSS_RATIO * best), DRIFT_LOSS_RATIO * best)

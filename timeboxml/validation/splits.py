@@ -22,7 +22,8 @@ FEWEST_WINDOW_ROWS, LONGEST_WINDOW = 10, 0.5
 SHORTEST_HOLDOUT = 0.25
 #: A window keeps at least so many rows, even if features were chosen by some of them.
 STEADY_WINDOW_ROWS = 400
-#: The history that the earliest origin should have, where the table has years.
+#: The history that the earliest origin should have, where the table has years. A model that has
+#: not seen the year repeat cannot tell trend from season.
 ORIGIN_YEARS = 1.2
 
 
