@@ -33,6 +33,11 @@ def test_the_api_reference_is_current():
     assert written == (ROOT / "docs" / "api.md").read_text("utf-8"), "run python docs/api.py"
 
 
+def test_the_manual_stays_short():
+    pages = [ROOT / "README.md", *set(ROOT.glob("docs/*.md")) - {ROOT / "docs" / "api.md"}]
+    assert sum(len(page.read_text("utf-8").split()) for page in pages) <= 18_000
+
+
 @pytest.mark.parametrize(
     "page", [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")], ids=lambda p: p.name
 )

@@ -3,13 +3,12 @@ import lzma
 import re
 import subprocess
 import sys
-import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import confusion_matrix, log_loss, recall_score, roc_auc_score
-from support import QUICK, ROOT, cli_in_process, code_blocks, dask_cluster, shell
+from support import QUICK, ROOT, cli_in_process, dask_cluster
 
 from timeboxml import AutoClassifier, AutoRegressor, InputError
 
@@ -36,28 +35,18 @@ def saved(tmp_path_factory):
     return path
 
 
-def test_the_worked_example(tmp_path, monkeypatch):
-    commands, python = (code_blocks("docs/after-the-fit.md", kind)[0] for kind in ("sh", "python"))
-    monkeypatch.chdir(tmp_path)
-    writing, *lines = commands.splitlines()
-    shell(writing, tmp_path)
-    with warnings.catch_warnings(record=True) as caught:
-        for shown in (UserWarning, RuntimeWarning, FutureWarning):
-            warnings.simplefilter("always", shown)
-        said, warned = map("".join, zip(*(run(*line.split()[1:]) for line in lines)))
-    assert "Constant guess" in said and "90% intervals hold" in said
-    assert not warned and not caught
-    found, truth = (pd.read_csv(tmp_path / name) for name in ("predictions.csv", "new.csv"))
-    assert truth["target"].between(found["target_low"], found["target_high"]).mean() > 0.8
-    assert found["reason_1"].isin(["bmi", "s5"]).mean() > 0.5
-    assert (found["effect_1"].abs() >= found["effect_2"].abs()).all()
-    assert "How the prediction moves with bmi" in (tmp_path / "diabetes.html").read_text("utf-8")
+def test_loading_and_explaining_import_no_plotting_or_search_code(saved):
+    python = f"""
+from timeboxml import AutoClassifier
+model = AutoClassifier.load({str(saved)!r})
+print(model.ensemble_, model.explain({{"<age>": 1, "noise": 0, "town": "Bern"}}))
+"""
     unwanted = r"matplotlib|jinja2|lightgbm|timeboxml\.(search|strategies|report|runtime\.pool)"
     check = f"import re, sys\nprint([m for m in sys.modules if re.match({unwanted!r}, m)])"
     done = subprocess.run(
-        [sys.executable, "-c", f"{python}\n{check}"], cwd=tmp_path, capture_output=True, text=True
+        [sys.executable, "-c", f"{python}\n{check}"], capture_output=True, text=True
     )
-    assert "bmi" in done.stdout and done.stdout.endswith("\n[]\n"), done.stdout + done.stderr
+    assert "<age>" in done.stdout and done.stdout.endswith("\n[]\n"), done.stdout + done.stderr
 
 
 def test_evaluate_agrees_with_scikit_learn_and_names_the_drift(saved, tmp_path):

@@ -1,7 +1,7 @@
-"""The commands forecast and update, on the walk-through of docs/forecasting.md."""
+"""The commands forecast and update, on the walk-through of docs/2-forecast.md."""
 
 import json
-import re
+import runpy
 import shlex
 import shutil
 from importlib import import_module
@@ -11,14 +11,12 @@ import pandas as pd
 import pytest
 from facilities import files_of_at_most, needs_file_size_limit
 from support import QUICK, ROOT, cli_in_process
+from walkthrough import walk
 
 from timeboxml import AutoClassifier, AutoRegressor, InputError
 from timeboxml.cli.parser import build_parser
 from timeboxml.runtime.clock import now
 
-BLOCKS = re.findall(
-    r"```(\w+)\n(.*?)```", (ROOT / "docs" / "forecasting.md").read_text("utf-8"), re.S
-)
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
@@ -32,17 +30,13 @@ def run(line):
 
 @pytest.fixture(scope="module")
 def walked(tmp_path_factory):
-    folder, names = tmp_path_factory.mktemp("walk"), {}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        for language, block in BLOCKS:
-            if language == "python":
-                exec(block, names)  # noqa: S102
-            for line in block.splitlines() if language == "sh" else ():
-                if line.startswith("timeboxml update"):
-                    shutil.copy("sales.timebox", "before.timebox")
-                run(line.removeprefix("timeboxml "))
-    return folder, names["rows"]
+    def keep_the_model(line):
+        if line.startswith("timeboxml update"):
+            shutil.copy("sales.timebox", "before.timebox")
+
+    folder = tmp_path_factory.mktemp("walk")
+    walk("docs/2-forecast.md", folder, keep_the_model)
+    return folder / "examples", runpy.run_path(str(ROOT / "docs/example_data.py"))["weekly_sales"]()
 
 
 @pytest.fixture
@@ -89,11 +83,11 @@ def test_a_refused_update_leaves_the_file(rows, tmp_path, spoil):
 
 @needs_file_size_limit
 def test_a_full_disk_leaves_the_file(rows, tmp_path):
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    before = {path: path.read_bytes() for path in tmp_path.glob("*.*")}
     with files_of_at_most(2000):
         done = cli_in_process("update", "before.timebox", "new-week.csv", code=1)
     assert len(done.stderr.splitlines()) == 1 and "before.timebox" in done.stderr
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert {path: path.read_bytes() for path in tmp_path.glob("*.*")} == before
 
 
 def test_an_update_keeps_the_options_that_loading_blanks(rows):
