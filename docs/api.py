@@ -19,6 +19,7 @@ METHODS = (
     "update",
     "forecast",
     "predict_interval",
+    "evaluate",
     "explain",
     "explain_words",
     "save",

@@ -29,7 +29,8 @@ class _Attributes:
     oof_predictions_ : ndarray
         Out-of-fold predictions for the rows of `fit`; NaN for any that never validated.
     feature_importances_ : ndarray
-        Permutation importance, by column of X, on held-out rows.
+        Permutation importance, by column of X, on held-out rows. It is masked for any column that
+        was not measured.
     table_importances_ : Series
         After a fit with `tables`: the same for all features of a table at once.
     partial_dependence_ : dict of DataFrame

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from timeboxml.api.summary import summary_html
 from timeboxml.arrays import Array, Matrix
-from timeboxml.errors import InputError
+from timeboxml.data.tables.names import listed
+from timeboxml.errors import InputError, warn_caller
 from timeboxml.fitting.frames import string_columns
 from timeboxml.fitting.result import FitResult
 from timeboxml.inspection.columns import Layout
@@ -19,6 +20,9 @@ from timeboxml.inspection.findings import Findings
 from timeboxml.inspection.reference import in_the_horizon
 from timeboxml.inspection.words import word_effects
 from timeboxml.models.names import model_name
+
+if TYPE_CHECKING:
+    from timeboxml.api.evaluation import EvaluationResult
 
 Part = TypeVar("Part")
 _TRIAL_COLUMNS = ["at", "family", "settings", "status", "score", "seconds", "detail"]
@@ -91,11 +95,34 @@ class Inspection:
 
     @property
     def feature_importances_(self) -> Array:
-        """The loss of score on held-out rows when a column is shuffled, for each column of X."""
-        findings = self._found("importances")
-        drops, every = needed(findings.importances, "importances"), np.zeros(self._layout.count)
-        every[findings.leading[: len(drops)]] = drops
-        return every
+        """The loss of score on held-out rows when a column is shuffled, for each column of X.
+
+        If some columns were not measured, this warns and returns a masked array. Unlike NaN, a
+        mask lets scikit-learn's selectors work, which then rank those columns with the useless.
+        """
+        drops, every = self._importances(), np.zeros(self._layout.count)
+        every[list(drops)] = list(drops.values())
+        unmeasured = self._layout.widths > 0
+        unmeasured[list(drops)] = False
+        if not unmeasured.any():
+            return every
+        count = f"{unmeasured.sum():,} of {len(every):,} columns"
+        cause = "a fit measures only the likeliest columns that it has time for"
+        warn_caller([f"the importance of {count} is missing (masked), since {cause}"])
+        return np.ma.masked_array(every, unmeasured, fill_value=np.nan)
+
+    def _importances(self) -> dict[int, float]:
+        """Return the measured importances by the columns' positions, or say why there are none."""
+        drops, record = self._found("importances").measured_importances, self.result_.record
+        costly = {trial.family for trial in record.trials if trial.detail.startswith("costly")}
+        members = [member for member in record.blend if member.name in costly]
+        if not drops and (weight := sum(member.weight for member in members)) > 0.5:
+            cause = f"{listed(member.name for member in members)}, with {weight:.0%} of the weight"
+            raise Unavailable(
+                f"there are no importances, since {cause}, is too slow to shuffle columns for; "
+                "use explain, or sklearn.inspection.permutation_importance on new rows"
+            )
+        return needed(drops or None, "importances")
 
     @property
     def table_importances_(self) -> pd.Series:
@@ -103,6 +130,7 @@ class Inspection:
         drops = self._found("importances").table_importances
         if not self.result_.inputs.related:
             raise Unavailable("the model was fitted without tables; use feature_importances_")
+        self._importances()  # It knows why there are none.
         return pd.Series(needed(drops, "importances")).sort_values(ascending=False, kind="stable")
 
     @property
@@ -113,6 +141,51 @@ class Inspection:
             names[at]: pd.DataFrame(means, pd.Index(values, name=names[at]), self._outputs())
             for at, values, means in self._explainer().curves(profiles)
         }
+
+    def evaluate(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        against: Any = None,
+        tables: Any = None,
+    ) -> EvaluationResult:
+        """Score the model on new rows and check them for drift, as `timeboxml evaluate` does.
+
+        Without labels it reports the drift, and the scores that a classifier's probabilities imply.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix
+            Rows with the columns of `fit`, which the model has not seen.
+        y : array-like, optional
+            The true labels; by default the target's column, if X has it. Some may be missing.
+        sample_weight : array-like of shape (n_rows,), optional
+            Weights from 0 up. A row without a label needs none.
+        against : estimator, optional
+            A second fitted model of the same target. A paired test on this model's metric then
+            says whether either is better.
+        tables : mapping of frames, optional
+            The related tables of `fit`, with their rows up to these cut-offs.
+
+        Returns
+        -------
+        EvaluationResult
+            It prints as text and displays as a page in a notebook. `scores`, `implied_scores` and
+            `drift` are frames, `drifted` says whether columns or predictions have drifted, and
+            `better` is "this model", "the other model" or None. `to_dict()` has everything, and
+            `save(path)` writes a .html or .json file.
+        """
+        from timeboxml.api.evaluation_rows import evaluated  # Late, as predicting does not need it.
+
+        self._check_fitted()
+        if against is not None:
+            if not isinstance(against, Inspection):
+                remedy = "give a fitted AutoClassifier or AutoRegressor"
+                raise InputError(f"against is a {type(against).__name__}; {remedy}")
+            against._check_fitted()
+        return evaluated(self, X, y, sample_weight, against, tables)
 
     def explain(self, X: Any, *, tables: Any = None) -> pd.DataFrame:
         """Tell how far each column moves each row's prediction from that of a typical row.

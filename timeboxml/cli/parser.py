@@ -161,8 +161,9 @@ def _add_table_commands(command: Any) -> None:
     evaluate.add_argument("--json", action="store_true", help="print JSON instead of text")
     for flag in ("--target", "--weight"):
         evaluate.add_argument(flag, metavar="COL", help="default: the one that was fitted")
+    evaluate.path("--against", metavar="MODEL", help="a second model: say which one is better")
     evaluate.add_argument(
-        "--fail-on-drift", action="store_true", help="exit with 3 if a column has drifted"
+        "--fail-on-drift", action="store_true", help="exit with 3 if columns or predictions drifted"
     )
     arguments.add_threshold(evaluate)
     arguments.add_tables(evaluate)

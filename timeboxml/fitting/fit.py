@@ -93,6 +93,7 @@ def fit(
         # These imports come late, so that the first answer does not wait for them.
         from timeboxml.fitting.refit import as_refit, check_refitted
         from timeboxml.fitting.search import Search
+        from timeboxml.fitting.single_column import single_column_warnings
 
         search = Search(
             prepared, spec, settings, plan, journal, limits.part_bytes, source.path, caller.warn
@@ -106,6 +107,10 @@ def fit(
             result = separately_searched(search, workers)
     if earlier:
         check_refitted(result.record)
+    if found := single_column_warnings(result, prepared, source.spell):
+        result = replace(
+            result, record=replace(result.record, warnings=[*result.record.warnings, *found])
+        )
     if isinstance(journal, ShownJournal):
         journal.end(result.record.score_sentence)
     warn_of_trouble(result.record, caller.warn)

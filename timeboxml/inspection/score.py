@@ -37,6 +37,14 @@ class ExpectedScore:
     #: In time order: the distance to the ceiling grows by this power of the errors' size.
     power: float = 2.0
 
+    def interval_around(self, estimate: float, noise: float) -> tuple[float, float]:
+        """Return the range of a score that was estimated without labels, whose `noise` they add.
+
+        The probabilities were calibrated on the validation rows, and so share their error.
+        """
+        reach = _NORMAL_QUANTILE * math.hypot(WIDENING * self.error, noise, self.drift)
+        return estimate - reach, min(estimate + reach, self.ceiling)
+
     def interval(self, new_rows: int | None = None) -> tuple[float, float]:
         """Return the range of the score on so many new rows, which add their own sampling noise."""
         fewer = self.rows / (new_rows or self.rows)

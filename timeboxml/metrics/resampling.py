@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -18,19 +18,26 @@ MOST_RESAMPLED_VALUES, FEWEST_RESAMPLED_ROWS = 100_000, 2000
 def resampled_scores(
     metric: str, solution: Array, prediction: Array, *, multiclass: bool, chronological: bool
 ) -> Array:
-    """Return bootstrap scores for test sets of this size, centred on the actual score."""
-    rows, columns = solution.shape
+    """Return bootstrap scores of one of the challenge's metrics."""
+
+    def scorer(rows: Array) -> float:
+        return score(metric, solution[rows], prediction[rows], multiclass=multiclass)
+
+    return resampled(scorer, solution.shape, chronological)
+
+
+def resampled(
+    scorer: Callable[[Array], float], shape: tuple[int, ...], chronological: bool
+) -> Array:
+    """Return bootstrap scores for test sets of this shape, centred on the actual score."""
+    rows, columns = shape
     size = min(rows, max(FEWEST_RESAMPLED_ROWS, MOST_RESAMPLED_VALUES // columns))
     # Errors are correlated in time, so such rows are drawn in blocks of sqrt(rows).
     block = math.isqrt(rows) if chronological else 1
-    scores = np.array(
-        [
-            score(metric, solution[drawn], prediction[drawn], multiclass=multiclass)
-            for drawn in _draws(rows, size, block)
-        ]
-    )
-    actual = score(metric, solution, prediction, multiclass=multiclass)
-    return np.asarray(actual + (scores - scores.mean()) * math.sqrt(size / rows))
+    scores = np.array(list(map(scorer, _draws(rows, size, block))))
+    defined = scores[~np.isnan(scores)]
+    centre = defined.mean() if len(defined) else math.nan
+    return np.asarray(scorer(np.arange(rows)) + (scores - centre) * math.sqrt(size / rows))
 
 
 def _draws(rows: int, size: int, block: int) -> Iterator[Array]:

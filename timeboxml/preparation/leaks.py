@@ -18,6 +18,8 @@ LEAK_BINS = 32
 CHECKED_TARGETS = 8
 #: The share of the target's variance that one column, or a sum of columns, explains.
 SINGLE_LEAK, SUM_LEAK = 0.97, 0.9999
+#: The words by which a later check knows that a column has been reported.
+GIVES_AWAY = "the target away"
 
 
 def leak_warnings(
@@ -31,10 +33,10 @@ def leak_warnings(
     levels = {**{name: _binned(column) for name, column in numbers.items()}, **categories}
     advice = f"if that is unknown when predicting, {remedy}"
     if names := [name for name in levels if _explained(levels[name], truth) > SINGLE_LEAK]:
-        return [f"{_named(name)} alone gives the target away; {advice}" for name in names]
+        return [f"{_named(name)} alone gives {GIVES_AWAY}; {advice}" for name in names]
     terms = _linear_terms(numbers, target.values) if target.is_regression else []
     together = " and ".join(map(_named, terms))
-    return [f"{together} together give the target away; {advice}"] if terms else []
+    return [f"{together} together give {GIVES_AWAY}; {advice}"] if terms else []
 
 
 def known_ahead(

@@ -6,7 +6,9 @@ start importing them at once.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -192,7 +194,8 @@ def prepare(X: Any, y: Any, request: Request, reading: Reading | None = None) ->
         for at, one in enumerate(target.each())
     ]
     checks = _checks(features, each, request, time_column, series, chronological)
-    checks += _extreme_targets(problem, weights_at(known, order), request)
+    place = partial(_place, X, positions, reading)
+    checks += _extreme_targets(problem, weights_at(known, order), request, place)
     located = map(request.located, [*notes, *features.notes])
     return Prepared(
         problem,
@@ -330,8 +333,19 @@ def _group_numbers(request: Request, positions: Array, sample: Array | None) -> 
     return numbers
 
 
-def _extreme_targets(problem: Problem, known: Array | None, request: Request) -> list[str]:
-    """Return a warning for each target whose squared error is ruled by one row."""
+def _place(X: Any, positions: Array, reading: Reading | None, rows: Array, at: int) -> str:
+    """Say where the user finds the row `rows[at]` of the problem."""
+    position = int(positions[rows[at]])
+    if not (reading and reading.path and hasattr(X, "iloc")):
+        return f"the row at position {position}"
+    line = int(X.index[position])
+    return f"line {-line} of the validation file" if line < 0 else f"line {line}"
+
+
+def _extreme_targets(
+    problem: Problem, known: Array | None, request: Request, place: Callable[[Array, int], str]
+) -> list[str]:
+    """Return a warning for each target whose squared error is ruled by a few rows."""
     if not problem.target.is_regression:
         return []
     found, remedy = [], f"give {request.spell('metric', 'mae')}"
@@ -340,9 +354,9 @@ def _extreme_targets(problem: Problem, known: Array | None, request: Request) ->
             continue
         rows = np.arange(one.rows) if known is None else np.flatnonzero(known[:, at])
         name = request.target_names[at] if request.target_names else request.target_name or "y"
-        weights = weights_at(problem.weights, rows)
-        found += extreme_target_warnings(one.target.values[rows], weights, name, remedy)
-    return found
+        values, weights = one.target.values[rows], weights_at(problem.weights, rows)
+        found += extreme_target_warnings(values, weights, name, partial(place, rows), remedy)
+    return list(map(request.located, found))
 
 
 def _checks(

@@ -2,36 +2,105 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from rich.cells import cell_len, set_cell_size
+
 from timeboxml.challenge.records import Record
 from timeboxml.data.tables.names import listed
+from timeboxml.errors import counted
 from timeboxml.metrics.wording import number_text
+from timeboxml.report.drift import drift_remarks, drift_tables
 from timeboxml.report.series import series_remarks, series_tables
 
 Table = tuple[list[str], list[list[str]]]
 #: A wider confusion matrix cannot be read, so its largest mistakes are listed.
 MOST_SHOWN_CLASSES, LISTED_MISTAKES = 12, 15
-#: In fewer rows, even a shift of several standard deviations may pass for chance.
-FEWEST_DRIFT_ROWS = 30
 
 
-def evaluation_remarks(result: Record) -> list[str]:
+def evaluation_text(results: Sequence[Record]) -> str:
+    """Return the evaluation as plain text. The drift concerns all targets, and so comes once."""
+    blocks = []
+    for result in results:
+        is_last = result is results[-1]
+        against = f", against {result['target']!r}" if "scores" in result else ""
+        heading = f"{counted(result['rows'], 'row')} of {result['table']}{against}."
+        blocks.append("\n".join([heading, *evaluation_remarks(result, is_last)]))
+        for title, table in evaluation_tables(result, is_last).items():
+            blocks.append(f"{title}\n{_table_text(*table)}")
+    return "\n\n".join(blocks)
+
+
+def evaluation_remarks(result: Record, with_drift: bool) -> list[str]:
+    drift = drift_remarks(result) if with_drift else []
     if "scores" in result:
-        return [*_score_remarks(result), _drift_remark(result)]
+        return [*_comparison_remarks(result), *_score_remarks(result), *drift]
     lack = "The model does not know its target's name"
     if result["unlabelled"]:
         lack = f"The table has no values of {listed(result['unlabelled'])}"
+    remedy = f"If you have the answers, give {result['labels_option']}."
+    return [f"{lack}, so nothing is scored. {remedy}", *drift, *_implied_remarks(result)]
+
+
+def evaluation_tables(result: Record, with_drift: bool) -> dict[str, Table]:
+    drift = drift_tables(result) if with_drift else {}
+    if "scores" in result:
+        return {**_score_tables(result), **drift}
+    if implied := result.get("implied"):
+        return {**drift, "Scores that the probabilities imply": _score_table(implied["scores"])}
+    return drift
+
+
+def _table_text(head: list[str], rows: list[list[str]]) -> str:
+    lines = [[" ".join(cell.split()) for cell in line] for line in (head, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines)]
+    return "\n".join("  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines)
+
+
+def _comparison_remarks(result: Record) -> list[str]:
+    if not (test := result.get("comparison")):
+        return []
+    each = [f"{_shown(score)} for {name}" for name, score in zip(test["models"], test["scores"])]
+    scores = f"the {test['name']} is {' and '.join(each)}"
+    if not test["difference"]:
+        return [f"These rows are too few to tell which model is better: {scores}."]
+    verdict = "Neither model is clearly better"
+    if test["better"]:
+        verdict = f"Of the two, {test['better']} is better"
+    low, high = map(number_text, test["difference"])
     return [
-        f"{lack}, so nothing is scored. If a column holds the answers, name it with --target COL.",
-        _drift_remark(result),
+        f"{verdict}: {scores}. By a paired bootstrap of the rows, the first less the second is "
+        f"{low} to {high}, with {test['confidence']:.0%} confidence.",
+        f"What follows is about {test['models'][0]}.",
     ]
 
 
-def evaluation_tables(result: Record) -> dict[str, Table]:
-    tables = _score_tables(result) if "scores" in result else {}
-    if result["drift"]:
-        rows = [[c["column"], f"{c['index']:.2f}", c["change"]] for c in result["drift"]]
-        tables["Drifted columns"] = (["Column", "Stability index", "Largest change"], rows)
-    return tables
+def _implied_remarks(result: Record) -> list[str]:
+    if not (implied := result.get("implied")):
+        return []
+    own, remarks = implied["scores"][0], []
+    if "validation" in implied:
+        ends = " to ".join(map(number_text, implied.get("range", ())))
+        spread = f" ({implied['confidence']:.0%} range: {ends})" if ends else ""
+        remarks.append(
+            f"The probabilities imply that the {own['name']} is {_shown(own['model'])}{spread}; in "
+            f"validation it was {number_text(implied['validation'])}."
+        )
+    remarks.append(
+        "Implied scores hold only while the columns relate to the target as they did at fit, "
+        "which only labels can show."
+    )
+    return [*remarks, *_scoring_remarks(result, own)]
+
+
+def _scoring_remarks(result: Record, own: Record) -> list[str]:
+    remarks = [own["definition"]]
+    if result.get("weight"):
+        remarks.append(f"The scores are weighted by {result['weight']!r}.")
+    if "threshold" in result:
+        rule = f"predicted over a probability of {result['threshold']:.3g}"
+        remarks.append(f"The positive class is {result['positive']!r}, {rule}.")
+    return remarks
 
 
 def _score_remarks(result: Record) -> list[str]:
@@ -45,12 +114,7 @@ def _score_remarks(result: Record) -> list[str]:
             f"{expected['confidence']:.0%} range that the fit gives for so many rows, "
             f"{number_text(low)} to {number_text(high)}."
         )
-    remarks.append(own["definition"])
-    if result.get("weight"):
-        remarks.append(f"The scores are weighted by {result['weight']!r}.")
-    if "threshold" in result:
-        rule = f"predicted over a probability of {result['threshold']:.3g}"
-        remarks.append(f"The positive class is {result['positive']!r}, {rule}.")
+    remarks += _scoring_remarks(result, own)
     if found := result.get("intervals"):
         remarks.append(
             f"{found['coverage']:.0%} intervals hold {found['covered']:.1%} of the values."
@@ -65,26 +129,17 @@ def _score_remarks(result: Record) -> list[str]:
     return remarks
 
 
-def _drift_remark(result: Record) -> str:
-    if (drifted := result["drift"]) is None:
-        return "Drift was not checked: the model has no record of its columns' values."
-    if count := len(drifted):
-        return f"{count} column{' has' if count == 1 else 's have'} drifted since the fit."
-    if result["rows"] < FEWEST_DRIFT_ROWS:
-        return f"No drift was found, but under {FEWEST_DRIFT_ROWS} rows are too few to tell."
-    return "No column of numbers or categories has drifted since the fit."
+def _score_table(scores: Sequence[Record]) -> Table:
+    rows = [[one["name"], _shown(one["model"]), _shown(one["constant"])] for one in scores]
+    return ["Metric", "Model", "Constant guess"], rows
 
 
 def _score_tables(result: Record) -> dict[str, Table]:
-    scores = [
-        [score["name"], *(_shown(score[who]) for who in ("model", "constant"))]
-        for score in result["scores"]
-    ]
-    tables = {"Scores": (["Metric", "Model", "Constant guess"], scores)}
+    tables = {"Scores": _score_table(result["scores"])}
     if residuals := result.get("residuals"):
         values = list(map(number_text, residuals.values()))
         tables["Residuals: actual less predicted"] = (list(residuals), [values])
-    else:
+    elif "confusion" in result:
         tables["Confusion matrix"] = _confusion(**result["confusion"])
     if errors := result.get("by_series"):
         tables.update(series_tables(errors))

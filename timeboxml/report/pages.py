@@ -14,7 +14,7 @@ from timeboxml.models.names import model_name
 from timeboxml.options import CONFIDENCE
 from timeboxml.report import plots
 from timeboxml.report.advice import time_advice
-from timeboxml.report.evaluation import Table, evaluation_remarks, evaluation_tables
+from timeboxml.report.evaluation import Table
 from timeboxml.report.relations import draw_relations
 from timeboxml.report.run import Run
 from timeboxml.report.series import series_remarks, series_tables
@@ -47,22 +47,6 @@ class Section:
 def run_page(runs: Sequence[Run], scores: Mapping[str, Record]) -> str:
     sections = [_run_section(run, scores.get(f"{run.record.name}_test")) for run in runs]
     return render("timeboxml report", sections)
-
-
-def evaluation_page(*results: Record) -> str:
-    """Return the page of an evaluation, which has one result for each target."""
-    return render("timeboxml evaluation", list(map(_evaluation_section, results)))
-
-
-def _evaluation_section(result: Record) -> Section:
-    target = result.get("target", "not scored")
-    facts = {"Model": result["model"], "Target": target, "Rows": f"{result['rows']:,}"}
-    figures = list(plots.forecast_figures(result.get("forecasts", ()), target))
-    if "curves" in result:
-        figures += plots.quality_figures(result["curves"], result.get("threshold"), "")
-    figures += plots.time_figures(result.get("over_time"), "")
-    remarks, tables = evaluation_remarks(result), evaluation_tables(result)
-    return Section(result["table"], facts, remarks, figures, tables, tables_first=True)
 
 
 def _run_section(run: Run, test: Record | None) -> Section:
