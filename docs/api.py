@@ -22,6 +22,7 @@ METHODS = (
     "evaluate",
     "explain",
     "explain_words",
+    "info",
     "save",
     "load",
     "to_onnx",

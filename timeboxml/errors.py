@@ -14,6 +14,10 @@ class InputError(ValueError):
     """Bad input. The message is one line that gives the place, the cause and the remedy."""
 
 
+class CheckpointMismatch(InputError):
+    """A checkpoint's trials are of other data, or of other options."""
+
+
 def error_at(path: Path | str, line: int | None, problem: str) -> InputError:
     place = f"{path}, line {line}" if line else str(path)
     return InputError(f"{place}: {problem}")

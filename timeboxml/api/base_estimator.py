@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -15,9 +16,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 
 from timeboxml.api.prediction import FittedEstimator
+from timeboxml.api.warm_start import forget_trials, trials_folder
 from timeboxml.arrays import Array
 from timeboxml.data.atomic import write_bytes
-from timeboxml.errors import InputError, warn_caller
+from timeboxml.errors import CheckpointMismatch, InputError, warn_caller
 from timeboxml.fitting.deployment import DeploymentLimits
 from timeboxml.fitting.exporting import exported
 from timeboxml.fitting.frames import (
@@ -115,6 +117,7 @@ class AutoEstimator(FittedEstimator, BaseEstimator):
         cv: Any = None,
         *,
         force: bool = False,
+        repeatable: bool = False,
         tables: Any = None,
     ) -> Self:
         """Train the chosen members on these rows within the budget, with no search.
@@ -133,6 +136,9 @@ class AutoEstimator(FittedEstimator, BaseEstimator):
             For these rows, instead of the model's own.
         force : bool, default=False
             Refit even on less than a third of the rows that the model learned from.
+        repeatable : bool, default=False
+            Ignore `time_budget`, so that the same search and the same rows always give the same
+            model, whichever refits came between.
         tables : mapping of frames, optional
             The related tables of `fit`, with their rows up to these cut-offs.
 
@@ -144,7 +150,7 @@ class AutoEstimator(FittedEstimator, BaseEstimator):
         if cv is None and isinstance(self.cv, (Iterable, LeftOut)):
             cause = "the model's cv was for the earlier rows, or is not in its file"
             raise InputError(f"{cause}; give refit a cv for these rows, such as cv=5")
-        spec = spec_of(self, cv=self.cv if cv is None else cv, force=force)
+        spec = spec_of(self, cv=self.cv if cv is None else cv, force=force, repeatable=repeatable)
         self._fit(spec, self.result_, X, y, sample_weight, groups, tables)
         if (
             self.threshold is not None
@@ -187,10 +193,22 @@ class AutoEstimator(FittedEstimator, BaseEstimator):
                 remedy = "give time_order to confirm it, or time_order=False for random folds"
                 warn_caller([f"{found}, so the latest ones validate; {remedy}"])
 
-        source = MemorySource(X, self._checked_target(y), weights, groups)
-        joined = with_tables(source, tables, spec, earlier)
-        caller = Caller(started, on_prepared=announce)
-        return self._adopt(fit(joined, replace(spec, target=target_names(y)), earlier, caller))
+        is_warm = spec.warm_start and not earlier
+        warm_from = getattr(self, "result_", None) if is_warm else None
+        caller = Caller(started, on_prepared=announce, warm_from=warm_from)
+
+        def fitted(checkpoint: Any) -> FitResult:
+            source = MemorySource(X, self._checked_target(y), weights, groups)
+            own = replace(spec, target=target_names(y), checkpoint=checkpoint)
+            return fit(with_tables(source, tables, own, earlier), own, earlier, caller)
+
+        if not is_warm or spec.checkpoint:
+            forget_trials(self)
+            return self._adopt(fitted(spec.checkpoint))
+        with suppress(CheckpointMismatch):
+            return self._adopt(fitted(trials_folder(self)))
+        forget_trials(self)
+        return self._adopt(fitted(trials_folder(self)))
 
     def _adopt(self: Self, result: FitResult) -> Self:
         """Take the result, and set the fitted attributes that scikit-learn expects."""

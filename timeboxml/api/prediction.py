@@ -7,6 +7,7 @@ from these classes and from scikit-learn's, and the commands that only predict u
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, ClassVar, TypeVar
@@ -23,7 +24,7 @@ from timeboxml.fitting.spec import PARAMETERS, FitSpec
 from timeboxml.fitting.stored_options import SavedEstimator, forget_imports, storable
 from timeboxml.inspection.intervals import Intervals
 from timeboxml.persistence.earlier_estimators import with_result, with_spec
-from timeboxml.persistence.models import load_model
+from timeboxml.persistence.models import load_model, saved_versions
 from timeboxml.runtime.process_state import kept_warning_filters
 
 if TYPE_CHECKING:
@@ -72,18 +73,42 @@ class FittedEstimator(Inspection):
         if not allow_pickle:
             forget_imports(saved)
         if isinstance(saved, cls):
+            saved._note_versions(Path(path))
             return saved
         if isinstance(saved, SavedEstimator):
             for kind in [cls] if cls._role else cls.__subclasses__():
                 if kind._role == saved.role:
                     model = kind.__new__(kind)
                     model._restore({**saved.parameters, **saved.attributes})
+                    model._note_versions(Path(path))
                     if text_model:
                         model.result_ = model.result_.with_text_model(str(text_model))
                         model.text_model = model.text_model and str(text_model)
                     return model
         held = getattr(saved, "role", getattr(saved, "_role", "challenge entry"))
         raise error_at(path, None, f"holds a {held}; load it the same way that it was saved")
+
+    def _note_versions(self, path: Path) -> None:
+        """Give a model that has no provenance the versions with which its file was saved."""
+        if hasattr(self, "result_") and not self.result_.provenance.versions:
+            origin = replace(self.result_.provenance, versions=saved_versions(path))
+            self.result_ = replace(self.result_, provenance=origin)
+
+    def info(self) -> dict[str, Any]:
+        """Tell where the model comes from, as `timeboxml info --json` does.
+
+        An ONNX export has the same as JSON, under the key `timeboxml.info` of its metadata.
+
+        Returns
+        -------
+        dict
+            Plain data: the date, versions, options, score, rows, a digest of the data, each
+            column's type and the members. What an earlier release did not record is None.
+        """
+        from timeboxml.fitting.model_info import model_info  # Late, as predicting does not need it.
+
+        self._check_fitted()
+        return model_info(self.result_, getattr(self, "threshold_", None))
 
     def _restore(self, attributes: dict[str, Any]) -> None:
         # Parameters that are newer than the file get their defaults.

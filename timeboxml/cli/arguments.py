@@ -5,10 +5,12 @@ from __future__ import annotations
 import argparse
 import glob
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable, NoReturn
 
+from timeboxml.cli.help import command_help, command_list
 from timeboxml.fitting.option import POSITIVE, SEEDS, THRESHOLD, Values
 from timeboxml.fitting.spec import OPTIONS, FitSpec, flag_of
 from timeboxml.fitting.threshold_rule import RULES
@@ -57,11 +59,41 @@ def file_path(text: str) -> Path:
     return Path(_with_home(text))
 
 
+def output_file(text: str) -> Path:
+    """The argument type of a file to write. A `Path` would drop the separator of `folder/`."""
+    if text.endswith(("/", "\\")):
+        raise argparse.ArgumentTypeError(f"{text} is a folder; add the name of the file to write")
+    return file_path(text)
+
+
+class _HelpAll(argparse.Action):
+    def __call__(self, parser: Any, *_: Any, **__: Any) -> None:
+        parser.advanced = ()
+        parser.print_help()
+        parser.exit()
+
+
 class Parser(argparse.ArgumentParser):
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, advanced: Collection[str] = (), **options: Any) -> None:
+        """`advanced` are the flags that only --help-all shows."""
         # An abbreviation that works today would break as soon as a similar flag is added.
         super().__init__(**options, allow_abbrev=False)
         self.register("action", None, _StoreOnce)
+        self.advanced = advanced
+        #: Each command's summary, if this is the parser of the program itself.
+        self.summaries: dict[str, str] = {}
+        self.add_argument(
+            "--help-all",
+            action=_HelpAll,
+            nargs=0,
+            default=argparse.SUPPRESS,
+            help="show every flag",
+        )
+
+    def format_help(self) -> str:
+        if self.summaries:
+            return command_list(self.description or "", self.summaries)
+        return command_help(self, self.advanced)
 
     def error(self, message: str) -> NoReturn:
         self.exit(USAGE_EXIT, f"error: {message}; see {self.prog} --help\n")
@@ -69,6 +101,10 @@ class Parser(argparse.ArgumentParser):
     def path(self, *names: str, help: str, **options: Any) -> None:
         options.setdefault("metavar", names[-1].lstrip("-").upper())
         self.add_argument(*names, type=file_path, help=help, **options)
+
+    def output(self, help: str, metavar: str = "FILE", **options: Any) -> None:
+        """Add the flag that names the file to write."""
+        self.add_argument("-o", "--output", type=output_file, metavar=metavar, help=help, **options)
 
 
 def _parser_of(values: Values, form: str = "") -> Callable[[str], Any]:
@@ -148,7 +184,9 @@ def add_fit(parser: Parser) -> None:
     parser.add_argument(
         "--scheduler", metavar="ADDRESS", help="run the trials on this Dask cluster"
     )
-    elsewhere = {*parser.get_default("spec_options"), "force", "plain_evolution"}
+    add_options(parser.add_argument_group("what to aim at"), "metric", "pos_label", "threshold")
+    add_options(parser.add_argument_group("forecasting"), "horizon", "series", "past_only")
+    elsewhere = {*parser.get_default("spec_options"), "force", "repeatable", "plain_evolution"}
     rest = [name for name, declared in OPTIONS.items() if declared.flag and name not in elsewhere]
     add_options(parser.add_argument_group("the search and its limits"), *rest)
 
@@ -177,10 +215,10 @@ def add_validation(parser: argparse.ArgumentParser) -> None:
 def add_refit(parser: Parser) -> None:
     parser.path("model", help="a file that fit wrote")
     parser.path("table", help="the rows to learn from, with the model's columns and target")
-    parser.path("-o", "--output", metavar="MODEL", help="default: MODEL's name with -refit")
+    parser.output(metavar="MODEL", help="default: MODEL's name with -refit")
     add_options(parser, "target", "time_budget", "n_jobs", "memory_gb", help="default: as at fit")
     add_threshold(parser)
-    add_options(parser, "force")
+    add_options(parser, "force", "repeatable")
     add_validation(parser)
     add_tables(parser)
     add_pickle_policy(parser)
@@ -252,8 +290,10 @@ def add_roles(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the columns")
     add_options(group, "target", required=True)
     add_options(group, "task", "time_order", "column_types")
-    for flag, kind in (("--ignore", "ignore"), ("--categorical", "category")):
-        text = f"Short for --type COL={kind}."
+    for flag, text in (
+        ("--ignore", "Leave this column out. May be repeated."),
+        ("--categorical", "Read this column as a category. May be repeated."),
+    ):
         group.add_argument(flag, action="append", default=[], metavar="COL", help=text)
     add_dialect(parser)
 

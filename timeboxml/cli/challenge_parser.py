@@ -20,7 +20,7 @@ from timeboxml.options import DEFAULT_TIES, OUTPUTS, TEMPLATES, TIES
 
 
 def add_harness_commands(command: Any) -> None:
-    run = command("run", "harness", "ingest data sets, score them and print a table")
+    run = command("run", "harness", "run a submission on data sets, score it and print a table")
     run.path("input", help="a folder with input/ and reference/, or with the data sets themselves")
     run.path("output", nargs="?", default=Path("results"), help="default: %(default)s")
     run.path("--reference", help="the folder of .solution files, if it is elsewhere")
@@ -49,7 +49,9 @@ def add_harness_commands(command: Any) -> None:
     )
     _add_ties(rank)
 
-    tournament = command("tournament", "results", "play entrants over data sets and seeds")
+    tournament = command(
+        "tournament", "results", "run every entrant on every data set, and rank them"
+    )
     _add_data_and_output(tournament, "tournament")
     add = tournament.add_argument
     add(
@@ -117,7 +119,7 @@ def add_platform_commands(command: Any) -> None:
     submit.path(
         "folder", nargs="?", help="holds model.py, or the predictions; default: here, or results"
     )
-    submit.path("-o", "--output", help="default: dist/submission.zip")
+    submit.output(help="default: dist/submission.zip")
     add = submit.add_argument
     add("--kind", choices=["model", "2018", "results"], default="model", help="default: model")
     add("--total-budget", type=positive, metavar="SECONDS", help="the platform's limit, for 2018")

@@ -13,7 +13,7 @@ from typing import Any
 from timeboxml.api.base_estimator import AutoEstimator, spec_of
 from timeboxml.api.estimators import AutoClassifier, AutoRegressor, estimator_of
 from timeboxml.cli.arguments import given_options
-from timeboxml.cli.messages import warn
+from timeboxml.cli.messages import as_argument, warn
 from timeboxml.cli.table_summary import describe_rows, file_source
 from timeboxml.cli.threshold import threshold_sentence
 from timeboxml.data.atomic import check_writable
@@ -116,4 +116,4 @@ def _describe_fit(model: AutoEstimator, path: Path, rows: int, seconds: float) -
             print(f"A forecast fills in {listed(filled)} from the series and the time.")
         if needed := known.needed(schema):
             print(f"A forecast needs the future values of {listed(needed)}.")
-    print(f"Wrote {path} after {seconds:.1f} s. For a report: timeboxml report {path}")
+    print(f"Wrote {path} after {seconds:.1f} s. For a report: timeboxml report {as_argument(path)}")

@@ -10,6 +10,7 @@ from timeboxml import __version__
 from timeboxml.cli import arguments
 from timeboxml.cli.arguments import Parser, whole
 from timeboxml.cli.challenge_parser import add_harness_commands, add_platform_commands
+from timeboxml.cli.help import advanced_flags
 from timeboxml.fitting.threshold_rule import RULES
 
 _TABLE_HELP = "a CSV, TSV, Parquet, Excel or ARFF file, also as .gz or .zip"
@@ -19,10 +20,13 @@ _OUTPUT_HELP = "a .csv, .tsv, .csv.gz, .parquet or .xlsx file"
 def build_parser() -> argparse.ArgumentParser:
     parser = Parser(prog="timeboxml", description="AutoML that meets its deadline.")
     parser.add_argument("--version", action="version", version=f"timeboxml {__version__}")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", prog=parser.prog)
 
     def command(name: str, module: str, summary: str) -> Parser:
-        added: Parser = commands.add_parser(name, help=summary, description=summary)
+        added: Parser = commands.add_parser(
+            name, description=summary, advanced=advanced_flags(name)
+        )
+        parser.summaries[name] = summary
         added.set_defaults(handler=(module, f"{name}_command"))
         return added
 
@@ -41,9 +45,7 @@ def _add_forecast_commands(command: Any) -> None:
     forecast.path(
         "--future", metavar="TABLE", help="has the future values of columns such as a price"
     )
-    forecast.path(
-        "-o", "--output", default=Path("forecast.csv"), help=f"{_OUTPUT_HELP}; default: %(default)s"
-    )
+    forecast.output(default=Path("forecast.csv"), help=f"{_OUTPUT_HELP}; default: %(default)s")
     forecast.add_argument(
         "--interval",
         type=arguments.share,
@@ -55,7 +57,7 @@ def _add_forecast_commands(command: Any) -> None:
     update = command("update", "forecasting", "give a model new observations, with no training")
     update.path("model", help="a file that fit wrote")
     update.path("table", help="has the model's columns and its target")
-    update.path("-o", "--output", metavar="MODEL", help="default: replace MODEL")
+    update.output(metavar="MODEL", help="default: replace MODEL")
     update.add_argument("--target", metavar="COL", help="default: the one that was fitted")
     for parser in (forecast, update):
         arguments.add_pickle_policy(parser)
@@ -65,29 +67,31 @@ def _add_forecast_commands(command: Any) -> None:
 def _add_table_commands(command: Any) -> None:
     fit = command("fit", "fitting", "fit a model to a table within a time budget")
     fit.path("table", help=_TABLE_HELP)
-    fit.path(
-        "-o",
-        "--output",
+    fit.output(
         metavar="MODEL",
         default=Path("model.timebox"),
         help="default: %(default)s",
     )
     arguments.add_fit(fit)
 
-    arguments.add_refit(command("refit", "fitting", "train a model's members on new rows"))
+    arguments.add_refit(
+        command("refit", "fitting", "train the same models on new rows, with no search")
+    )
 
     predict = command("predict", "prediction", "predict a table's rows with a saved model")
     predict.path("model", help="a file that fit wrote")
     arguments.add_pickle_policy(predict)
     predict.path("table", help="has the columns that the model was fitted on")
-    predict.path(
-        "-o",
-        "--output",
+    predict.output(
         default=Path("predictions.csv"),
         help=f"{_OUTPUT_HELP}; default: %(default)s",
     )
     predict.add_argument(
-        "--keep", action="append", default=[], metavar="COL", help="copy this column"
+        "--keep",
+        action="append",
+        default=[],
+        metavar="COL",
+        help="copy this column, or none; may be repeated; default: the ids, series and times",
     )
     arguments.add_threshold(predict)
     predict.add_argument(
@@ -100,7 +104,7 @@ def _add_table_commands(command: Any) -> None:
         "--explain",
         type=whole(1),
         metavar="K",
-        help="add each row's K weightiest columns, and words",
+        help="add the K columns and words that moved each prediction most, with their values",
     )
     predict.add_argument(
         "--quantiles",
@@ -126,7 +130,7 @@ def _add_table_commands(command: Any) -> None:
         metavar="RULE",
         help=f"{RULES}; without one, show what each threshold finds",
     )
-    threshold.path("-o", "--output", metavar="MODEL", help="default: replace MODEL")
+    threshold.output(metavar="MODEL", help="default: replace MODEL")
     arguments.add_pickle_policy(threshold)
 
     _add_forecast_commands(command)
@@ -135,7 +139,7 @@ def _add_table_commands(command: Any) -> None:
     features.path("model", help="a file that fit wrote with --tables")
     arguments.add_pickle_policy(features)
     features.path("table", help="has the main table's keys and cut-offs")
-    features.path("-o", "--output", default=Path("features.csv"), help="default: %(default)s")
+    features.output(default=Path("features.csv"), help="default: %(default)s")
     features.set_defaults(threshold=None)
     arguments.add_tables(features)
     arguments.add_dialect(features)
@@ -143,7 +147,7 @@ def _add_table_commands(command: Any) -> None:
     export = command("export", "export", "write a saved model as ONNX, to score without Python")
     export.path("model", help="a file that fit wrote")
     arguments.add_pickle_policy(export)
-    export.path("-o", "--output", default=Path("model.onnx"), help="default: %(default)s")
+    export.output(default=Path("model.onnx"), help="default: %(default)s")
     export.path(
         "--levels-from",
         metavar="TABLE",
@@ -157,7 +161,7 @@ def _add_table_commands(command: Any) -> None:
     evaluate.path("model", help="a file that fit wrote")
     arguments.add_pickle_policy(evaluate)
     evaluate.path("table", help="has the model's columns and, for scores, its target")
-    evaluate.path("-o", "--output", help="also write a .html page or a .json file")
+    evaluate.output(help="also write a .html page or a .json file")
     evaluate.add_argument("--json", action="store_true", help="print JSON instead of text")
     for flag in ("--target", "--weight"):
         evaluate.add_argument(flag, metavar="COL", help="default: the one that was fitted")
@@ -169,9 +173,14 @@ def _add_table_commands(command: Any) -> None:
     arguments.add_tables(evaluate)
     arguments.add_dialect(evaluate)
 
+    info = command("info", "info", "show a model's date, versions, options, data and members")
+    info.path("model", help="a file that fit wrote")
+    info.add_argument("--json", action="store_true", help="print JSON instead of text")
+    arguments.add_pickle_policy(info)
+
     report = command("report", "results", "write an HTML report of a fit, a run or a tournament")
     report.path("source", help="a saved model, or the output folder of a run or a tournament")
-    report.path("-o", "--output", help="default: beside the source")
+    report.output(help="default: beside the source")
     arguments.add_pickle_policy(report)
     report.path("--future", metavar="TABLE", help="as for forecast, to plot one that needs it")
     arguments.add_dialect(report)

@@ -13,10 +13,11 @@ import pandas as pd
 from timeboxml.api.prediction import FittedClassifier, FittedEstimator, FittedRegressor
 from timeboxml.cli.messages import warn
 from timeboxml.cli.new_rows import NewRows, load_for_tables
+from timeboxml.cli.row_ids import kept_columns
 from timeboxml.cli.sample_submission import PROBABILITIES, SampleSubmission
 from timeboxml.data.atomic import check_writable
 from timeboxml.data.paths import is_stdout
-from timeboxml.data.tables.names import listed
+from timeboxml.data.tables.names import find_columns, listed
 from timeboxml.data.tables.output import check_format, write_table
 from timeboxml.data.tables.output_columns import (
     INTERVAL_ENDS,
@@ -27,8 +28,12 @@ from timeboxml.data.tables.output_columns import (
 from timeboxml.errors import InputError, error_at
 from timeboxml.fitting.frames import EncodedRows, schema_of
 from timeboxml.inspection.words import leading_words
+from timeboxml.preprocessing.schema.cells import text_of
 from timeboxml.preprocessing.schema.reading import Reading
 from timeboxml.preprocessing.totals import total_rows
+
+#: The value behind a reason is cut to this length, since it may be a whole text.
+_VALUE_CHARACTERS = 100
 
 
 def predict_command(given: Namespace) -> int:
@@ -58,7 +63,8 @@ def predict_command(given: Namespace) -> int:
         if sample.kind == PROBABILITIES and len(sample.answers) == 1:
             written += f" of {model.classes_.tolist()[min(sample.answers.values())]!r}"
     else:
-        parts = new.batches(given.keep, every_row, explained=bool(given.explain))
+        kept = kept_columns(given.keep, model.result_, new.names)
+        parts = new.batches(kept, every_row, explained=bool(given.explain))
         warn(write_table(given.output, _answers(model, parts, given)))
         written = f"{new.count:,} predictions"
     if not is_stdout(given.output):
@@ -133,8 +139,9 @@ def _explanations(
 ) -> Iterator[tuple[str, Any]]:
     effects, targets = model.explain(rows), model.result_.record.targets
     words = model.explain_words(rows) if schema_of(model.result_.inputs).strings else None
+    cells = _cells_by_name(model, rows)
     for at, target in enumerate(targets or [None]):
-        found = list(_leading_reasons(effects[target] if targets else effects, count))
+        found = list(_leading_reasons(effects[target] if targets else effects, count, cells))
         if words is not None:
             size = len(words) // (len(targets) or 1)  # Each target has the same words, in turn.
             own = words.iloc[at * size : (at + 1) * size]
@@ -142,8 +149,29 @@ def _explanations(
         yield from ((f"{target}_{name}" if targets else name, values) for name, values in found)
 
 
-def _leading_reasons(effects: pd.DataFrame, count: int) -> Iterator[tuple[str, Any]]:
+def _cells_by_name(model: FittedEstimator, rows: EncodedRows) -> dict[Any, pd.Series]:
+    """Return the cells of each used column, under the name that it had at fit."""
+    used, table = schema_of(model.result_.inputs).used, pd.DataFrame(rows.table)
+    return {name: table[own] for name, own in zip(used, find_columns(used, table.columns, None))}
+
+
+def _leading_reasons(
+    effects: pd.DataFrame, count: int, cells: dict[Any, pd.Series]
+) -> Iterator[tuple[str, Any]]:
     order = np.argsort(-effects.abs().to_numpy(), axis=1, kind="stable")[:, :count]
     for rank, columns in enumerate(order.T, 1):
         yield f"reason_{rank}", effects.columns.to_numpy(object)[columns]
+        values = np.full(len(effects), "", dtype=object)
+        for at in np.unique(columns):
+            if (own := cells.get(effects.columns[at])) is not None:
+                values[columns == at] = list(map(_value_text, own[columns == at].tolist()))
+        yield f"value_{rank}", values
         yield f"effect_{rank}", effects.to_numpy()[np.arange(len(effects)), columns]
+
+
+def _value_text(cell: Any) -> str:
+    """Return a cell as text, since one column of reasons mixes numbers, dates and words."""
+    if pd.api.types.is_scalar(cell) and pd.isna(cell):
+        return ""
+    text = f"{cell:.15g}" if isinstance(cell, float) else text_of(cell)
+    return text if len(text) <= _VALUE_CHARACTERS else f"{text[: _VALUE_CHARACTERS - 3]}..."

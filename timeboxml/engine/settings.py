@@ -37,6 +37,8 @@ class Settings:
     #: What the final blend may take: saved, and to predict a single row.
     blend_bytes: float = math.inf
     blend_row_seconds: float = math.inf
+    #: For a warm start: the candidates that `auto` tries before its own.
+    first_candidates: tuple[Candidate, ...] = ()
     #: For a refit: the only candidates to fit, and their weights in the earlier blend.
     members: Mapping[Candidate, float] = field(default_factory=dict)
     #: For a refit in time order whose members fit into the time: the seconds that each may take.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,11 +13,14 @@ import pandas as pd
 from timeboxml.data.tables.names import find_columns
 from timeboxml.errors import InputError
 from timeboxml.fitting.frames import schema_of
+from timeboxml.fitting.model_info import model_info
 from timeboxml.fitting.result import FitResult
 from timeboxml.preprocessing.schema.cells import Cells, text_of
 
 if TYPE_CHECKING:
     from timeboxml.export.model import Export
+
+INFO_KEY = "timeboxml.info"
 
 
 def exported(
@@ -31,7 +35,9 @@ def exported(
     for table in tables:
         for name, own in zip(spellings, find_columns(spellings, table.columns, path)):
             spellings[name].update(dict.fromkeys(map(text_of, Cells(table[own], own).distinct[1])))
-    return export(result, thresholds, {name: list(own) for name, own in spellings.items()})
+    done = export(result, thresholds, {name: list(own) for name, own in spellings.items()})
+    done.model.metadata_props.add(key=INFO_KEY, value=json.dumps(model_info(result, thresholds)))
+    return done
 
 
 def level_columns(result: FitResult) -> list[Any]:

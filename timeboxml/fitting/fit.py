@@ -26,9 +26,11 @@ from timeboxml.errors import InputError, warn_caller
 from timeboxml.fitting.components import import_components, own_estimators
 from timeboxml.fitting.deployment import DeploymentLimits
 from timeboxml.fitting.progress import ShownJournal
+from timeboxml.fitting.provenance import Provenance
 from timeboxml.fitting.result import FitResult
 from timeboxml.fitting.source import Source, limits_of, prepare_rows
 from timeboxml.fitting.spec import FitSpec
+from timeboxml.persistence.archive import loaded_versions
 from timeboxml.preparation.prepare import Prepared
 from timeboxml.runtime.clock import now
 from timeboxml.runtime.journal import Journal
@@ -52,6 +54,8 @@ class Caller:
     on_result: Callable[[FitResult], None] | None = None
     #: A file that receives the journal.
     event_log: Path | str | None = None
+    #: For a warm start: the model so far, whose members the search tries first.
+    warm_from: FitResult | None = None
 
 
 def fit(
@@ -73,6 +77,9 @@ def fit(
             checked_rule(spec.threshold, prepared.classes, source.spell("threshold"))
         caller.on_prepared(prepared, spec)
         caller.warn(prepared.warnings)
+        origin = Provenance()
+        if not spec.for_contest:
+            origin = Provenance.of(prepared.problem, source.path, spec.seconds)
         if caller.saves and (schema := prepared.inputs.schema):
             levels = sum(len(getattr(column, "rare", ())) for column in schema.columns)
             plan = plan.before_saving(len(schema.columns), levels)
@@ -99,12 +106,17 @@ def fit(
             prepared, spec, settings, plan, journal, limits.part_bytes, source.path, caller.warn
         )
         search = as_refit(search, earlier, caller.warn) if earlier else search
+        if caller.warm_from:
+            from timeboxml.fitting.warm_start import from_members
+
+            search = from_members(search, caller.warm_from, caller.warn)
         if prepared.known is None:
             result = search.result(workers)
         else:
             from timeboxml.fitting.separate_targets import separately_searched  # It imports pandas.
 
             result = separately_searched(search, workers)
+    result = replace(result, provenance=replace(origin, versions=loaded_versions()))
     if earlier:
         check_refitted(result.record)
     if found := single_column_warnings(result, prepared, source.spell):

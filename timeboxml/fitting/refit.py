@@ -54,7 +54,8 @@ def as_refit(search: Search, earlier: FitResult, warn: Callable[[Iterable[str]],
     members = refit_members(record, prepared.problem, search.settings)
     settings = replace(search.settings, members=members, has_drifted=record.drifts, max_trials=None)
     # All members are kept under successive halving, which itself drops those that lack time.
-    if settings.strategy == "auto" and not _has_samples(record):
+    # A repeatable refit must not depend on the refits that came between the search and it.
+    if settings.strategy == "auto" and not (_has_samples(record) or spec.repeatable):
         settings = _within_time(settings, search, record, earlier.record)
     if settings.strategy == "auto" and settings.limits_blend:
         settings = _within_earlier_rounds(settings, record, prepared.problem)

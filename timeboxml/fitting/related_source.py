@@ -13,13 +13,13 @@ import pandas as pd
 
 from timeboxml.budget import BudgetPlan
 from timeboxml.data.tables.names import name_key
-from timeboxml.errors import InputError, error_at
+from timeboxml.errors import InputError
 from timeboxml.fitting.frames import schema_of
 from timeboxml.fitting.related_tables import TableReading, main_table, with_index_columns
 from timeboxml.fitting.result import FitResult
 from timeboxml.fitting.source import Source, TrainingRows, limits_of, request_of
 from timeboxml.fitting.spec import FitSpec
-from timeboxml.persistence.checkpoint import store_features, stored_features
+from timeboxml.persistence.checkpoint import mismatch, store_features, stored_features
 from timeboxml.preparation.group_ids import group_numbers
 from timeboxml.preparation.horizon import label_window
 from timeboxml.preparation.labelled import labelled_rows
@@ -165,10 +165,7 @@ class RelatedSource(Source):
         folder = None if known else rows.spec.checkpoint
         if known := known or (stored_features(Path(folder)) if folder else None):
             if known.schema != schema:
-                cause = "is a checkpoint of other tables"
-                raise error_at(
-                    str(folder), None, f"{cause}; give another folder, or delete this one"
-                )
+                raise mismatch(str(folder), "other tables")
             unseen = unseen_rows(database, labelled, groups, request.seed)
             return Choice(known.features, computed(known.features, database), unseen)
         choice = choose_features(

@@ -12,6 +12,7 @@ from timeboxml.engine.record import FitRecord
 from timeboxml.ensemble.decisions import decision_scores
 from timeboxml.ensemble.fitted_model import PREDICTION_BLOCK_ROWS, FittedModel
 from timeboxml.ensemble.threshold_curve import ThresholdCurve
+from timeboxml.fitting.provenance import Provenance
 from timeboxml.fitting.spec import FitSpec
 from timeboxml.fitting.stored_options import storable
 from timeboxml.metrics.metric import Wants
@@ -47,6 +48,7 @@ class FitResult:
     spec: FitSpec = field(default_factory=FitSpec)
     #: For two classes, or for each label: what each threshold did on the validation rows.
     threshold_curves: tuple[ThresholdCurve, ...] = ()
+    provenance: Provenance = field(default_factory=Provenance)
 
     @classmethod
     def of(

@@ -154,6 +154,13 @@ class FitSpec:
         "file does not keep this option.",
         flag="--checkpoint DIR",
     )
+    warm_start: bool = option(
+        takes.SWITCH,
+        "Let each fit go on from the one before, with its budget as further time. The trials are "
+        "kept in `checkpoint`, or else in a temporary folder while the estimator lives. Without "
+        "them, or on other rows, the search starts from the earlier members.",
+        False,
+    )
     executor: Any = option(
         takes.CLIENT, "Runs the trials on its workers, which need this release of timeboxml."
     )
@@ -239,6 +246,14 @@ class FitSpec:
         flag="--force",
         parameter=False,
     )
+    repeatable: bool = option(
+        takes.SWITCH,
+        "Refit without a clock, however long it takes, so that the same search and the same rows "
+        "always give the same model.",
+        False,
+        flag="--repeatable",
+        parameter=False,
+    )
     plain_evolution: bool = option(
         takes.SWITCH,
         "Run dsge as published, without short cuts.",
@@ -265,6 +280,8 @@ class FitSpec:
     @property
     def seconds(self) -> float:
         """The time budget, which is infinite if only the number of trials is limited."""
+        if self.repeatable:
+            return math.inf
         return float(self.time_budget or (math.inf if self.max_trials else DEFAULT_FIT_BUDGET))
 
     def check(self) -> None:

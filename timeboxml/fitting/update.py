@@ -14,6 +14,7 @@ from timeboxml.data.task import Task
 from timeboxml.ensemble.fitted_model import FittedModel
 from timeboxml.ensemble.forecaster import by_target, forecasters_of
 from timeboxml.errors import InputError
+from timeboxml.fitting.provenance import timestamp
 from timeboxml.fitting.result import FitResult
 from timeboxml.fitting.update_checks import UpdateRows
 from timeboxml.models.predictors import PerLabel
@@ -71,6 +72,7 @@ def updated(
     model = models[0] if len(models) == 1 else FittedModel.of(PerLabel(models))
     notes += rows.check_jumps([one.past for one in forecasters_of(model) if one])
     result = replace(result, model=model, inputs=replace(inputs, schema=schema, series=known))
+    result = replace(result, provenance=replace(result.provenance, updated_at=timestamp()))
     outside = np.isfinite(truth) & (result.bounds.transform(truth) != truth)
     if outside.any():
         cause = f"{truth[outside][0]:g} lies beyond the bounds that the target had at fit"

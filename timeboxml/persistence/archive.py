@@ -27,14 +27,25 @@ _HEADER, _CONTENT = "header.json", "content.json"
 _UNIX = 3
 
 
+def loaded_versions() -> dict[str, str]:
+    """Return the versions of timeboxml, of Python and of the libraries that are in use."""
+    loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if sys.modules.get(name)}
+    return {"timeboxml": __version__, "python": platform.python_version(), **loaded}
+
+
+def archive_versions(file: IO[bytes]) -> dict[str, str]:
+    """Return the versions that wrote a file which `read_archive` has accepted."""
+    with zipfile.ZipFile(file) as archive:
+        return dict(json.loads(archive.read(_HEADER)).get("versions", {}))
+
+
 def write_archive(file: IO[bytes], kind: str, content: object) -> None:
     encoder = Encoder()
     text = json.dumps(encoder.encode(content), allow_nan=False, separators=(",", ":"))
-    loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if sys.modules.get(name)}
     header = {
         "format": f"timeboxml {kind}",
         "format_version": ARCHIVE_VERSION,
-        "versions": {"timeboxml": __version__, "python": platform.python_version(), **loaded},
+        "versions": loaded_versions(),
         "pickled": list(encoder.pickled),
     }
     with zipfile.ZipFile(file, "w") as archive:

@@ -16,7 +16,7 @@ import numpy as np
 from timeboxml.data.atomic import check_writable, replacing
 from timeboxml.engine.evaluator import PRUNED_DETAIL
 from timeboxml.engine.trials import MemoryStore, Trial, Value
-from timeboxml.errors import InputError, error_at
+from timeboxml.errors import CheckpointMismatch, InputError, error_at
 from timeboxml.models.pipelines.phenotype import PIPELINE
 from timeboxml.persistence.archive import read_archive, write_archive
 from timeboxml.persistence.restricted import RefusedPickle
@@ -38,6 +38,10 @@ _HASHED_ROWS = 8192
 _UNWRITTEN_PREDICTION_BYTES = 2**27
 #: A user's scorer is tried on so many rows, to tell it from another of the same name.
 _SCORER_PROBE_ROWS = 500
+
+
+def mismatch(folder: Path | str, what: str) -> CheckpointMismatch:
+    return CheckpointMismatch(f"{folder}: is a checkpoint of {what}; {_REMEDY}")
 
 
 @tagged("candidate")
@@ -208,10 +212,10 @@ def open_checkpoint(folder: Path, problem: Problem, strategy: str) -> DiskStore:
     if not earlier:
         store.settled(_PREPARED, True)
     if store.settled("data", data := _fingerprint(problem)) != data:
-        raise error_at(folder, None, f"is a checkpoint of other data; {_REMEDY}")
+        raise mismatch(folder, "other data")
     for name, value in (("metric", _metric_identity(problem)), ("strategy", strategy)):
         if (first := store.settled(name, value)) != value:
-            raise error_at(folder, None, f"is a checkpoint of another {name}, {first}; {_REMEDY}")
+            raise mismatch(folder, f"another {name}, {first}")
     return store
 
 

@@ -31,6 +31,7 @@ from timeboxml.search.constraints import keeps_constraints
 from timeboxml.search.drift_probe import LEAST_PROBED_SECONDS, may_drift
 from timeboxml.search.halving import SuccessiveHalving
 from timeboxml.search.lag_candidates import lag_candidates
+from timeboxml.search.opening import Opening
 from timeboxml.search.portfolio import (
     STEERED,
     Portfolio,
@@ -240,6 +241,8 @@ def _proposer(
         at = next((at for at in built_in if FAMILIES[listed[at].family].losses), built_in[0])
         if len(forms) > 1:
             portfolio = FormFinder(listed[:at], listed[at], listed[at + 1 :], forms, steering)
+    if first := _allowed(list(session.settings.first_candidates), problem):
+        portfolio = Opening(first, portfolio)
     return _tuning(portfolio, refinement, problem, session, plan)
 
 

@@ -121,10 +121,10 @@ def is_identifier(cells: Cells, kind: type[Column]) -> bool:
         return False
     if number_form(cells) not in (None, "YYYY"):
         return False
-    named = _ID_NAME.search(str(cells.name))
+    named = is_id_name(cells.name)
     if kind is Category:
         unique = len(cells.distinct[1]) >= _ID_DISTINCT_SHARE * len(cells)
-        return unique and bool(named or not has_useful_tokens(cells, unique=True))
+        return unique and (named or not has_useful_tokens(cells, unique=True))
     head = np.array([parse_number(v) for v in cells.column.array[:5]], dtype=float)
     if not named and not (np.diff(head) == 1).any():
         return False
@@ -133,9 +133,13 @@ def is_identifier(cells: Cells, kind: type[Column]) -> bool:
         return False
     from_start = values[0] in (0, 1) or len(values) >= _LONG_COUNT
     counts = np.mean(np.diff(values) == 1) > _ID_DISTINCT_SHARE
-    if cells.target is not None and counts and _predicts(values, cells.target, bool(named)):
+    if cells.target is not None and counts and _predicts(values, cells.target, named):
         return False
     return bool(named or (from_start and counts))
+
+
+def is_id_name(name: object) -> bool:
+    return bool(_ID_NAME.search(str(name)))
 
 
 def may_be_identifiers(names: Sequence[Any], values: Array) -> Array:
@@ -148,7 +152,7 @@ def may_be_identifiers(names: Sequence[Any], values: Array) -> Array:
         spans = (values.max(axis=0) - values.min(axis=0))[whole]
         whole = whole[spans + 1 >= _ID_DISTINCT_SHARE * len(values)]
         found[whole] = np.mean(np.diff(values[:, whole], axis=0) == 1, axis=0) > _ID_DISTINCT_SHARE
-    found[[at for at in whole.tolist() if _ID_NAME.search(str(names[at]))]] = True
+    found[[at for at in whole.tolist() if is_id_name(names[at])]] = True
     return found
 
 
