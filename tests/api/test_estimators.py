@@ -133,7 +133,7 @@ def test_calibration_follows_the_weights(one_fold):
 
 def test_rows_sorted_by_class_are_not_taken_for_time_in_silence():
     X, y = toy()[0], (np.arange(120) >= 60).astype(int)
-    with pytest.warns(UserWarning, match="random rows validate"):
+    with pytest.warns(UserWarning, match="random rows are used for validation"):
         AutoClassifier(time_order=True, **QUICK).fit(X, y)
 
 

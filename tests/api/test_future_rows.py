@@ -223,7 +223,7 @@ def test_a_slip_that_would_spoil_later_forecasts_is_refused(weekly, rows, messag
 @pytest.mark.parametrize(
     ("rows", "start", "message"),
     [
-        (panel([20230508]), "15.05.2023", "no member"),
+        (panel([20230508]), "15.05.2023", "uses no past values"),
         (panel(["2023-08-07"]), "14.08.2023", "no series has a row between 01.05.2023 and 07.08"),
         (pd.concat([NEXT_WEEK] * 2), "15.05.2023", "6 rows give different targets"),
         (panel(["08.05.2023"], ["North", None]), "15.05.2023", "no series are left out (1 of"),
@@ -247,7 +247,7 @@ def test_a_forecast_warns_if_the_zeros_may_have_been_left_out():
     assert not future_rows(unsearched(X, time_order="day"), 1).warnings
     sold = X[(X.index % 5 > 1) | (X["day"] == DAYS[69])]
     warnings = future_rows(unsearched(sold, time_order="day", series="store"), 1).warnings
-    assert "38% of the series' steps had no row" in warnings[0]
+    assert "38% of the series' periods had no row" in warnings[0]
 
 
 @pytest.mark.parametrize(("name", "keys"), [("area", {"region", "kind"}), ("sku", {"sku"})])

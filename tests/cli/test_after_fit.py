@@ -150,7 +150,7 @@ def test_a_model_fitted_on_a_cluster_is_the_local_one(tmp_path):
     X, y = customers(200, 0)
     X.assign(fate=y).to_csv(table := tmp_path / "past.csv", index=False)
     fit = ["fit", table, "--target", "fate", "--max-trials", 2, "--cores", 1, "-o"]
-    assert "learnt from 200 of 200 rows" in run(*fit, tmp_path / "local")[0]
+    assert "learned from 200 of 200 rows" in run(*fit, tmp_path / "local")[0]
     with dask_cluster(tmp_path, 1) as (address, _):
         run(*fit, tmp_path / "spread", "--scheduler", address)
     local, spread = (AutoClassifier.load(tmp_path / name) for name in ("local", "spread"))

@@ -169,7 +169,7 @@ def test_no_output_takes_the_place_of_a_target_or_a_kept_column(command, models,
     table = NEW.assign(t=-1, predicted_t=-2).to_csv(index=False)
     said = command("predict", "alike", "test.csv", *flags.split(), test=table)
     found = written()
-    assert found.shape[1] == 2 + 4 * 6 and (found[["t", "predicted_t"]] == [-1, -2]).all(axis=None)
+    assert found.shape[1] == 2 + 4 * 7 and (found[["t", "predicted_t"]] == [-1, -2]).all(axis=None)
     np.testing.assert_allclose(found[["predicted_predicted_t", *names[1:]]], model.predict(NEW))
     np.testing.assert_allclose(found["interval_t_low"], model.predict_interval(NEW, 0.5)[:, 0, 0])
     quantiles = model.predict_quantiles(NEW, [0.1])[:, 0, 0]

@@ -35,7 +35,7 @@ def test_several_targets_from_fit_to_refit(run):
     roles = "--target heat --target COOL --weight w --group who --monotone x=1 --cv 2"
     assert "  cool: " in run(f"fit train.csv {roles} {QUICK} -o m")
     table(200, 1, shift=9).to_csv("new.csv", index=False)
-    assert "share 'who' validate together" in run("refit m new.csv")
+    assert "share 'who' stay together in validation" in run("refit m new.csv")
     model = AutoRegressor.load("m-refit")
     assert list(model.schema_.query("kind != 'ignore'").index) == ["x", "town"]
     assert model.predict(table(50, 2))[:, 0].mean() == pytest.approx(9, abs=0.5)

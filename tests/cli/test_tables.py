@@ -47,7 +47,7 @@ def test_predict_matches_columns_by_name_in_any_dialect(folder, tmp_path):
     )
     other.to_csv(tmp_path / "other.csv", index=False, sep=";", decimal=",")
     for name, table in (("a", folder / "t.csv"), ("b", tmp_path / "other.csv")):
-        cli_in_process("predict", folder / "m", table, "-o", tmp_path / name)
+        cli_in_process("predict", folder / "m", table, "--keep", "none", "-o", tmp_path / name)
     assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text()
     answer = pd.read_csv(tmp_path / "a")
     assert list(answer) == ["y", "probability_<script>$x$", "probability_=1+1"]

@@ -159,7 +159,7 @@ def test_a_clone_of_a_commands_model_reads_the_columns_alike(run):
 def test_totals_are_left_out_of_a_frame():
     rows = frame(60).abs().assign(y=lambda rows: rows["a"] + 1)
     rows.loc["Total"] = rows.sum()
-    with pytest.warns(UserWarning, match="totals are no samples.* position 60"):
+    with pytest.warns(UserWarning, match="totals are left out .position 60"):
         model = AutoRegressor(**QUICK).fit(rows[["a", "b", "c"]], rows["y"])
     assert model.result_.record.rows_fitted == 60
 

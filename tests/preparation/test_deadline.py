@@ -100,7 +100,7 @@ def test_of_too_many_levels_the_commonest_are_kept_with_every_row(costing):
     prepared = prepare(X, y, Request(column_types={"user": "category"}, deadline=3))
     codes = prepared.problem.features[:, 0]
     assert (
-        now() < 3 and len(codes) == len(X) and "commonest levels of 'user'" in omissions(prepared)
+        now() < 3 and len(codes) == len(X) and "commonest values of 'user'" in omissions(prepared)
     )
     assert list(prepared.inputs.schema.columns[0].levels) == ["u19999"] and np.isnan(codes[-1])
     assert 10_000 < np.sum(codes >= 0) < 20_000 and (codes[:20_000] == codes[20_000:40_000]).all()

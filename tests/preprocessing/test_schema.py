@@ -257,7 +257,11 @@ def test_another_spelling_is_the_same_value(fit_on, usual, other):
 @pytest.mark.parametrize(
     ("fit_on", "new", "message"),
     [
-        (["F", "M"], ["Female", "M"], "'Female' in the column 'c' was not in the fitted table"),
+        (
+            ["F", "M"],
+            ["Female", "M"],
+            "'Female' in the column 'c' was absent or very rare in the training rows",
+        ),
         (["1 kg", "2 kg"], ["3 cm"], "'3 cm' in the column 'c' is not a number in kg"),
         (["5%", "50%"], ["20", "30"], "'20' in the column 'c' is far from the fitted values"),
         (["a", "b"], [None] * 20, "'c' is empty"),

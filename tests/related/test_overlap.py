@@ -46,7 +46,7 @@ def test_a_fit_without_a_horizon_scores_as_one_that_is_given_the_estimate():
     window = window_of(X, y)
     links = ["main.loan_id -> loans.loan_id"]
     options = {"max_trials": 1, "n_jobs": 1, "time_order": "cutoff", "relations": links}
-    with pytest.warns(UserWarning, match=f"overlap for {window:g} days"):
+    with pytest.warns(UserWarning, match=f"seems to cover the {window:g} days"):
         untold = AutoRegressor(**options).fit(X, y, tables=TABLES)
     told = AutoRegressor(**options, horizon=window).fit(X, y, tables=TABLES)
     assert untold.validation_score_ == told.validation_score_

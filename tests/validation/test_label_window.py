@@ -44,5 +44,5 @@ def test_every_kind_of_split_ends_one_label_window_before_its_validation(horizon
 
 def test_a_given_split_without_a_complete_label_is_refused():
     problem = problem_of(30, cv=[(np.arange(100), np.arange(100, 1000))])
-    with pytest.raises(InputError, match="label window that overlaps"):
+    with pytest.raises(InputError, match="known only after validation begins"):
         given_splits(problem)

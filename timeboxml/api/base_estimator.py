@@ -148,7 +148,7 @@ class AutoEstimator(FittedEstimator, BaseEstimator):
         """
         self._check_fitted()
         if cv is None and isinstance(self.cv, (Iterable, LeftOut)):
-            cause = "the model's cv was for the earlier rows, or is not in its file"
+            cause = "the model's cv was made for its earlier rows, or was not saved"
             raise InputError(f"{cause}; give refit a cv for these rows, such as cv=5")
         spec = spec_of(self, cv=self.cv if cv is None else cv, force=force, repeatable=repeatable)
         self._fit(spec, self.result_, X, y, sample_weight, groups, tables)
@@ -191,7 +191,7 @@ class AutoEstimator(FittedEstimator, BaseEstimator):
                 if resolved.series:
                     found += f", with a series for each {' and '.join(map(repr, resolved.series))}"
                 remedy = "give time_order to confirm it, or time_order=False for random folds"
-                warn_caller([f"{found}, so the latest ones validate; {remedy}"])
+                warn_caller([f"{found}, so the latest ones are used for validation; {remedy}"])
 
         is_warm = spec.warm_start and not earlier
         warm_from = getattr(self, "result_", None) if is_warm else None

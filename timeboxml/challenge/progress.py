@@ -8,6 +8,13 @@ import sys
 from timeboxml.challenge.records import RECORD_SUFFIX, Record
 from timeboxml.runtime.journal import Account
 
+#: What a failed run leaves behind, by the "answer" of its record.
+_KEPT_PREDICTIONS = {
+    "none": "no predictions",
+    "prior": "a constant guess is scored",
+    "model": "the model's predictions are kept",
+}
+
 
 class Progress:
     """A listener to the progress of ingestion. This base class shows nothing."""
@@ -54,11 +61,11 @@ def own_faults(record: Record) -> list[Record]:
 
 def summary_line(record: Record) -> str:
     if record["status"] != "ok":
-        kept = {"none": "no", "model": "the model's"}.get(record["answer"], record["answer"])
-        return f"{record['name']}: {record['status']}: {record['detail']} ({kept} predictions)"
+        kept = _KEPT_PREDICTIONS.get(record["answer"], record["answer"])
+        return f"{record['name']}: {record['status']}: {record['detail']} ({kept})"
     line = f"{record['name']}: ok in {record['seconds']:.1f} s, {record['peak_memory_mb']} MB"
     if reason := record["search"].get("prior_reason"):
-        line += f", prior predictions: {reason}"
+        line += f"; every row gets the same prediction, since {reason}"
     elif fallback := record["search"].get("fallback"):
         line += f"; {fallback}"
     elif record["trials"]:

@@ -53,7 +53,11 @@ def refit_command(given: Namespace) -> int:
         raise error_at(given.model, None, f"needs {wanted} in the new rows; give --target COL")
     if not isinstance(model.cv, (int, type(None))):
         if given.cv is None and not given.validation:
-            raise error_at(given.model, None, "had splits of its own; give --cv or --validation")
+            raise error_at(
+                given.model,
+                None,
+                "was validated on splits that you gave; give --cv or --validation",
+            )
         options.setdefault("cv", None)
     if given.threshold is not None:
         options["threshold"] = given.threshold
@@ -104,7 +108,7 @@ def _describe_fit(model: AutoEstimator, path: Path, rows: int, seconds: float) -
         for name, (score, *ends) in model.target_scores_.iterrows():
             print(f"  {name}: {record.score_text(score, (ends[0], ends[1]))}")
     if record.rows_fitted:
-        print(f"The final model learnt from {record.rows_fitted:,} of {rows:,} rows.")
+        print(f"The final model learned from {record.rows_fitted:,} of {rows:,} rows.")
     if leading := [name for name, drop in record.permutation_importance if drop > 0]:
         related = model.result_.inputs.related
         named = ("; " if related else ", ").join(leading[:_NAMED_IMPORTANT_COLUMNS])

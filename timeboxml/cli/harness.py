@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ from timeboxml.challenge.records import Record, read_records
 from timeboxml.challenge.score_files import check_score_files, write_scores
 from timeboxml.challenge.scoring import Reference, SetScore, duration, find_references, score_all
 from timeboxml.cli.display import print_table, progress_display
-from timeboxml.errors import InputError, error_at
+from timeboxml.errors import InputError, counted, error_at
 from timeboxml.metrics.ranks import standings
 from timeboxml.metrics.wording import metric_name
 from timeboxml.runtime.system import SYSTEM
@@ -138,7 +139,7 @@ def _score(
     head = ["Data set", "Metric", "Score"]
     rows = [[s.reference.title, metric_name(s.metric), f"{s.score:.4f}"] for s in scores]
     if runs:
-        head += ["Status", "Seconds", "Budget", "Peak MB", "Trials", "Condition"]
+        head += ["Status", "Seconds", "Budget", "Peak MB", "Trials", "Validation"]
         for row, entry in zip(rows, scores):
             row += _run_cells(runs.get(entry.reference.name))
     print_table(head, rows)
@@ -171,12 +172,20 @@ def _describe_batches(entry: SetScore, predictions: Path) -> None:
 def _run_cells(run: Record | None) -> list[str]:
     if run is None:
         return []
-    status = run["status"] if run["answer"] != "prior" else f"{run['status']} (prior)"
+    status = run["status"] if run["answer"] != "prior" else f"{run['status']} (constant guess)"
     if faults := own_faults(run):
         status += f" ({len(faults)} trials failed)"
     budget = "none" if run["budget"] is None else f"{run['budget']:.4g}"
     figures = (f"{run['seconds']:.1f}", budget, run["peak_memory_mb"])
-    return [status, *map(str, figures), str(len(run["trials"])), run["condition"] or ""]
+    return [status, *map(str, figures), str(len(run["trials"])), _validation(run)]
+
+
+def _validation(run: Record) -> str:
+    """Return the rows on which the run compared its models, such as "2 folds of 5"."""
+    noted = str(run["search"].get("validation", ""))
+    # The strategies voting and dsge name each of their folds, as in "fold 1/5 #1".
+    folds = len(re.findall(r"fold \d+/", noted))
+    return counted(folds, "fold") if folds else noted.strip("[']").removeprefix("validation on ")
 
 
 def _exit_code(records: list[Record]) -> int:

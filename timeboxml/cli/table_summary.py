@@ -49,14 +49,16 @@ def describe_rows(prepared: Prepared, spec: FitSpec, source: FileSource) -> None
         print("Tables:", *related.schema.lines(), sep="\n  ")
         print(f"Features computed from the related tables: {len(related.features)}.")
         if isinstance(spec.time_order, str) and spec.horizon is None:
-            print("Each target counts as known at its cut-off. If it takes time, give --horizon.")
+            print("If a target covers a period after its row's time, give its length as --horizon.")
     if spec.time_order:
         by = "" if spec.time_order is True else f" by {prepared.time_label}"
-        print(f"Rows are in time order{by}, so the latest ones validate.")
+        print(f"Rows are in time order{by}, so the latest ones are used for validation.")
     if spec.series:
         print(f"There is a series for each {' and '.join(map(repr, spec.series))}.")
     if spec.group and problem.groups is not None:
         count = len(np.unique(problem.groups))
-        print(f"Rows that share {spec.group!r} validate together: {count:,} groups.")
+        print(f"Rows that share {spec.group!r} stay together in validation: {count:,} groups.")
     if source.validation_rows:
-        print(f"The {source.validation_rows:,} rows of {source.validation} validate.")
+        print(
+            f"The {source.validation_rows:,} rows of {source.validation} are used for validation."
+        )

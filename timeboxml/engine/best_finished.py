@@ -57,8 +57,8 @@ def or_best_finished(
         ready, members = [spare], [spare[0]]
     if all(_is_clearly_worse(evaluator, members, other) for other in (unhurried, [_alone(best)])):
         evaluator.session.warn(
-            f"the best trial, of {best.candidate.family}, could not be made ready in time, "
-            "so a clearly weaker model answers; allow more time or memory"
+            f"the best model ({best.candidate.family}) could not be trained in time, "
+            "so a clearly weaker one is used; allow more time or memory"
         )
     return ready
 

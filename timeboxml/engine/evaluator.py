@@ -192,8 +192,8 @@ class Evaluator:
         self.session.finishing_seconds = min(known, scorings * watch.seconds)
         if math.isnan(score):
             self.session.warn(
-                f"{metric.name} is undefined on the validation rows, so models were chosen by "
-                "their loss; give more rows of each class"
+                f"{metric.name} is undefined on the validation rows, so models were compared by "
+                "the metric's loss function; give more rows of each class"
             )
         merit = -self.problem.loss(self.rows, prediction) if math.isnan(score) else score
         return Trial(Result(candidate, Status.OK, _known(score), seconds), prediction, merit)

@@ -74,9 +74,9 @@ class Joined:
             session.recorder.set(condition=f"{session.recorder.record.condition}; {fewer}")
         if not session.settings.keep_rows:
             session.warn(
-                f"your model {name!r} is saved with whatever it stores, which for an in-context "
-                "learner is every training row and label; share the model only with people who may "
-                f"see them, and give {session.settings.spell('keep_rows', True)} to confirm that"
+                f"your model {name!r} may store every training row and label; share it only with "
+                f"people who may see them, and give {session.settings.spell('keep_rows', True)} "
+                "to confirm that"
             )
         scale = (1 - share) / (sum(member.weight for member, _ in ready) or 1)
         ready = [(replace(one, weight=scale * one.weight), models) for one, models in ready]

@@ -22,7 +22,9 @@ NO_CONVERTER = {
     ),
     **dict.fromkeys(("sentence_encoder", "embedding_summary"), "a sentence encoder"),
     "tf_idf": "tf-idf weights of a sparse matrix",
-    **dict.fromkeys(("recall", "merged_lookup", "one_matrix_lookup"), "the duplicate-row lookup"),
+    **dict.fromkeys(
+        ("recall", "merged_lookup", "one_matrix_lookup"), "the memory of repeated rows"
+    ),
     "format1_naive_bayes": "scikit-learn's naive Bayes",
 }
 

@@ -72,9 +72,9 @@ def lost_levels(inputs: Inputs, samples: Samples) -> list[str]:
         if isinstance(column, Category) and column.rare
     }
     lost = ", ".join(f"{count:,} of {name!r}" for name, count in counts.items() if count)
-    cause = f"the model holds levels of under {FEWEST_SHARING} rows only as hashes"
+    cause = f"the model does not store categories of under {FEWEST_SHARING} rows by name"
     remedy = "to keep them, give the training table as --levels-from, or levels_from in Python"
-    return [f"{cause}, so the graph takes them for new ones ({lost}); {remedy}"] if lost else []
+    return [f"{cause}, so ONNX treats them as unknown ({lost}); {remedy}"] if lost else []
 
 
 def _program(vector: Tensor) -> Program:

@@ -118,13 +118,12 @@ def _prediction(result: FitResult, features: Columns) -> tuple[Columns, list[str
     if lacking_near:
         parts = " and ".join(dict.fromkeys(lacking_near.values()))
         losses.append(
-            f"the members with lags that need {parts} have no ONNX equivalent and are left out"
+            f"the forecasting models that need {parts} have no ONNX equivalent and are left out"
         )
     if model.recall:
         losses.append(
             f"{name_of(model.recall)} has no ONNX equivalent and is left out, so a row that "
-            "repeats a training row is predicted like a new one; the validation score never "
-            "counted on it"
+            "repeats a training row is predicted like a new one; the validation score still holds"
         )
     return prediction, losses
 
@@ -145,7 +144,7 @@ def _cost(result: FitResult, lacking: dict[int, str]) -> str:
         for at, cause in causes.items()
     ]
     said = f"{share:.0%} of the blend has no ONNX equivalent and is left out"
-    said += ", and with it the second layer" if result.model.second_layer else ""
+    said += ", and with it the stacking model" if result.model.second_layer else ""
     said += f": {', '.join(dict.fromkeys(names))}"
     scores = result.findings.scores_without if result.findings else {}
     before, after = record.blend_score, scores.get(tuple(causes))

@@ -127,8 +127,8 @@ def fit(
         journal.end(result.record.score_sentence)
     warn_of_trouble(result.record, caller.warn)
     if prepared.inputs.past_only and not any(forecasters_of(result.model)):
-        cause = f"no member reads lags, so the columns of {source.spell('past_only')} are not used"
-        caller.warn([f"{cause}; lags need the strategy auto, a numeric target and regular times"])
+        cause = f"the model uses no past values, so {source.spell('past_only')} columns go unused"
+        caller.warn([f"{cause}; that needs the strategy auto, a numeric target and regular times"])
     caller.warn(limits.overruns(result, prepared, source.first_row()))
     return result
 
@@ -162,7 +162,7 @@ def warn_of_trouble(record: FitRecord, warn: Callable[[Iterable[str]], None] = w
         remedy = "the model is built without it; please report the traceback in the run's record"
         warnings.warn(f"{cause}; {remedy}", TrialFailedWarning, stacklevel=3)
     if record.prior_reason:
-        warn([f"the model predicts only the prior: {record.prior_reason}"])
+        warn([f"the model gives every row the same prediction, since {record.prior_reason}"])
 
 
 def _early_workers(

@@ -57,6 +57,6 @@ def _why_no_intervals(result: FitResult) -> str:
     rows = min((one.rows for one in _intervals(result)), default=0)
     if rows < 2 or len(_intervals(result)) < len(result.record.output_names):
         return "the intervals are empty, as the fit had too little time or too few rows; give more"
-    cause = f"the {rows} validation errors cannot vouch for a coverage of {USUAL_COVERAGE}"
+    cause = f"{rows} validation rows are too few for a coverage of {USUAL_COVERAGE}"
     most = 100 * (rows - 1) // (rows + 1) / 100
     return f"the intervals are empty, as {cause}; ask for at most {most:g}"

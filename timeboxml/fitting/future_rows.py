@@ -70,14 +70,14 @@ def series_of(result: FitResult) -> KnownSeries:
     if result.classes:
         cause, remedy = "is a classifier", f"{remedy}, or fit a numeric target as a regression"
     elif result.inputs.related:
-        cause = "reads related tables"
+        cause = "uses related tables"
     elif not timeline:
         cause, remedy = "has no column of times", "fit it with a time order"
     elif not timeline.frequency:
         cause = "is of an earlier release, or found no regular step between its times"
         remedy = f"refit it on regular times, or {remedy}"
     else:
-        cause = "had not one row for each series and time"
+        cause = "was not fitted on one row for each series and time"
         remedy = f"name the series, or sum the rows of each time, and fit again; or {remedy}"
     raise InputError(f"the model {cause}, so it has no next periods; {remedy}")
 
@@ -328,12 +328,11 @@ class _Grid:
             )
         if known.absent_share > MOST_ABSENT_SHARE:
             found.append(
-                f"{known.absent_share:.0%} of the series' steps had no row at fit, and no target "
-                "was zero; if a missing row means zero, this forecast is too high: fit again "
-                "with those rows"
+                f"{known.absent_share:.0%} of the series' periods had no row at fit; if a missing "
+                "row means zero, this forecast is too high: fit again with those rows"
             )
         if known.is_partial:
             found.append(
-                f"series with too few rows for the model to keep their names are left out; {remedy}"
+                f"series with too few rows for their names to be stored are left out; {remedy}"
             )
         return found

@@ -89,7 +89,7 @@ def _class_keys(classes: Classes | None) -> list[float | str]:
 
 def check_refitted(record: FitRecord) -> None:
     if not record.blend or record.prior_reason or record.fallback:
-        cause = record.prior_reason or "no member finished"
+        cause = record.prior_reason or "none of its models finished training"
         raise InputError(f"the model was not refitted, as {cause}; give more rows, or more time")
 
 
@@ -99,9 +99,11 @@ def searched(earlier: FitResult, strategy: str) -> FitRecord:
     if earlier.findings is None and not earlier.spec.for_contest:
         raise InputError("release 0.1 did not record what a refit needs; fit the model again")
     if not record.blend:
-        raise InputError("the fit chose no members to refit; fit again with a larger budget")
+        raise InputError("the fit finished no model to train again; fit again with a larger budget")
     if (fitted := record.strategy or strategy) != strategy:
-        raise InputError(f"the members are of the strategy {fitted!r}; set it back, or fit again")
+        raise InputError(
+            f"the model was found by the strategy {fitted!r}; set it back, or fit again"
+        )
     return record
 
 

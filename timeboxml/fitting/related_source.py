@@ -145,7 +145,7 @@ class RelatedSource(Source):
             return rows
         unit = "days" if database.in_days else "units of time"
         tables[MAIN].reading.note(
-            f"the targets of successive cut-offs seem to overlap for {window:g} {unit}, so that is "
+            f"each target seems to cover the {window:g} {unit} after its row's time, so that is "
             f"taken as the horizon; give {self.spell('horizon')} to confirm or change it"
         )
         return replace(rows, spec=replace(rows.spec, horizon=window))

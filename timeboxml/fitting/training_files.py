@@ -128,7 +128,7 @@ class TrainingFiles:
             frame = self._without_copies(frame, reader)
         if totals := total_rows(frame):
             lines = listed(int(line) for line in frame.index[totals] if line) or "at the end"
-            reading.notes.append(f"{path}: totals are no samples, and are left out (line {lines})")
+            reading.notes.append(f"{path}: rows that hold totals are left out (line {lines})")
             frame = frame.iloc[np.delete(np.arange(len(frame)), totals)]
             weights = None if weights is None else np.delete(weights, totals)
         if spec.weight:

@@ -28,7 +28,7 @@ from timeboxml.preprocessing.schema.reading import Reading
 from timeboxml.preprocessing.schema.schema import Schema
 from timeboxml.validation.table import values_of
 
-NO_LAGS = "no member of the model reads lags, so the rows {}; refit on all rows to learn from them"
+NO_LAGS = "the model uses no past values, so the rows {}; refit on all rows to learn from them"
 
 
 def updated(
@@ -41,7 +41,9 @@ def updated(
     reading, inputs = new_reading(), result.inputs
     if not isinstance(result.spec.time_order, str):
         remedy = "fit with time_order, or refit on all rows"
-        raise reading.error(f"the model has no column of times, so it has no past; {remedy}")
+        raise reading.error(
+            f"the model has no column of times, so there is nothing to update; {remedy}"
+        )
     if len(y) != len(frame):
         raise InputError(f"X has {len(frame):,} rows and y has {len(y):,}; give one for each row")
     if not (known := inputs.series):

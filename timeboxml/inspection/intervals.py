@@ -105,7 +105,7 @@ class Intervals:
         if not self.can_cover(coverage):
             most = math.floor(1000 * (self.rows - 1) / (self.rows + 1)) / 1000
             raise InputError(
-                f"the {self.rows:,} validation errors that the model keeps cannot vouch for a "
+                f"the model's {self.rows:,} validation errors are too few for a "
                 f"coverage of {coverage:g}; ask for at most {most:g}"
             )
         outside, gaps = self._gaps_outside(coverage), self.rows + 1
@@ -124,7 +124,7 @@ class Intervals:
         if places.min() < 1 - 1e-9 or places.max() > self.rows + 1e-9:
             least = math.ceil(10_000 / (self.rows + 1)) / 10_000
             raise InputError(
-                f"the {self.rows:,} validation errors that the model keeps cannot vouch for so "
+                f"the model's {self.rows:,} validation errors are too few for so "
                 f"extreme a quantile; ask for {least:g} to {1 - least:g}"
             )
         return self._at(features, prediction, levels, recent)

@@ -42,8 +42,8 @@ class TrainingEnd:
         ):
             return []
         return [
-            f"these rows are later by {self.name!r} than all training rows, and the validation "
-            "score of random folds does not cover them; fit with that column as the time order"
+            f"these rows are later by {self.name!r} than all training rows, so the validation "
+            "score may be too good for them; fit with that column as the time order"
         ]
 
 

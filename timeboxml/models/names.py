@@ -7,7 +7,7 @@ from dataclasses import fields
 from typing import Any
 
 from timeboxml.models.family import ModelFamily
-from timeboxml.models.target_form import TargetForm
+from timeboxml.models.target_form import LAG_BASELINES, TargetForm
 
 #: The name under which strategy `voting` records a vote of its three members.
 VOTE = "vote"
@@ -42,8 +42,14 @@ def model_name(family: str, settings: Mapping[str, Any]) -> str:
     form = {
         field.name: settings[field.name] for field in fields(TargetForm) if field.name in settings
     }
-    inputs += TargetForm(**form).phrases()
+    target = TargetForm(**form)
     name = family_name(family, settings)
     if settings.get("distilled"):
         return f"{name} distilled from a blend"
-    return f"{name} on {' and '.join(inputs)}" if inputs else name
+    # These two families have no learner, and only continue their baseline.
+    if family == "decomposition" and target.baseline:
+        return f"{target.baseline_name.removeprefix('the ')} only"
+    if family == "statistical" and target.baseline in LAG_BASELINES:
+        return f"forecast by {LAG_BASELINES[target.baseline]}"
+    inputs += ["past values"] if target.lags else []
+    return ", ".join([f"{name} on {' and '.join(inputs)}" if inputs else name, *target.phrases()])

@@ -107,5 +107,5 @@ def _fit_constant(given: FitArguments) -> Fitted:
 
 #: The baseline itself, with a constant for a learner.
 DECOMPOSITION = ModelFamily(
-    "decomposition", "constant", _fit_constant, takes_missing=True, cost_power=1.0
+    "decomposition", "trend and seasons", _fit_constant, takes_missing=True, cost_power=1.0
 )

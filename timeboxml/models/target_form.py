@@ -37,14 +37,23 @@ class TargetForm:
     #: With lags: whether that scale is the series' level, instead of its usual change.
     relative: bool = False
 
+    @property
+    def baseline_name(self) -> str:
+        """What a baseline without lags consists of, such as "the trend and seasons"."""
+        parts = " and ".join(part for part in ("trend", "seasons") if getattr(self, part))
+        kind = "multiplicative " if self.baseline == MULTIPLICATIVE else ""
+        return f"the {kind}{parts or 'recent level'}"
+
     def phrases(self) -> list[str]:
-        """Return the words that follow "on" in the name of a model of this form."""
-        parts = ["level", *(part for part in ("trend", "seasons") if getattr(self, part))]
+        """Return the remarks that follow the name of a model of this form."""
+        removed = f"after removing {self.baseline_name}"
+        if self.baseline == RESIDUAL:
+            removed = f"with its errors corrected for {self.baseline_name}"
         named = {
-            "the target's logarithm": self.log_target,
-            "recent rows above all": self.half_life,
-            f"a baseline ({self.baseline}: {', '.join(parts)})": self.baseline and not self.lags,
-            f"lags (from {LAG_BASELINES.get(self.baseline)})": self.lags,
-            "shares of the level": self.relative,
+            "fitted to the target's logarithm": self.log_target,
+            "favouring recent rows": self.half_life,
+            removed: self.baseline and not self.lags,
+            f"starting from {LAG_BASELINES.get(self.baseline)}": self.lags and self.baseline,
+            "relative to each series' level": self.relative,
         }
         return [phrase for phrase, applies in named.items() if applies]

@@ -38,9 +38,8 @@ def group_warnings(columns: Mapping[Any, Array], target: Array, remedy: str) -> 
     for name in names:
         if _is_group(name, sample, truth):
             return [
-                f"{name!r} looks like a group: rows that share a value of it are alike, so the "
-                f"validation score may not hold for new ones; if they will be new, "
-                + remedy.format(name)
+                f"{name!r} looks like a group of similar rows, so the validation score may be too "
+                "good for new groups; if you will predict new ones, " + remedy.format(name)
             ]
     return []
 

@@ -111,7 +111,7 @@ def prepare(X: Any, y: Any, request: Request, reading: Reading | None = None) ->
     if request.totals:
         usable = usable & ~np.isin(_at(np.arange(given_rows), sample), request.totals)
         places = ", ".join(map(str, request.totals[:_LISTED_TOTALS]))
-        notes.append(f"totals are no samples, and are left out (the rows at position {places})")
+        notes.append(f"rows that hold totals are left out (position {places})")
     if not usable.any():
         raise request.error("every labelled row has the weight zero; give some a positive weight")
     if series := given_series(request, X):

@@ -67,7 +67,9 @@ class GivenTarget:
 
     def _note(self, rows: Array, what: str, details: str = "") -> None:
         count = "1 row has" if rows.sum() == 1 else f"{rows.sum():,} rows have"
-        self.notes.append(f"{count} {what}, and so no part in the fit{details}")
+        self.notes.append(
+            f"{count} {what}, and {'is' if rows.sum() == 1 else 'are'} left out{details}"
+        )
 
     def at(self, rows: Array, features: Matrix) -> tuple[Target, Classes | None]:
         """Return the target of these rows, whose `features` help to infer the task.

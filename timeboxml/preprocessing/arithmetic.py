@@ -90,7 +90,11 @@ def with_arithmetic(fold: Fold, count: int) -> Fold:
 
 
 ARITHMETIC = FeatureStep(
-    "derived", "arithmetic of columns", with_arithmetic, arguments=("derived",), takes_sparse=False
+    "derived",
+    "combinations of numeric columns",
+    with_arithmetic,
+    arguments=("derived",),
+    takes_sparse=False,
 )
 
 

@@ -86,7 +86,7 @@ def _scaling(
 #: The value of the setting `view` that leaves the columns as they are, as its absence does.
 NO_ENCODING = "plain"
 ENCODINGS = (
-    FeatureStep("view", "categories as target means", target_encoded, "target"),
+    FeatureStep("view", "target-encoded categories", target_encoded, "target"),
     FeatureStep("view", "pairs of categories", partial(target_encoded, pairs=True), "pairs"),
     _scaling("scaled", "", standardised),
     _scaling("centred", "", partial(standardised, common_spread=True)),

@@ -84,8 +84,8 @@ def _step(choice: str, label: str, strictly: bool) -> FeatureStep:
     return FeatureStep("without", label, fit, choice, takes_sparse=False, follows_time=True)
 
 
-WITHOUT_PROXIES = _step("proxies", "no proxy of time", strictly=False)
-WITHOUT_DRIFT = _step("drift", "no drifting column", strictly=True)
+WITHOUT_PROXIES = _step("proxies", "the columns that do not track time", strictly=False)
+WITHOUT_DRIFT = _step("drift", "the columns that do not drift", strictly=True)
 
 
 def drift_found(problem: Problem) -> tuple[bool, bool]:

@@ -54,7 +54,7 @@ def with_ngrams(fold: Fold, embeddings: bool | None = None, single_words: bool =
     return fold.then(step, step.joined(table, matrices))
 
 
-STRING_SCORES = FeatureStep("strings", "scores of strings", with_scores, choice="scores")
+STRING_SCORES = FeatureStep("strings", "text scores", with_scores, choice="scores")
 #: The numbers and fields that go beside n-grams. They come first, so that they are encoded too.
 STRING_FIELDS = FeatureStep("strings", "", with_fields, choice="ngrams")
 NGRAMS = FeatureStep(

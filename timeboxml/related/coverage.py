@@ -46,8 +46,12 @@ def note_coverage(schema: DatabaseSchema, database: Database, tables: GivenTable
             continue
         times = times[: given.rows]
         if undated := int(pd.isna(times).sum()):
-            lack = f"have no {described.time!r}" if described.time else "have no dated parent"
-            fate = "see no dated row of any table" if name == MAIN else "are never seen"
+            lack = (
+                f"have no {described.time!r}"
+                if described.time
+                else "belong to no row that has a time"
+            )
+            fate = "get no features from dated tables" if name == MAIN else "are not used"
             given.reading.note(f"{undated:,} of {given.rows:,} rows of {name!r} {lack}, and {fate}")
         if name == MAIN or undated == given.rows:
             continue
@@ -67,7 +71,7 @@ def note_coverage(schema: DatabaseSchema, database: Database, tables: GivenTable
                 given.reading.note(f"{cause}; give its newer rows")
         elif first >= last_cutoff:
             cause = f"{begins}, and the cut-offs end at {text(last_cutoff)}"
-            given.reading.note(f"{cause}, so none of its rows is seen; check both columns")
+            given.reading.note(f"{cause}, so none of its rows is used; check both columns")
         elif is_events and last_cutoff - last > described.longest_pause:
             cause = f"{ends}, long before the cut-off {text(last_cutoff)}"
             given.reading.note(f"{cause}, so it seems that nothing happened; give its newer rows")

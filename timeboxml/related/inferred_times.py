@@ -117,8 +117,8 @@ class TimeInference:
         dates = [name for name in main if isinstance(main[name], Date)]
         timeless = spell("table_times", {table: None for table in times if times[table]})
         return InputError(
-            f"{first}.{times[first]} dates its rows, but the main table has no cut-off, so a row "
-            f"could see its own future; name the column with "
+            f"{first}.{times[first]} dates its rows, but the main table has no time column, so "
+            f"features could leak the future; name the column with "
             f"{spell('time_order', dates[0] if len(dates) == 1 else 'COLUMN')}, "
             f"or give {timeless} if all rows were known before any target"
         )

@@ -165,7 +165,7 @@ def _refitted(
     if member.family not in families:
         raise InputError(f"the member {member.family!r} is unknown; give it in extra_models")
     if problem.monotone and not keeps_constraints(member, problem):
-        raise InputError("the members were chosen without these constraints; fit instead")
+        raise InputError("the model was found without these constraints; use fit instead of refit")
     return replace(member, family=booster().name) if member.family == "lightgbm" else member
 
 

@@ -52,7 +52,9 @@ def planned_panel(problem: Problem, session: Session) -> Panel | None:
         max(size / settings.blend_bytes, min(timings) / settings.blend_row_seconds)
         > PAST_LIMIT_SHARE
     ):
-        session.warn("the limit leaves no room for lags, so the model has none; raise the limit")
+        session.warn(
+            "the limit on size or speed leaves no room for past values, so none are used; raise it"
+        )
         return None
     session.settings = replace(
         settings,

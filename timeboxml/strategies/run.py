@@ -91,7 +91,9 @@ def fit(
     elif deadline.remaining < needed:
         recorder.set(prior_reason="the budget is too short for any fit")
     elif not _has_sklearn() and deadline.remaining < IMPORT_SECONDS:
-        recorder.set(answer="model", fallback="time was short, so a ridge regression answers")
+        recorder.set(
+            answer="model", fallback="time was short, so the model is only a ridge regression"
+        )
         return first_answer(problem, settings.fewest_rows)
     else:
         with recorder.phase("prepare"), quiet_libraries:
@@ -116,8 +118,8 @@ def _with_lookup(answer: Answer, problem: Problem, keys: Array) -> Answer:
         return replace(answer, model=replace(answer.model, recall=lookup))
     if gain > NOTABLE_LOOKUP_GAIN:
         session.warn(
-            f"many rows repeat; if new data repeats them as often, a duplicate-row lookup would "
-            f"cut the loss by {gain:.0%}; if the model may reveal its training rows, "
+            f"many rows repeat, and remembering them would cut the loss by {gain:.0%} on data that "
+            "repeats as often; if the model may reveal its training rows, "
             f"give {session.settings.spell('keep_rows', True)}"
         )
     return answer
@@ -158,7 +160,7 @@ def _sampled_to_memory(problem: Problem, settings: Settings, recorder: Recorder)
         else np.random.default_rng(problem.seed).permutation(problem.rows)
     )
     message = (
-        f"the memory holds only {count:,} of the {problem.rows:,} rows, so those are learned from"
+        f"the memory holds only {count:,} of the {problem.rows:,} rows, so only those are used"
     )
     recorder.set(warnings=[f"{message}; allow more memory to use them all"])
     return problem.take(np.sort(order[-count:]))
@@ -209,5 +211,5 @@ def _run_strategy(
                 answer = strategy.run(problem, session)
             recorder.note(worker_seconds=round(executor.busy_seconds, 3))
     if answer is None:
-        recorder.set(fallback="the strategy finished no model, so a small forest answers")
+        recorder.set(fallback="the search finished no model, so a small forest is used")
     return answer or Answer.unvalidated(fallback, problem)

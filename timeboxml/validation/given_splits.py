@@ -23,6 +23,6 @@ def given_splits(problem: Problem) -> list[Split]:
         for number, (fit, score) in enumerate(cv, 1)
     ]
     if not all(len(split.fit) for split in splits):
-        cause = "every training row of a split has a label window that overlaps its validation rows"
+        cause = "in one split, every training row's target is known only after validation begins"
         raise InputError(f"{cause}; validate on later rows, or shorten the horizon")
     return sorted(splits, key=lambda split: -split.fit[-1]) if timed else splits

@@ -168,8 +168,8 @@ def disorder_warning(problem: Problem, split: Split) -> str | None:
     overlap = problem.timeline and problem.timeline.label_window
     alike = "one class or within one horizon" if overlap else "one class or one time"
     return (
-        f"the early or the late rows are all of {alike}, so random rows validate "
-        "instead of the latest, and the score may not hold in the future; check the time order"
+        f"the early or the late rows are all of {alike}, so random rows are used for validation "
+        "and the score may not hold in the future; check the time order"
     )
 
 

@@ -54,10 +54,9 @@ class LocalEngine:
             isolation = "the programs are not isolated from your files or the network, as asked"
         return (
             f"no container is used ({self.reason or 'as asked'}), so this is an approximation: "
-            f"Python {used} and the libraries of {self.python.executable} stand in for "
-            f"{self.image.name}"
-            f"{f' (Python {own})' if self.image.known else ''}, and temporary folders for its "
-            f"paths; {APP} is replaced where the programs spell it out; {isolation}"
+            f"Python {used} ({self.python.executable}) stands in for {self.image.name}"
+            f"{f' (Python {own})' if self.image.known else ''}, and a temporary folder for {APP}; "
+            f"{isolation}"
         )
 
     @contextmanager

@@ -22,8 +22,8 @@ _CHOICES = {DECIMAL: ("number", ",", "."), DATE_ORDER: ("date", "dmy", "mdy")}
 #: Fewer unreadable cells only get a warning, so that a row alone fares as it does in its table.
 FEWEST_TO_REFUSE = 5
 _NEW_LEVEL, _NEW_OUTCOME = (
-    "was not in the fitted table, or too rare to keep",
-    "taken for a new level",
+    "was absent or very rare in the training rows",
+    "treated as an unknown category",
 )
 _CODE, _CODE_OUTCOME = "looks like a code for a missing value", "counted as missing"
 FAR_VALUE = "is far from the fitted values"

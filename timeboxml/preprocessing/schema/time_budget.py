@@ -53,7 +53,7 @@ class Omissions:
             )
             parts.append(f"{count} left out ({listed(self.columns)})")
         if self.levels:
-            parts.append(f"only the commonest levels of {listed(self.levels)} are told apart")
+            parts.append(f"only the commonest values of {listed(self.levels)} are told apart")
         if not parts:
             return None
         cause = "there is no time to read all of the table"

@@ -42,9 +42,8 @@ class _Swept(Sessions):
 class MacOS(Posix):
     name = "macOS"
     unlimited = (
-        "macOS cannot hold a submission to its cores, so only its libraries' threads are limited; "
-        "a process that detaches itself may survive, deleted files that stay open escape the disk "
-        "limit, and shared memory counts in each process"
+        "macOS cannot hold a submission to its cores or stop a process that detaches itself, "
+        "and the limits miss deleted files that stay open and overcount shared memory"
     )
 
     def clock(self) -> float:
