@@ -12,7 +12,7 @@ import pandas as pd
 from timeboxml.arrays import Array
 from timeboxml.inspection.columns import Layout
 from timeboxml.inspection.profiles import Profile
-from timeboxml.preprocessing.schema.categories import Category
+from timeboxml.preprocessing.schema.categories import Boolean, Category
 from timeboxml.preprocessing.schema.dates import Date
 from timeboxml.validation.table import Table, TableLike, dense
 
@@ -121,10 +121,8 @@ class Explainer:
 def shown_value(layout: Layout, position: int, value: float) -> Any:
     """Return an encoded value as the user would write it."""
     column = layout.column(position)
-    if isinstance(column, Category):
-        return next((key for key, code in column.levels.items() if code == value), "rare level")
+    if isinstance(column, (Boolean, Category)):
+        return column.level(value)
     if column.kind == "date":
         return (_EPOCH + pd.Timedelta(days=float(value))).round("s")
-    if column.kind == "boolean":
-        return "yes" if value else "no"
     return float(value)

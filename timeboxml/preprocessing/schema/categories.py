@@ -7,6 +7,7 @@ import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -113,8 +114,19 @@ def is_boolean(cells: Cells) -> bool:
 @tagged("boolean_column")
 @dataclass(frozen=True)
 class Boolean(Column):
+    #: The commonest spelling of no and of yes, by their codes 0 and 1.
+    written: dict[int, str] = field(default_factory=dict, compare=False)
     kind = "boolean"
     categorical = True
+
+    @classmethod
+    def fit(cls, cells: Cells, reading: Reading, convention: str | None) -> Boolean:
+        truths = list(map(truth_of, cells.distinct[1][: len(TRUTH_WORDS)]))
+        spelt = _commonest_spellings(cells, truths, (0.0, 1.0))
+        return cls({int(truth): text for truth, text in spelt.items()})
+
+    def level(self, code: float) -> str:
+        return self.written.get(int(code), "yes" if code else "no")
 
     def encode(self, cells: Cells, reading: Reading) -> Array:
         values, unread = cells.convert(truth_of)
@@ -138,6 +150,8 @@ class Category(Column):
     #: The common levels as they were spelt, if that differs from the key in more than ASCII case.
     #: An ONNX graph cannot fold those, so it lists them.
     spellings: tuple[str, ...] = ()
+    #: Each common level's commonest spelling, by its key, where the two differ.
+    written: dict[str, str] = field(default_factory=dict)
     kind = "category"
     categorical = True
 
@@ -162,15 +176,20 @@ class Category(Column):
             keys = [key for key in keys if rows[key] != 1]
         levels = {key: at for at, key in enumerate(keys) if rows[key] >= FEWEST_SHARING}
         spellings = _unusual_spellings(values, own, MISSING.union(levels))
+        written = {k: s for k, s in _commonest_spellings(cells, own, levels).items() if s != k}
+        column = cls(levels, cased=cased, spellings=spellings, written=written)
         if len(levels) == len(keys):
-            return cls(levels, cased=cased, spellings=spellings)
+            return column
         bits = max((len(keys) - len(levels)).bit_length() + _SPARE_LEVEL_BITS, _FEWEST_BITS)
         loose = list(map(_loose_key, keys))
         hashed = loose if (loosely := len(set(loose)) == len(keys)) else keys
         rare = {_hash(hashed[at], bits): at for at, key in enumerate(keys) if key not in levels}
-        return cls(
-            levels, cased=cased, rare=rare, bits=bits, hashes_loosely=loosely, spellings=spellings
-        )
+        return replace(column, rare=rare, bits=bits, hashes_loosely=loosely)
+
+    def level(self, code: float) -> str:
+        """Return the level that has this code, as the table spelt it."""
+        key = next((key for key, own in self.levels.items() if own == code), None)
+        return "rare level" if key is None else self.written.get(key, key)
 
     def encode(self, cells: Cells, reading: Reading) -> Array:
         def code(value: object) -> float:
@@ -203,13 +222,24 @@ class Category(Column):
         return replace(self, levels={**self.levels, **added})
 
     def details(self) -> dict[str, Any]:
-        return {"levels": tuple(self.levels)}
+        return {"levels": tuple(self.written.get(key, key) for key in self.levels)}
 
     @cached_property
     def _loose(self) -> dict[str, int]:
         """The codes by loose key. Empty if two fitted levels differ only in what that ignores."""
         loose = {_loose_key(key): code for key, code in self.levels.items()}
         return loose if len(loose) == len(self.levels) else {}
+
+
+def _commonest_spellings(cells: Cells, keys: list[Any], shown: Container[Any]) -> dict[Any, str]:
+    """Return the commonest text for each `shown` key. `keys` has one for each distinct value."""
+    texts = [
+        (-rows, value.strip(), key)
+        for rows, value, key in zip(cells.counts.tolist(), cells.distinct[1], keys)
+        if key in shown and isinstance(value, str)
+    ]
+    # The commonest comes last, and so replaces the others.
+    return {key: text for _, text, key in sorted(texts, reverse=True)}
 
 
 def _unusual_spellings(
