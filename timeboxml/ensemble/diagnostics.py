@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -11,16 +12,19 @@ from timeboxml.data.target import Target
 from timeboxml.privacy import FEWEST_SHARING
 
 ROC_POINTS, CALIBRATION_BINS, SCATTER_POINTS = 100, 10, 400
+PLOTTED_TARGETS = 4
 _MOST_CURVE_VALUES = 100_000
 
 
-def diagnostics(truth: Target, prediction: Array) -> dict[str, list[list[float]]]:
+def diagnostics(truth: Target, prediction: Array) -> dict[str, Any]:
     """Return residuals, or ROC and calibration curves pooled over classes, each as [xs, ys].
 
-    A binary target also gets precision and recall against the threshold.
+    A binary target also gets precision and recall against the threshold. Several targets have
+    different units, so the first few get their own curves, under "targets".
     """
-    if truth.are_several:  # The targets have different units, so `evaluate` plots them one by one.
-        return {}
+    if truth.are_several:
+        each = zip(truth.each()[:PLOTTED_TARGETS], np.hsplit(prediction, truth.width))
+        return {"targets": [diagnostics(*pair) for pair in each]}
     limit = SCATTER_POINTS * FEWEST_SHARING if truth.is_regression else _MOST_CURVE_VALUES
     step = math.ceil(prediction.size / limit)
     actual, predicted = truth.matrix()[::step].ravel(), prediction[::step].ravel()

@@ -18,6 +18,7 @@ from timeboxml.errors import warn_caller
 from timeboxml.fitting.decision import Decision, decision_of
 from timeboxml.fitting.result import FitResult, bounded_model
 from timeboxml.fitting.spec import FitSpec
+from timeboxml.fitting.stored_warnings import stored_warnings
 from timeboxml.preparation.prepare import Prepared
 from timeboxml.runtime.clock import now
 from timeboxml.runtime.journal import Journal
@@ -111,11 +112,14 @@ class Search:
                 settings.limits.cores,
                 self.part_bytes,
                 related.positions(layout.names, layout.widths > 0) if related else {},
+                decision.thresholds,
             ).findings(end)
         if (held := answer.validation) and (
             curves := validation_over_time(held, findings.ends, naive)
         ):
             recorder.set(over_time=curves)
+        said = stored_warnings(prepared)
+        findings = replace(findings, warnings=said, threshold_warnings=decision.warnings)
         return answer, findings, decision
 
     def described(self, record: FitRecord, findings: Findings | None) -> FitRecord:

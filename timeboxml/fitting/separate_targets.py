@@ -13,15 +13,18 @@ import numpy as np
 import pandas as pd
 
 from timeboxml.engine.record import FitRecord
+from timeboxml.ensemble.diagnostics import PLOTTED_TARGETS
 from timeboxml.ensemble.fitted_model import FittedModel
 from timeboxml.errors import InputError
 from timeboxml.fitting.refit import refit_members
 from timeboxml.fitting.result import FitResult
 from timeboxml.fitting.search import Search
+from timeboxml.fitting.stored_warnings import stored_warnings
 from timeboxml.inspection.findings import Findings, OutOfFold
 from timeboxml.inspection.score import ExpectedScore
 from timeboxml.models.predictors import PerLabel
 from timeboxml.preparation.bounds import Bounds
+from timeboxml.preparation.prepare import Prepared
 from timeboxml.runtime.clock import now
 from timeboxml.runtime.worker_source import WorkerSource
 from timeboxml.validation.problem import pairs_among
@@ -78,7 +81,7 @@ def separately_searched(whole: Search, workers: WorkerSource | None) -> FitResul
     results = [
         one.result(None if at else workers) for at, one in enumerate(_target_searches(whole))
     ]
-    findings = _joined_findings([one.findings for one in results if one.findings])
+    findings = _joined_findings([one.findings for one in results if one.findings], whole.prepared)
     record = _joined_record([one.record for one in results], whole.prepared.target_names)
     return replace(
         results[0],
@@ -115,7 +118,7 @@ def _joined_record(records: Sequence[FitRecord], names: Sequence[Any]) -> FitRec
         rows_fitted=max(record.rows_fitted or 0 for record in records) or None,
         expected_score=None,
         score_interval=None,
-        diagnostics={},
+        diagnostics={"targets": [record.diagnostics for record in records[:PLOTTED_TARGETS]]},
         over_time=None,
         by_series=[next(iter(record.by_series), None) for record in records],
         warnings=list(dict.fromkeys(line for record in records for line in record.warnings)),
@@ -123,7 +126,7 @@ def _joined_record(records: Sequence[FitRecord], names: Sequence[Any]) -> FitRec
     )
 
 
-def _joined_findings(each: Sequence[Findings]) -> Findings:
+def _joined_findings(each: Sequence[Findings], prepared: Prepared) -> Findings:
     by_target = [pd.Series(one.measured_importances, dtype=float) for one in each]
     drops = pd.concat(by_target, axis=1).mean(axis=1).sort_index()
     drops = drops.sort_values(ascending=False, kind="stable")
@@ -131,8 +134,12 @@ def _joined_findings(each: Sequence[Findings]) -> Findings:
     scores = [one.score for one in each if one.score]
     tables = [one.table_importances for one in each if one.table_importances]
     held = [one.out_of_fold for one in each if one.out_of_fold]
+    overviews = [one.overview for one in each if one.overview]
+    targets = tuple(overview.targets[0] for overview in overviews)
     return replace(
         each[0],
+        overview=replace(overviews[0], targets=targets) if len(targets) == len(each) else None,
+        warnings=stored_warnings(prepared),
         constant=np.concatenate([one.constant for one in each]),
         leading=leading,
         importances=drops.to_numpy() if len(drops) else None,

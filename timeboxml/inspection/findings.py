@@ -8,6 +8,7 @@ import numpy as np
 
 from timeboxml.arrays import Array, Matrix
 from timeboxml.inspection.intervals import Intervals
+from timeboxml.inspection.overview import Overview
 from timeboxml.inspection.prediction_profile import PredictionProfile
 from timeboxml.inspection.profiles import Profile
 from timeboxml.inspection.row_sketch import RowSketch
@@ -66,6 +67,11 @@ class Findings:
     scores_without: dict[tuple[int, ...], float] = field(default_factory=dict)
     #: With related tables: the loss of score when all features of one are shuffled together.
     table_importances: dict[str, float] | None = None
+    overview: Overview | None = None
+    #: What the fit said about its table. The record has the warnings of the search.
+    warnings: tuple[str, ...] = ()
+    #: What it said about its thresholds, which holds only until they are changed.
+    threshold_warnings: tuple[str, ...] = ()
 
     @property
     def by_target(self) -> tuple[TargetFindings, ...]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -15,6 +15,8 @@ from timeboxml.engine.answer import Answer
 from timeboxml.inspection.ablation import scores_without
 from timeboxml.inspection.columns import Layout
 from timeboxml.inspection.findings import Findings, OutOfFold, TargetFindings
+from timeboxml.inspection.overview import Overview
+from timeboxml.inspection.overview_fitting import OverviewFitting
 from timeboxml.inspection.prediction_profile import prediction_profiles
 from timeboxml.inspection.profiles import Profile
 from timeboxml.inspection.reference import reference_rows
@@ -48,7 +50,9 @@ class Review:
     #: Bytes that each of the reference rows, the profiles and the intervals may take.
     room: float
     #: With related tables: the positions of the used columns that come from each.
-    tables: Mapping[str, Array] = field(default_factory=dict)
+    tables: Mapping[str, Array]
+    #: Those with which the model will decide. The answer has those that suit the metric.
+    thresholds: Array
 
     def findings(self, deadline: Deadline) -> Findings:
         """Return what can be found out by the deadline. Ctrl-C keeps what has been found."""
@@ -94,6 +98,7 @@ class Review:
         # The duplicate-row lookup would give the held-out rows their own labels.
         model = replace(self.answer.model, recall=None)
         problem, answer = self.problem, replace(self.answer, model=model)
+        yield (found := replace(found, overview=self._overview(found, deadline.share(0.2))))
         if not (validation := answer.validation):
             yield self._with_profiles(found, deadline)
             return
@@ -128,6 +133,17 @@ class Review:
                 order = np.argsort(-drops, kind="stable")  # NaN sorts last.
                 measured = drops[order][: np.isfinite(drops).sum()]
                 yield replace(found, leading=found.leading[order], importances=measured)
+
+    def _overview(self, found: Findings, deadline: Deadline) -> Overview:
+        return OverviewFitting(
+            self.problem,
+            self.answer.validation,
+            self.thresholds,
+            found.constant,
+            self.layout,
+            self.ranking,
+            np.concatenate([[], *self.tables.values()]),
+        ).overview(self.given_rows, deadline)
 
     def _with_profiles(self, found: Findings, deadline: Deadline) -> Findings:
         """Return the findings with what `evaluate` compares new rows to."""

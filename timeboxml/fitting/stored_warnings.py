@@ -1,0 +1,47 @@
+"""The warnings about a table as its model keeps them: without the values of single rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from timeboxml.preparation.prepare import Prepared
+
+HIDDEN = "[hidden]"
+_FOLDERS = re.compile(r"""^(?:[A-Za-z]:)?[^'":;]*[/\\](?=[^:;]*: )""")
+_QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)""")
+#: What stands before an option's value in a remedy, where quotes hold no value of the table.
+_OPTION = re.compile(r"(?:--[\w-]+ |\w=|=\{[^}]*: )$")
+#: A stray time and an unmatched key are the cells that a warning gives without quotes.
+_BARE_CELL = re.compile(r"\S+(?= in .* lies far)|(?<= has )-?[\d.]+(?= where | and |\))")
+#: An extreme target follows the number of its line, in brackets.
+_EXTREME_TARGET = re.compile(r"(?<=\d) \(-?\d[\d,.e+-]*\)")
+
+
+def stored_warnings(prepared: Prepared) -> tuple[str, ...]:
+    names = set(map(repr, _public_names(prepared))) if prepared.warnings else set()
+    return tuple(without_values(line, names) for line in prepared.warnings)
+
+
+def without_values(warning: str, quoted_names: Container[str]) -> str:
+    """Return a warning without its file's folder, and with all in quotes hidden but these names."""
+
+    def shown(found: re.Match[str]) -> str:
+        is_public = found[0] in quoted_names or _OPTION.search(found.string[: found.start()])
+        return found[0] if is_public else HIDDEN
+
+    line = _EXTREME_TARGET.sub("", _FOLDERS.sub("", warning))
+    return _QUOTED.sub(shown, _BARE_CELL.sub(HIDDEN, line))
+
+
+def _public_names(prepared: Prepared) -> list[object]:
+    """Return the names that the model holds anyway: of its columns, targets, classes and tables."""
+    inputs, classes = prepared.inputs, prepared.classes
+    names: list[object] = [prepared.target_name or "y", *prepared.target_names]
+    names += inputs.schema.names if inputs.schema else ()
+    names += map(str, classes.labels) if classes else ()
+    for name, table in inputs.related.schema.tables.items() if inputs.related else ():
+        names += [name, table.time, *table.columns]
+    return names
