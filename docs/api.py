@@ -23,6 +23,7 @@ METHODS = (
     "explain",
     "explain_words",
     "info",
+    "report",
     "save",
     "load",
     "to_onnx",

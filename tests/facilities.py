@@ -1,6 +1,7 @@
 """What only some operating systems offer: marks that skip a test without it, and ways around it."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -34,6 +35,8 @@ needs_permissions = needs("POSIX owners and permission bits", hasattr(os, "chown
 needs_device_files = needs("FIFOs and /dev", hasattr(os, "mkfifo"))
 needs_file_size_limit = needs("a limit on the size of files (RLIMIT_FSIZE)", not WINDOWS)
 needs_file_locks = needs("Windows' locking of open files", WINDOWS)
+BROWSER = next(filter(None, map(shutil.which, ("google-chrome", "chromium"))), None)
+needs_browser = needs("Chromium or Chrome on the PATH", BROWSER)
 
 
 def skip_where_dask_cannot_start():

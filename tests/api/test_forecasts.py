@@ -13,8 +13,7 @@ from timeboxml.cli.main import main
 from timeboxml.inspection.score import ExpectedScore
 from timeboxml.preparation.prepare import prepare
 from timeboxml.preparation.request import Request
-from timeboxml.report.plots import run_figures
-from timeboxml.report.run import Run
+from timeboxml.report.plots import time_figures
 from timeboxml.search.rules import plan_for
 
 
@@ -170,8 +169,8 @@ def test_the_report_plots_the_validation_windows_beside_the_seasonal_naive_forec
     np.testing.assert_allclose(values["predicted"], values["actual"], rtol=0.1)
     # The stores grow by a third a year, which last year's value misses.
     np.testing.assert_allclose(np.divide(values["actual"], values["seasonal_naive"]), 1.35, 0.05)
-    figures = dict(run_figures(Run(record)))
-    assert "seasonal-naive" in figures["Error by distance ahead, on validation rows"]
+    figures = dict(time_figures(record.over_time, ""))
+    assert "seasonal-naive" in figures["Error by distance ahead"]
 
 
 @pytest.mark.parametrize(("classes", "shown"), [(2, "positive"), (3, "commonest")])

@@ -118,7 +118,7 @@ def test_the_report_is_self_contained_and_names_stay_text(folder):
 
     Reader().feed((folder / "m.html").read_text("utf-8"))
     assert "script" not in tags and links <= {"#", "d"}
-    assert {"<script>", "Score against time", "Column importance", "Blend", "Leaderboard"} <= texts
+    assert {"<script>", "Column importance", "Blend", "Best trials"} <= texts
     assert any(text.startswith(("More time", "More trials")) for text in texts)
 
 

@@ -12,7 +12,7 @@ from timeboxml.api.summary import summary_html
 from timeboxml.arrays import Array, Matrix
 from timeboxml.data.tables.names import listed
 from timeboxml.errors import InputError, warn_caller
-from timeboxml.fitting.frames import string_columns
+from timeboxml.fitting.frames import future_frame, string_columns
 from timeboxml.fitting.result import FitResult
 from timeboxml.inspection.columns import Layout
 from timeboxml.inspection.explanations import Explainer
@@ -20,9 +20,11 @@ from timeboxml.inspection.findings import Findings
 from timeboxml.inspection.reference import in_the_horizon
 from timeboxml.inspection.words import word_effects
 from timeboxml.models.names import model_name
+from timeboxml.runtime.process_state import kept_warning_filters
 
 if TYPE_CHECKING:
     from timeboxml.api.evaluation import EvaluationResult
+    from timeboxml.report.page import Page
 
 Part = TypeVar("Part")
 _TRIAL_COLUMNS = ["at", "family", "settings", "status", "score", "seconds", "detail"]
@@ -243,6 +245,34 @@ class Inspection:
         outputs, targets = self._outputs_by_target(features), self.result_.record.targets
         found = word_effects(self._predicted, self._layout, frame, features, outputs)
         return pd.concat(found, keys=targets, names=["target"]) if targets else found[0]
+
+    def report(self, X: Any = None) -> Page:
+        """Describe the model for a reader who did not fit it, as `timeboxml report` does.
+
+        The page says what is predicted and how well, and then shows the fit's warnings, the data,
+        the errors, the segments on which the model is worst, and the columns that matter.
+
+        Parameters
+        ----------
+        X : frame, optional
+            As for `forecast`: the future values that a forecaster needs for the plotted forecast.
+
+        Returns
+        -------
+        Page
+            A notebook displays it, `print` gives its verdict, and `save(path)` writes its `html`.
+        """
+        # Late, since they import the plotting.
+        from timeboxml.fitting.future_rows import Asker
+        from timeboxml.report.model_report import model_report
+
+        self._check_fitted()
+        if X is not None and not self.result_.inputs.series:
+            cause = "the report needs no rows, except a forecaster's future values"
+            raise InputError(f"{cause}; call report(), or evaluate(X, y) for new rows")
+        future = None if X is None else future_frame(self.result_.inputs, X)
+        with kept_warning_filters:
+            return model_report(self, future, Asker())
 
     def _outputs_by_target(self, features: Matrix) -> Array:
         """Return the model's output to explain, with a row for each row and a column per target."""

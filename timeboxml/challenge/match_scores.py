@@ -23,6 +23,11 @@ from timeboxml.metrics.scores import FAILURE_SCORE, score
 
 #: Entrants are ranked by one of these: the last answer, or the area under the learning curve.
 FINAL, AREA = "score", "area"
+#: The score of the best constant answer, and whether labels came where probabilities are scored.
+BASELINE, GAVE_LABELS = "baseline", "gave_labels"
+_METRICS_OF_PROBABILITIES = ("auc_metric", "pac_metric")
+#: Labels that are all right lose nothing, although a clipped logarithm keeps their score under 1.
+_NEARLY_PERFECT = 1 - 1e-9
 
 
 def match_scores(
@@ -34,12 +39,14 @@ def match_scores(
         _part_scores(part, (solution, task, metric), info, predictions, run, anytime)
         for part, solution in zip(reference.parts, solutions)
     ]
+    baseline = {BASELINE: fmean(_constant_score(solution, task, metric) for solution in solutions)}
     if len(parts) == 1 or any(part[FINAL] == FAILURE_SCORE for part in parts):
-        return min(parts, key=lambda part: part[FINAL] != FAILURE_SCORE)
+        return {**min(parts, key=lambda part: part[FINAL] != FAILURE_SCORE), **baseline}
     draws = np.mean([part[f"resampled_{FINAL}"] for part in parts], axis=0)
     scores = [part[FINAL] for part in parts]
     return {
         **parts[0],
+        **baseline,
         FINAL: fmean(scores),
         f"resampled_{FINAL}": _stored(draws),
         "batches": scores,
@@ -68,6 +75,8 @@ def _part_scores(
         detail = str(error).replace(f"{predictions}{os.sep}", "")
         return {**failed, "status": "error", "detail": detail, "answer": "none"}
     scores = {"metric": metric, FINAL: final, f"resampled_{FINAL}": _stored(resampled(*last))}
+    if metric in _METRICS_OF_PROBABILITIES and final < _NEARLY_PERFECT and _are_labels(*last):
+        scores[GAVE_LABELS] = True
     if anytime:
         curve, draws = [], []
         # Submitted predictions have no run, and so no time at which they were ready.
@@ -82,6 +91,22 @@ def _part_scores(
         areas = weights @ np.reshape(draws, (-1, RESAMPLES))
         scores.update({AREA: area(curve, budget), f"resampled_{AREA}": _stored(areas)}, curve=curve)
     return scores
+
+
+def _constant_score(solution: Array, task: Task, metric: str) -> float:
+    """Return the best score that one answer for all rows can get."""
+    guesses = solution.mean(axis=0), np.median(solution, axis=0), solution.max(axis=0)
+    multiclass = task is Task.MULTICLASS
+    return max(
+        score(metric, solution, np.broadcast_to(guess, solution.shape), multiclass=multiclass)
+        for guess in guesses
+    )
+
+
+def _are_labels(solution: Array, prediction: Array) -> bool:
+    """Return whether a prediction varies between the rows, but only between the two labels."""
+    labels = [0, 1, solution.min(), solution.max()]
+    return bool(np.isin(prediction, labels).all() and np.ptp(prediction, axis=0).any())
 
 
 def results_by(measure: str, matches: Sequence[Record]) -> dict[tuple[str, str, int], Result]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,26 +18,19 @@ from timeboxml.data.tables.names import find_columns
 from timeboxml.data.tables.output import check_format, write_table
 from timeboxml.data.tables.rows import batches
 from timeboxml.errors import InputError, error_at
-from timeboxml.fitting.forecast import forecast, interval_ends
+from timeboxml.fitting.forecast import forecast
 from timeboxml.fitting.frames import EncodedRows, schema_of
 from timeboxml.fitting.future_rows import (
     Asker,
-    FutureRows,
     future_rows,
-    horizon_of,
     series_of,
 )
 from timeboxml.fitting.result import FitResult
-from timeboxml.fitting.series_view import SeriesView, places_in_series
 from timeboxml.fitting.update import updated
 from timeboxml.fitting.written_times import time_text
 from timeboxml.persistence.models import load_model
 from timeboxml.preprocessing.schema.reading import Reading
 from timeboxml.preprocessing.totals import total_rows
-from timeboxml.report.run import Run
-
-#: A report plots so many periods, or a season, of a model that has no horizon.
-_PLOTTED_PERIODS = 8
 
 
 def forecast_command(given: Namespace) -> int:
@@ -46,7 +38,7 @@ def forecast_command(given: Namespace) -> int:
     check_format(given.output, given.future)
     model = _load(given)
     known = series_of(model.result_)
-    rows = rows_ahead(model.result_, given.periods, given)
+    rows = future_rows(model.result_, given.periods, *future_table(model.result_, given))
     prediction = model.raw_predict(EncodedRows(rows.features))
     table, warnings = forecast(model.result_, rows, prediction, given.interval)
     warn([*warnings, *write_table(given.output, [_with_plain_dates(table)])])
@@ -58,37 +50,11 @@ def forecast_command(given: Namespace) -> int:
     return 0
 
 
-def rows_ahead(result: FitResult, periods: int, given: Namespace) -> FutureRows:
-    """Return the rows of a forecast, with the values of the table that --future names."""
-    times = series_of(result).time_names
-    future = given.future and _read(given.future, times, given)
+def future_table(result: FitResult, given: Namespace) -> tuple[pd.DataFrame | None, Asker]:
+    """Return the table that --future names, if any, and how to read it."""
+    future = given.future and _read(given.future, series_of(result).time_names, given)
     reading = Reading(given.future, given.decimal, given.dates)
-    asker = Asker(reading, "--future TABLE", '--horizon "{} steps"', "--past-only")
-    return future_rows(result, periods, future, asker)
-
-
-def with_forecasts(run: Run, model: AutoEstimator, given: Namespace) -> Run:
-    """Add the curves of one horizon to a model's report, if its future rows can be made."""
-    result = model.result_
-    if not (result.inputs.series or given.future):
-        return run
-    known = series_of(result)
-    try:
-        rows = rows_ahead(result, horizon_of(result) or max(known.season, _PLOTTED_PERIODS), given)
-    except InputError as error:
-        if given.future:
-            raise
-        return replace(run, no_forecast=f"No forecast is plotted: {error}.")
-    prediction, forecasts = model.raw_predict(EncodedRows(rows.features)), {}
-    ends, places = interval_ends(result, rows, prediction), places_in_series(known, rows.features)
-    for at, target in enumerate(
-        result.record.targets or [result.record.labels_from or "the target"]
-    ):
-        view = SeriesView.of(result, known, at, places)
-        forecasts[str(target)] = view.curves(
-            prediction[:, at], None if ends is None else ends[:, at]
-        )
-    return replace(run, forecasts=forecasts)
+    return future, Asker(reading, "--future TABLE", '--horizon "{} steps"', "--past-only")
 
 
 def update_command(given: Namespace) -> int:

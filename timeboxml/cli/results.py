@@ -16,13 +16,15 @@ from timeboxml.challenge.scoring import find_references
 from timeboxml.challenge.tournament import SUMMARY_FILE, Entrant, Match, run_tournament
 from timeboxml.cli.display import print_table
 from timeboxml.cli.harness import locate_data, note
-from timeboxml.data.atomic import check_writable, write_text
+from timeboxml.data.atomic import check_writable
+from timeboxml.data.paths import is_stdout
 from timeboxml.data.tables.output import write_table
 from timeboxml.errors import InputError, error_at
 from timeboxml.options import DEFAULT_TIES
-from timeboxml.report.pages import run_page
+from timeboxml.report.model_report import model_report, runs_report
+from timeboxml.report.page import Page
 from timeboxml.report.run import Run
-from timeboxml.report.tournament import boards, caveats, metric_notes, tournament_page
+from timeboxml.report.tournament import baselines, boards, caveats, metric_notes, tournament_page
 from timeboxml.runtime.system import SYSTEM
 
 _PAGE = "leaderboard.html"
@@ -37,14 +39,10 @@ def report_command(given: Namespace) -> int:
     beside = source / "report.html" if source.is_dir() else source.with_suffix(".html")
     output = given.output or beside
     check_writable(output, source, source / SUMMARY_FILE, *filter(None, [given.future]))
-    if (source / SUMMARY_FILE).is_file():
-        summary = read_versioned(source / SUMMARY_FILE)
-        page = tournament_page(boards(summary["matches"], summary.get("ties", DEFAULT_TIES)))
-    else:
-        scores = source / NAMED_SCORES
-        named = read_versioned(scores)["sets"] if scores.is_file() else {}
-        page = run_page(_runs(source, given), named)
-    write_text(output, page)
+    page = _page(source, given)
+    page.save(output)
+    if page.text and not is_stdout(output):
+        print(page.text.partition("\n")[0])
     print(f"Wrote {output}")
     return 0
 
@@ -58,7 +56,7 @@ def tournament_command(given: Namespace) -> int:
         note(f"outside a container, {SYSTEM.unlimited}")
     results = run_tournament(matches, given.output, given.scheduler, given.ties, _announce, note)
     ranked = boards(results, given.ties)
-    write_text(page, tournament_page(ranked))
+    tournament_page(ranked).save(page)
     for path in _SHEETS[len(sheets) :]:  # It would pass for this run's.
         (given.output / path).unlink(missing_ok=True)
     for board, path in zip(ranked, sheets):
@@ -66,6 +64,8 @@ def tournament_command(given: Namespace) -> int:
         print(f"\n{board.title}" if given.anytime else "")
         print_table(*board.table())
     print("", *metric_notes(results), sep="\n")
+    scores = ", ".join(f"{score} on {name}" for name, score in baselines(results).items())
+    print(f"The baseline, which gives every row the same answer, scores {scores}.")
     for caveat in caveats(results):
         print(f"\n{caveat}")
     print(f"\nWrote {', '.join(map(str, (page, *sheets)))}")
@@ -117,19 +117,24 @@ def _announce(result: Record) -> None:
     print("{entrant} on {set}, seed {seed}: ".format(**result) + outcome, flush=True)
 
 
-def _runs(source: Path, given: Namespace) -> list[Run]:
+def _page(source: Path, given: Namespace) -> Page:
+    if (source / SUMMARY_FILE).is_file():
+        summary = read_versioned(source / SUMMARY_FILE)
+        return tournament_page(boards(summary["matches"], summary.get("ties", DEFAULT_TIES)))
     if source.is_dir():
         records = read_records(source)
     elif source.suffix == ".json":
         records = [record for record in [read_versioned(source)] if "trials" in record]
     else:
         from timeboxml.api.estimators import AutoEstimator  # It imports scikit-learn.
-        from timeboxml.cli.forecasting import with_forecasts
+        from timeboxml.cli.forecasting import future_table
 
         model = AutoEstimator.load(source, given.allow_pickle, given.text_model)
-        return [with_forecasts(Run.of_model(model, source), model, given)]
+        return model_report(model, *future_table(model.result_, given))
     if not records:
         raise error_at(
             source, None, "holds no run record; give a saved model, or the output of a run"
         )
-    return list(map(Run.of_run_record, records))
+    scores = source / NAMED_SCORES
+    named = read_versioned(scores)["sets"] if scores.is_file() else {}
+    return runs_report(list(map(Run.of_run_record, records)), named)

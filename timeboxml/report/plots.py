@@ -3,30 +3,33 @@
 from __future__ import annotations
 
 import io
-import textwrap
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from timeboxml.challenge.records import Record
 from timeboxml.engine.record import FitRecord
 from timeboxml.metrics.wording import metric_name, unsigned
 from timeboxml.models.names import family_name
 from timeboxml.preprocessing.schema.dates import moments_of
-from timeboxml.report.run import Dependence, Run
+from timeboxml.report.run import Dependence
 
-BLUE, RED, GREY = "#1f4e79", "#b3261e", "#8a8f98"
-MOST_BARS, MOST_METHODS, MOST_FAMILIES, LONGEST_LABEL = 12, 7, 9, 32
-#: A caption, or a bar's two lines of small print, has room for a related feature's long name.
-LONGEST_NAME, NAME_LINE = 100, 52
+BLUE, RED, GREY, LIGHT_GREY = "#1f4e79", "#b3261e", "#8a8f98", "#e2e4e8"
+MOST_METHODS, MOST_FAMILIES, LONGEST_LABEL = 7, 9, 32
+#: A caption has room for a related feature's long name.
+LONGEST_NAME = 100
+#: An axis has room for so many characters of levels side by side. More are slanted.
+_LONGEST_LEVEL, _LEVEL_CHARACTERS = 24, 40
 #: One very poor trial must not flatten all the others.
 SHOWN_QUANTILE = 0.1
-MOST_MARKED_POINTS = 15
+MOST_MARKED_POINTS, _LATEST_YEAR = 15, 2300
 _TIME_LINES = {
     "actual": ("actual", BLUE, "-"),
     "predicted": ("model", RED, "-"),
@@ -37,7 +40,6 @@ _STYLE: Any = {
     "svg.hashsalt": "timeboxml",
     "text.parse_math": False,
     "font.size": 9,
-    "date.converter": "concise",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
@@ -48,7 +50,7 @@ _STYLE: Any = {
 def svg(draw: Callable[..., None], *data: Any) -> str:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The browser's fonts have the glyphs that ours lack.
-        figure = Figure(figsize=(5.2, 3.2), layout="constrained")
+        figure = Figure(figsize=(4.2, 2.9), layout="constrained")
         draw(figure.subplots(), *data)
         buffer = io.StringIO()
         figure.savefig(
@@ -57,47 +59,24 @@ def svg(draw: Callable[..., None], *data: Any) -> str:
     return buffer.getvalue()[buffer.getvalue().index("<svg") :]
 
 
-def run_figures(run: Run) -> Iterator[tuple[str, str]]:
-    record = run.record
-    for target, curves in run.forecasts.items():
-        yield from forecast_figures(curves, target)
-    if record.scored:
+def search_figures(record: FitRecord) -> Iterator[tuple[str, str]]:
+    if len(record.scored) > 1:
         yield "Score against time", svg(_score_against_time, record)
-    if drops := record.permutation_importance:
-        unit = f"loss of {metric_name(record.metric)} on held-out rows when it is shuffled"
-        yield "Column importance", svg(_bars, dict(drops), unit)
-        if record.table_importance:
-            yield "Table importance", svg(_bars, dict(record.table_importance), unit)
-    elif record.importance:
-        shares = {
-            f"column {n + 1}" if isinstance(n, int) else n: share for n, share in record.importance
-        }
-        yield "Column importance", svg(_bars, shares, "share of a small forest's impurity decrease")
-    yield from quality_figures(record.diagnostics, run.threshold, ", on validation rows")
-    yield from time_figures(record.over_time, ", on validation rows")
-    for curve in run.dependence:
-        caption = f"How the prediction moves with {short_label(curve.column, LONGEST_NAME)}"
-        yield caption, svg(_dependence, curve, run.classifies)
-    yield "Where the budget went", svg(_bars, record.phases, "seconds")
-    if generations := [g for g in record.generations if g["best"] is not None]:
+    if len(generations := [g for g in record.generations if g["best"] is not None]) > 1:
         yield "Fitness by generation", svg(_fitness, generations)
         yield "Methods among the ten best pipelines", svg(_method_shares, generations)
-    elif record.scored:
-        yield "Course of the search", svg(_course, record)
 
 
 def quality_figures(
     curves: Record, threshold: float | None, where: str
 ) -> Iterator[tuple[str, str]]:
-    if "precision" in curves:
+    if len(curves.get("precision", [[]])[0]) > 1:
         yield f"Precision and recall{where}", svg(_precision_and_recall, curves, threshold)
-    if "roc" in curves:
-        names = ("predicted probability", "observed share")
-        yield f"Calibration{where}", svg(_against_diagonal, curves["calibration"], *names, "o-")
-        names = ("false positive rate", "true positive rate")
-        yield f"ROC{where}", svg(_against_diagonal, curves["roc"], *names, "-")
-    if curves.get("residuals", [[]])[0]:
-        yield f"Residuals{where}", svg(_residuals, curves["residuals"])
+    if len(set(curves.get("calibration", [[]])[0])) > 1:
+        caption = f"Do the probabilities come true{where}?"
+        yield caption, svg(_calibration, curves["calibration"])
+    if len(curves.get("residuals", [[]])[0]) > 1:
+        yield f"Actual against predicted{where}", svg(_actual_by_predicted, curves["residuals"])
 
 
 def time_figures(curves: Record | None, where: str) -> Iterator[tuple[str, str]]:
@@ -111,7 +90,8 @@ def time_figures(curves: Record | None, where: str) -> Iterator[tuple[str, str]]
                 "",
             )
         yield f"Actual and predicted over time{where}", svg(_over_time, values, since)
-        yield f"Error by distance ahead{where}", svg(_over_time, curves["errors"], ahead)
+        if len(curves["errors"]["time"]) > 2:  # Two points show no trend.
+            yield f"Error by distance ahead{where}", svg(_errors_ahead, curves["errors"], ahead)
 
 
 def forecast_figures(curves: Sequence[Record], target: str) -> Iterator[tuple[str, str]]:
@@ -120,7 +100,8 @@ def forecast_figures(curves: Sequence[Record], target: str) -> Iterator[tuple[st
         times = {key: one[key] for key in ("time", "past_time") if key in one}
         dates = {key: moments_of(own) for key, own in times.items()} if one["is_date"] else {}
         caption = f"Forecast of {short_label(target)}"
-        caption += f" for {short_label(one['series'])}" if one["series"] else ""
+        if name := short_label(one["series"]):
+            caption += f" for series {name}" if name[0].isdigit() else f" for {name}"
         yield caption, svg(_over_time, {**one, **dates, "measure": short_label(target)}, "")
 
 
@@ -137,7 +118,20 @@ def _over_time(axes: Any, curves: Record, unit: str) -> None:
         band = axes.fill_between if len(times) > 1 else axes.vlines
         band(times, curves["low"], curves["high"], color=RED, alpha=0.15, label="90% interval")
     axes.set(xlabel=unit, ylabel=curves["measure"])
-    axes.figure.legend(loc="outside lower center", ncols=4, columnspacing=1)
+    if np.asarray(times).dtype.kind == "M":
+        _with_few_dates(axes.xaxis)
+    _with_plain_numbers(axes.yaxis)
+    axes.figure.legend(loc="outside lower center", ncols=2, columnspacing=1)
+
+
+def _errors_ahead(axes: Any, curves: Record, unit: str) -> None:
+    _over_time(axes, curves, unit)
+    axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
+
+
+def _with_few_dates(axis: Any) -> None:
+    locator = AutoDateLocator(minticks=2, maxticks=6)
+    axis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
 
 
 def _scatter_by_family(axes: Any, record: FitRecord, xs: Sequence[float]) -> None:
@@ -154,7 +148,7 @@ def _scatter_by_family(axes: Any, record: FitRecord, xs: Sequence[float]) -> Non
         ends = low - 0.3 * (high - low), high + 0.1 * (high - low)
         axes.set_ylim(sorted(sign * end for end in ends))
     axes.set_ylabel(f"validation {metric_name(record.metric)}")
-    axes.figure.legend(loc="outside lower center", ncols=3, columnspacing=1, handletextpad=0.3)
+    axes.figure.legend(loc="outside lower center", ncols=2, columnspacing=1, handletextpad=0.3)
 
 
 def _score_against_time(axes: Any, record: FitRecord) -> None:
@@ -165,71 +159,73 @@ def _score_against_time(axes: Any, record: FitRecord) -> None:
     axes.set(xlim=(0, None), xlabel="seconds")
 
 
-def _course(axes: Any, record: FitRecord) -> None:
-    _scatter_by_family(axes, record, range(1, len(record.scored) + 1))
-    axes.set(xlabel="trial")
-
-
 def _precision_and_recall(axes: Any, curves: Record, threshold: float | None) -> None:
     axes.plot(*curves["precision"], color=BLUE, label="precision")
     axes.plot(*curves["recall"], color=RED, label="recall")
     if threshold is not None:
         axes.axvline(threshold, color=GREY, ls=":", label=f"threshold {threshold:.3g}")
-    axes.set(xlabel="threshold", xlim=(0, 1), ylim=(0, 1.03))
-    axes.figure.legend(loc="outside lower center", ncols=3)
+    top = min(1.0, 1.05 * max(*curves["recall"][0], threshold or 0))
+    axes.set(xlabel="threshold", xlim=(0, top), ylim=(0, 1.03))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.figure.legend(loc="outside lower center", ncols=3, columnspacing=1, handlelength=1.2)
 
 
-def _dependence(axes: Any, curve: Dependence, classifies: bool) -> None:
+def dependence(axes: Any, curve: Dependence, label: str, scale: tuple[float, float]) -> None:
+    """Draw the mean prediction at each value of a column. `scale` has the ends of its axis."""
     values, means = curve.values, curve.means
-    moving = sorted(means, key=lambda output: -np.ptp(means[output]))[:MOST_METHODS]
-    unit = "mean prediction"
-    if classifies:
-        unit = "mean probability" + (f" of {short_label(moving[0])}" if len(means) == 1 else "")
-    for output in moving:
-        style = {
-            "label": f"class {short_label(output)}",
-            "color": BLUE if len(means) == 1 else None,
-        }
-        if isinstance(values[0], str):
-            axes.plot(means[output], range(len(values)), "o", **style)
+    has_levels = isinstance(values[0], str)
+    for output, own in means.items():
+        colour = BLUE if len(means) == 1 else None
+        # A legend omits what starts with "_".
+        style = {"label": f" {short_label(output, _LONGEST_LEVEL)}", "color": colour}
+        if has_levels:
+            axes.plot(range(len(values)), own, "o", **style)
         else:
-            axes.plot(values, means[output], "o-", ms=4, **style)
-    if isinstance(values[0], str):
-        axes.set_yticks(range(len(values)), list(map(short_label, values)))
-        axes.set(xlabel=unit, ylim=(len(values) - 0.5, -0.5))
-        axes.grid(axis="y", ls=":")
+            axes.plot(values, own, "o-", ms=4, **style)
+    if has_levels:
+        names = [short_label(value, _LONGEST_LEVEL) for value in values]
+        is_crowded = len(names) * max(map(len, names)) > _LEVEL_CHARACTERS
+        slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+        axes.set_xticks(range(len(values)), names, **slant)
+        axes.set_xlim(-0.5, len(values) - 0.5)
+    elif isinstance(values[0], float):
+        _with_plain_numbers(axes.xaxis, whole=all(value.is_integer() for value in values))
     else:
-        axes.set(xlabel=short_label(curve.column), ylabel=unit)
-        if not isinstance(values[0], float):
-            axes.figure.autofmt_xdate()
+        _with_few_dates(axes.xaxis)
+    margin = 0.06 * (scale[1] - scale[0])
+    axes.set(ylabel=short_label(label), ylim=(scale[0] - margin, scale[1] + margin))
+    axes.grid(axis="y", color=LIGHT_GREY)
+    _with_plain_numbers(axes.yaxis)
     if len(means) > 1:
-        axes.figure.legend(loc="outside right upper")
+        axes.figure.legend(loc="outside lower center", ncols=3, columnspacing=1)
 
 
-def _bars(axes: Any, values: Mapping[str, float], unit: str) -> None:
-    names, sizes = zip(*Counter(values).most_common(MOST_BARS))
-    labels = [
-        textwrap.fill(short_label(name, LONGEST_NAME), NAME_LINE, max_lines=2, placeholder="…")
-        for name in names
-    ]
-    axes.barh(range(len(names)), sizes, color=BLUE, tick_label=labels)
-    if max(map(len, labels)) > LONGEST_LABEL:
-        axes.tick_params("y", labelsize="x-small")
-        unit = textwrap.fill(unit, LONGEST_LABEL)
-    axes.invert_yaxis()
-    axes.set_xlabel(unit)
+def _with_plain_numbers(axis: Any, whole: bool = False) -> None:
+    """Label an axis with few numbers, each written out, instead of with a factor in its corner."""
+    axis.set_major_locator(
+        MaxNLocator(4 if axis.axis_name == "x" else 5, steps=[1, 2, 5, 10], integer=whole)
+    )
+    # Years have no comma.
+    form = ",.10g" if np.abs(axis.get_view_interval()).max() >= _LATEST_YEAR else ".10g"
+    axis.set_major_formatter(lambda value, _: format(value, form))
 
 
-def _against_diagonal(axes: Any, curve: list[list[float]], x: str, y: str, style: str) -> None:
-    axes.plot((0, 1), (0, 1), color=GREY, ls=":")
-    axes.plot(*curve, style, color=BLUE, ms=4)
-    axes.set(xlabel=x, ylabel=y)
+def _calibration(axes: Any, curve: list[list[float]]) -> None:
+    top = min(1.0, 1.1 * max(map(max, curve)))
+    axes.plot((0, top), (0, top), color=GREY, ls=":", label="exact")
+    axes.plot(*curve, "o-", color=BLUE, ms=4, label="a tenth of the predictions")
+    axes.set(xlabel="predicted probability", ylabel="observed share")
+    axes.figure.legend(loc="outside lower center", ncols=2)
 
 
-def _residuals(axes: Any, curve: list[list[float]]) -> None:
-    axes.axhline(0, color=GREY, ls=":")
-    axes.scatter(*curve, s=8, color=BLUE, alpha=0.5, linewidths=0)
-    axes.set(xlabel="predicted", ylabel="actual less predicted")
+def _actual_by_predicted(axes: Any, residuals: list[list[float]]) -> None:
+    predicted, actual = np.cumsum(residuals, axis=0)
+    ends = predicted.min(), predicted.max()
+    axes.plot(ends, ends, color=GREY, ls=":")
+    axes.scatter(predicted, actual, s=10, color=BLUE, alpha=0.5, linewidths=0)
+    axes.set(xlabel="predicted", ylabel="actual")
+    _with_plain_numbers(axes.xaxis)
+    _with_plain_numbers(axes.yaxis)
 
 
 def _fitness(axes: Any, generations: Sequence[Record]) -> None:

@@ -19,6 +19,7 @@ MOST_ENTRANTS, MOST_CURVES = 16, 8
 
 def mean_ranks(axes: Any, entries: Sequence[Entry]) -> None:
     places = range(len(entries))
+    axes.figure.set_figheight(1 + 0.2 * max(len(entries), 4))
     axes.hlines(places, *zip(*(entry.interval for entry in entries)), color=GREY)
     axes.plot([entry.mean_rank for entry in entries], places, "o", color=BLUE)
     axes.set_yticks(places, [short_label(entry.entrant) for entry in entries])
@@ -27,6 +28,7 @@ def mean_ranks(axes: Any, entries: Sequence[Entry]) -> None:
 
 def critical_difference(axes: Any, entries: Sequence[Entry], gap: float, differ: bool) -> None:
     """Draw Demšar's diagram, where a bar joins entrants whose mean ranks lie within the gap."""
+    axes.figure.set_size_inches(5.2, 3.2)  # Names stand on both sides.
     entries = sorted(entries, key=lambda entry: entry.mean_average_rank)
     ranks = np.array([entry.mean_average_rank for entry in entries])
     ends = np.searchsorted(ranks, ranks + (gap if differ else np.inf), "right") - 1

@@ -20,7 +20,7 @@ def draw_relations(axes: Any, related: Flattening) -> None:
     schema, boxes = related.schema, {}
     layers = _by_distance(schema)
     height = max(map(len, layers))
-    axes.figure.set_size_inches(_COLUMN_INCHES * max(len(layers), 3), _ROW_INCHES * max(height, 3))
+    axes.figure.set_size_inches(_COLUMN_INCHES * max(len(layers), 3), _ROW_INCHES * (height + 0.3))
     for x, layer in enumerate(layers):
         for at, name in enumerate(layer):
             features = sum(feature.table == name for feature in related.features)

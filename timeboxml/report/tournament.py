@@ -6,12 +6,14 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from timeboxml.challenge.legend import AREA_DEFINITION, metric_legend
-from timeboxml.challenge.match_scores import AREA, FINAL, results_by
+from timeboxml.challenge.match_scores import AREA, BASELINE, FINAL, GAVE_LABELS, results_by
 from timeboxml.challenge.records import Record, exposure, has_failed
 from timeboxml.metrics.leaderboard import (
+    INTERVAL,
     SIGNIFICANCE,
     Entry,
     critical_difference,
@@ -21,16 +23,23 @@ from timeboxml.metrics.leaderboard import (
 from timeboxml.metrics.wording import metric_definition, metric_name
 from timeboxml.report import ranking_plots
 from timeboxml.report.evaluation import Table
-from timeboxml.report.pages import Section, render
+from timeboxml.report.page import Page
+from timeboxml.report.pages import Cell, Section, render
 from timeboxml.report.plots import svg
+from timeboxml.report.wording import joined, named
 
 _TITLES = {AREA: "By area under the learning curve", FINAL: "By final score"}
 _METHOD = (
     "Entrants are ranked on each data set and seed, with failures last. One is ahead of another "
     "if a paired bootstrap of the test rows says so; over the whole table, the chance of any "
     f"false claim is about {SIGNIFICANCE:.0%}. The possible places follow from those claims. The "
-    "interval also resamples the data sets."
+    "mean rank's interval also resamples the data sets. Under each score is its 90% interval, "
+    "over resampled test rows."
 )
+_BASELINE_NAME = "Baseline"
+_BASELINE_NOTE = "The baseline gives every row the same answer: the best one for the test rows."
+#: These metrics are scaled so that the best constant answer gets 0. Earlier releases stored none.
+_ZERO_BASELINES = ("auc_metric", "bac_metric", "pac_metric", "r2_metric")
 
 
 @dataclass(frozen=True)
@@ -53,14 +62,13 @@ class Board:
         definitions = [area + metric_definition(metric) for metric in metrics.values()]
         for entry, below in zip(self.entries, [*self.entries[1:], None]):
             own = by_entrant[entry.entrant]
-            troubled = [match for match in own if match["status"] != "ok"]
             rows.append(
                 [
                     *(entry.place, entry.entrant, entry.mean_rank, *entry.interval),
                     *possible_places(entry, self.entries),
                     "" if below is None else "yes" if below.entrant in entry.ahead_of else "no",
                     sum(map(has_failed, own)),
-                    "{set}: {detail}".format(**troubled[0]) if troubled else "",
+                    _remark(own),
                     _isolation(own),
                     *entry.scores.values(),
                     *definitions,
@@ -101,6 +109,13 @@ def metric_notes(matches: Sequence[Record]) -> list[str]:
     return [*metric_legend(_metrics(matches)), *([AREA_DEFINITION] if anytime else ())]
 
 
+def baselines(matches: Sequence[Record]) -> dict[str, str]:
+    """Return, for each data set where it is known, the score of the best constant answer."""
+    known = {name: 0.0 for name, metric in _metrics(matches).items() if metric in _ZERO_BASELINES}
+    known.update({match["set"]: match[BASELINE] for match in matches if BASELINE in match})
+    return {name: f"{round(score, 4) + 0.0:.4f}" for name, score in known.items()}
+
+
 def caveats(matches: Sequence[Record]) -> list[str]:
     """Return the reasons for which a leaderboard may not be trusted."""
     found = [
@@ -116,9 +131,14 @@ def caveats(matches: Sequence[Record]) -> list[str]:
     return found
 
 
-def tournament_page(ranked: Sequence[Board]) -> str:
-    matches = ranked[0].matches
-    sections = [_board_section(board, board is ranked[0]) for board in ranked]
+def tournament_page(ranked: Sequence[Board]) -> Page:
+    matches, said = ranked[0].matches, _conclusion(ranked[0])
+    facts = {
+        name: str(len({match[key] for match in matches}))
+        for name, key in (("Entrants", "entrant"), ("Data sets", "set"), ("Seeds", "seed"))
+    }
+    sections = [Section("", facts, [], [], {}, lead=said)]
+    sections += [_board_section(board, board is ranked[0]) for board in ranked]
     if len(ranked) > 1:
         sections.append(_curve_section(ranked[0]))
     keys = ["entrant", "set", "seed", "metric", FINAL, *([AREA] if len(ranked) > 1 else [])]
@@ -128,7 +148,63 @@ def tournament_page(ranked: Sequence[Board]) -> str:
     sections.append(
         Section("Matches", {}, [], [], {f"All {len(rows)} matches": table}, folded=True)
     )
-    return render("timeboxml tournament", sections, caveats(matches))
+    title = f"Leaderboard: {joined(list(_metrics(matches)))}"
+    return Page(title, render(title, sections, caveats(matches)), said)
+
+
+def _conclusion(board: Board) -> str:
+    first, *others = board.entries
+    if all(score is None for score in first.scores.values()):
+        return "No entrant has a score, since every match failed."
+    if not others:
+        return f"{named(first.entrant)} is the only entrant."
+    if len(tied := [named(one.entrant) for one in board.entries if one.place == first.place]) > 1:
+        return f"{joined(tied)} share the first place."
+    close = [named(one.entrant) for one in others if one.entrant not in first.ahead_of]
+    if not close:
+        return f"{named(first.entrant)} is first, and ahead of all others by more than chance."
+    return f"{named(first.entrant)} is first, but its lead over {joined(close)} may be chance."
+
+
+def _remark(matches: Sequence[Record]) -> str:
+    """Return an entrant's first error, and where it gave labels instead of probabilities."""
+    said = ["{set}: {detail}".format(**m) for m in matches if m["status"] != "ok"][:1]
+    if sets := list(dict.fromkeys(match["set"] for match in matches if match.get(GAVE_LABELS))):
+        said.append(
+            f"{joined(sets)}: labels were handed in, but the metric scores probabilities; those "
+            "usually score higher, so return predict_proba"
+        )
+    return ". ".join(said)
+
+
+def _score_cell(board: Board, entrant: str, name: str, text: str) -> str:
+    """Return a mean score's text with its interval, if all its seeds have resampled scores."""
+    own = [m for m in board.matches if (m["entrant"], m["set"]) == (entrant, name)]
+    draws = [match.get(f"resampled_{board.measure}") for match in own if not has_failed(match)]
+    if not draws or not all(draws):
+        return text
+    # No score exceeds 1, although a resample that is centred on the actual score may.
+    low, high = np.quantile(np.mean(np.array(draws), axis=0), INTERVAL).clip(max=1)
+    return Cell.with_detail(text, f"{low:.3f} to {high:.3f}")
+
+
+def _leaderboard_table(board: Board, head: list[str], rows: list[list[str]]) -> Table:
+    """Return the table with the scores beside the names, each with its interval, and a baseline."""
+    sets, known = list(_metrics(board.matches)), baselines(board.matches)
+    first = len(head) - len(sets) - 1
+    lines = [
+        [
+            *row[:2],
+            *(_score_cell(board, row[1], name, text) for name, text in zip(sets, row[first:])),
+            Cell.with_detail(row[2], row[3]),
+            *row[4:first],
+        ]
+        for row in rows
+    ]
+    if known:
+        cells = ["", _BASELINE_NAME, *(known.get(name, "") for name in sets), *[""] * (first - 3)]
+        lines.append(list(map(Cell.marked, cells)))
+    return [*head[:2], *head[first:-1], head[2], *head[4:first]], lines
 
 
 def _metrics(matches: Sequence[Record]) -> dict[str, str]:
@@ -152,23 +228,23 @@ def _board_section(board: Board, explained: bool) -> Section:
     shown = entries[: ranking_plots.MOST_ENTRANTS]
     part = f", the best {len(shown)} of {len(entries)}" if len(shown) < len(entries) else ""
     figures = [(f"Mean ranks{part}", svg(ranking_plots.mean_ranks, shown))]
+    notes = [*metric_notes(board.matches), _BASELINE_NOTE, _METHOD] if explained else []
     if len(entries) > 1 and len(entries[0].ranks) > 1:
         gap, p_value = critical_difference(entries)
-        caption = (
-            f"Critical difference{part}: on other data sets like these, entrants that a bar joins "
-            "could rank in either order (Nemenyi's test on mean ranks, in which ties share their "
-            f"places; Friedman's p = {p_value:.2g})"
+        notes.append(
+            "Critical difference: on other data sets like these, entrants that a bar joins could "
+            "rank in either order (Nemenyi's test on mean ranks, in which ties share their "
+            f"places; Friedman's p = {p_value:.2g})."
         )
         # Nemenyi's test may be read only once Friedman's has found some difference.
         drawn = svg(ranking_plots.critical_difference, shown, gap, p_value < SIGNIFICANCE)
-        figures.append((caption, drawn))
+        figures.append((f"Critical difference{part}", drawn))
     # Long remarks would push the scores out of sight, so they get a table of their own.
     head, rows = board.table()
-    tables = {"Leaderboard": (head[:-1], [row[:-1] for row in rows])}
+    tables = {"": _leaderboard_table(board, head, rows)}
     if explained and (troubled := [[row[1], row[-1]] for row in rows if row[-1]]):
-        tables["What went wrong"] = (["Entrant", "First error"], troubled)
-    notes = [*metric_notes(board.matches), _METHOD] if explained else []
-    return Section(board.title, {}, notes, figures, tables, tables_first=not part)
+        tables["Remarks"] = (["Entrant", "Remark"], troubled)
+    return Section(board.title, {}, [], figures, tables, tables_first=not part, notes=notes)
 
 
 def _curve_section(board: Board) -> Section:
