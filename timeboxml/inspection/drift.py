@@ -27,7 +27,7 @@ class ColumnDrift:
             for at, profile in findings.profiles.items()
             if layout.starts[at] not in clocks
         }
-        self._counts = {at: np.zeros_like(one.counts) for at, one in self._profiles.items()}
+        self._counts = {at: one.count(np.empty(0)) for at, one in self._profiles.items()}
 
     def add(self, features: TableLike) -> None:
         for at, profile in self._profiles.items():
@@ -52,7 +52,8 @@ class ColumnDrift:
     def _change(self, at: int) -> str:
         """Describe the values of a column whose share of the rows has changed most."""
         profile, layout = self._profiles[at], self._layout
-        then, now = (counts / counts.sum() for counts in (profile.counts, self._counts[at]))
+        counted, ties = np.split(self._counts[at], [len(profile.counts)])
+        then, now = (counts / counts.sum() for counts in (profile.counts, counted))
         values = [shown_value(layout, at, mark) for mark in profile.marks]
         if profile.categorical:
             named = np.append(profile.shown, False)
@@ -62,7 +63,9 @@ class ColumnDrift:
             shares.append(("new or rare values", then[:-1][~named].sum(), now[:-1][~named].sum()))
         else:
             above = (counts[-2:0:-1].cumsum()[::-1] for counts in (then, now))
-            shares = list(zip((f"over {value:g}" for value in values), *above))
+            tied = zip(values, profile.ties / profile.counts.sum(), ties / counted.sum())
+            shares = [(f"exactly {value:g}", before, after) for value, before, after in tied]
+            shares += zip((f"over {value:g}" for value in values), *above)
         shares.append(("missing", then[-1], now[-1]))
         what, before, after = max(shares[::-1], key=lambda s: round(abs(s[2] - s[1]), 2))
         return f"{what}: {before:.0%} of rows at fit, {after:.0%} now"

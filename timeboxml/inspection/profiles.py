@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,6 +15,10 @@ PROFILE_BINS, MOST_PROFILED_LEVELS = 10, 20
 NOTABLE_INDEX = 0.1
 #: How often chance alone may report any column of a table.
 FALSE_ALARMS = 0.01
+#: A value with this share of its bin gets a bin of its own, so that a move off it shows.
+TIED_SHARE = 0.9
+#: A large table is held in single precision, and its values must stay in their bins.
+_ROUNDING = 1e-7
 
 
 @tagged("column_profile")
@@ -25,6 +29,8 @@ class Profile:
     marks: Array
     #: Rows by bin. The last two hold other levels, or the highest numbers, and missing values.
     counts: Array
+    #: For each mark of a number: the rows that equal it, if they nearly fill its bin, or else 0.
+    ties: Array = field(default_factory=lambda: np.zeros(0, dtype=int))
 
     @classmethod
     def of(cls, values: Array, categorical: bool) -> Profile:
@@ -41,7 +47,12 @@ class Profile:
             near = (places - reach // 2).clip(0, len(known) - reach)[:, None] + np.arange(reach)
             common = np.isin(known[places], levels[shared])
             marks = np.unique(np.where(common, known[places], known[near].mean(axis=1)))
-        return cls(categorical, marks, _counts(values, marks, categorical))
+        counts = _counts(values, marks, categorical)
+        if categorical:
+            return cls(categorical, marks, counts)
+        ties = _ties(values, marks)
+        are_kept = (ties >= FEWEST_SHARING) & (ties >= TIED_SHARE * counts[:-2])
+        return cls(categorical, marks, counts, ties * are_kept)
 
     @property
     def shown(self) -> Array:
@@ -54,14 +65,18 @@ class Profile:
         return np.asarray(self.counts[:-2] >= FEWEST_SHARING)
 
     def count(self, values: Array) -> Array:
-        return _counts(values, self.marks, self.categorical)
+        """Return the `counts` of new values, followed by their `ties`."""
+        ties = _ties(values, self.marks) * (self.ties > 0) if len(self.ties) else self.ties
+        return np.append(_counts(values, self.marks, self.categorical), ties)
 
-    def drift(self, counts: Array, columns: int) -> float | None:
+    def drift(self, counted: Array, columns: int) -> float | None:
         """Return the population stability index, unless it is small or chance may explain it."""
         from scipy.special import chdtri
 
-        used = (self.counts + counts) > 0
-        then, now = ((c[used] + 0.5) / (c[used] + 0.5).sum() for c in (self.counts, counts))
+        fitted, counts = both = np.array([np.append(self.counts, self.ties), counted])
+        both[:, : len(self.ties)] -= both[:, len(self.counts) :]
+        used = (fitted + counts) > 0
+        then, now = ((c[used] + 0.5) / (c[used] + 0.5).sum() for c in (fitted, counts))
         index = float(((now - then) * np.log(now / then)).sum())
         chance = chdtri(max(1, used.sum() - 1), FALSE_ALARMS / columns)
         chance *= 1 / self.counts.sum() + 1 / counts.sum()
@@ -73,6 +88,13 @@ def _counts(values: Array, marks: Array, categorical: bool) -> Array:
     if categorical:
         bins = np.column_stack([known[:, None] == marks, np.ones(len(known), bool)]).argmax(axis=1)
     else:
-        # A large table is held in single precision, and its values must stay in their bins.
-        bins = np.searchsorted(marks + 1e-7 * np.abs(marks), known)
+        bins = np.searchsorted(marks + _ROUNDING * np.abs(marks), known)
     return np.append(np.bincount(bins, minlength=len(marks) + 1), len(values) - len(known))
+
+
+def _ties(values: Array, marks: Array) -> Array:
+    """Return how many of the values in each mark's bin equal that mark."""
+    reach = _ROUNDING * np.abs(marks)
+    bins = np.searchsorted(marks + reach, values)
+    are_tied = values >= np.append(marks - reach, np.nan)[bins]
+    return np.bincount(bins[are_tied], minlength=len(marks))

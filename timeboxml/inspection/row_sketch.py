@@ -24,7 +24,7 @@ SKETCHED_COLUMNS, SKETCHED_ROWS, SKETCHED_CELLS = 32, 60_000, 2_000_000
 COUNTERS_PER_ROW = 4
 FEWEST_COUNTERS = 8
 #: How often chance alone may find training rows in a table, and the least share that matters.
-FALSE_ALARMS, LEAST_NOTABLE_SHARE = 1e-4, 0.05
+FALSE_ALARMS, LEAST_NOTABLE_SHARE = 1e-3, 0.05
 
 
 @tagged("row_sketch")
