@@ -5,8 +5,8 @@ from __future__ import annotations
 from timeboxml.challenge.records import Record
 from timeboxml.metrics.wording import number_text
 
-#: In fewer rows, even a shift of several standard deviations may pass for chance.
-FEWEST_DRIFT_ROWS = 30
+#: In fewer rows, a shift of one standard deviation often passes for chance.
+FEWEST_DRIFT_ROWS = 50
 
 
 def drift_remarks(result: Record) -> list[str]:
