@@ -148,6 +148,12 @@ def test_new_rows_get_no_warning_and_a_rivals_training_rows_do(model):
     assert not said(model.evaluate, *NEW)
     rival = AutoClassifier(**CHEAP).fit(*NEW)
     assert said(model.evaluate, *NEW, against=rival).startswith("the other model was fitted on all")
+    assert "they hide any drift" in said(model.evaluate, PAST[0])
+
+
+def test_a_lead_on_training_rows_is_no_verdict(model, weak):
+    result = model.evaluate(*PAST, against=weak)
+    assert result.better is None and "this model leads on rows that it has seen" in str(result)
 
 
 def test_only_labelled_rows_need_a_weight(run):

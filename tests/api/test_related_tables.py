@@ -42,6 +42,14 @@ def same_features(model, monkeypatch):
     monkeypatch.setattr(related_source, "choose_features", choose)
 
 
+def test_evaluate_takes_the_tables_and_compares_with_a_model_without_them(model):
+    plain = AutoRegressor(max_trials=1, n_jobs=1, time_order="cutoff").fit(X[PAST], y[PAST])
+    result = plain.evaluate(X[NEW], y[NEW], against=model, tables=TABLES).to_dict()
+    score = model.score(X[NEW], y[NEW], tables=TABLES)
+    assert result["comparison"]["scores"][1] == pytest.approx(score) and not result["warnings"]
+    assert model.evaluate(X[PAST], y[PAST], tables=TABLES).to_dict()["training_rows"] > 0.9
+
+
 def test_it_learns_what_only_the_related_tables_tell(model):
     assert model.score(X[NEW], y[NEW], tables=TABLES) > 0.3
     assert model.table_importances_.index[0] in ("orders", "lines")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +29,9 @@ from timeboxml.preprocessing.schema.reading import Reading
 
 Result = dict[str, Any]
 #: The estimate of the training rows' share is rounded to this step, and over this it is "all".
-_SHARE_STEP, _ALL_ROWS = 0.05, 0.97
+_SHARE_STEP, _ALL_ROWS = 0.05, 0.9
+#: The log loss of a perfect prediction is rounding error, which a range should not show.
+_DECIMALS = 12
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,9 @@ class Evaluator:
                 raise self.reading.error(f"two models can be compared only on labels; {remedy}")
             implied = self._implied(reader.weights_without_labels())
             about.update(unlabelled=unlabelled, rows=rows.count, labels_option=self.spell("y"))
-            return [{**about, **implied, **drift}]
+            seen = _training_rows([("the model", rows.fitted_share(0))], "they hide any drift")
+            self.warn(seen["warnings"])
+            return [{**about, **implied, **seen, **drift}]
         if expects_every_target:
             self.warn(f"the table has no values of {n!r}, so it is not scored" for n in unlabelled)
         self._warn_of_other_scores(is_weighted=bool(rows.weights))
@@ -94,7 +98,8 @@ class Evaluator:
             ends = findings.score.interval_around(unsigned(metric, own), noise)
             implied["validation"] = unsigned(metric, findings.score.value)
             if np.isfinite(ends).all():
-                implied.update(confidence=CONFIDENCE, range=_shown_range(metric, ends))
+                shown = [round(end, _DECIMALS) for end in _shown_range(metric, ends)]
+                implied.update(confidence=CONFIDENCE, range=shown)
         weight = None if weights is None else rows.weights[0].name
         return {"implied": implied, "weight": weight, **model.decision_rule()}
 
@@ -102,19 +107,21 @@ class Evaluator:
         rows, fitted, truth = self.model.rows, self.model.result, labelled.truth
         prediction = np.vstack(target.predictions)[labelled.known]
         target.predictions.clear()  # With many classes they are most of the memory.
+        shares = self._fitted_shares(target)
         result = {
             "target": str(target.name),
             "rows": len(truth),
             "weight": rows.weights[0].name if rows.weights else None,
             **self._measured(target, truth, prediction, labelled.weights),
-            **self._training_rows(target),
+            **_training_rows(shares, "its scores are too good"),
             "curves": diagnostics(truth, prediction),
         }
         ahead = np.concatenate(rows.ahead)[labelled.known] if rows.end else np.zeros(len(truth))
         if self.rival:
-            result["comparison"] = compared(
-                self.model, self.rival, target.name, labelled, prediction, ahead
-            )
+            test = compared(self.model, self.rival, target.name, labelled, prediction, ahead)
+            if dict(shares).get(test["better"]):  # It may only remember these rows better.
+                test.update(favoured=test["better"], better=None)
+            result["comparison"] = test
         ends, naive = self._bounded_ends(target)[labelled.known] if target.ends else None, None
         if series := fitted.inputs.series:
             places = np.vstack(rows.places)[labelled.known]
@@ -153,21 +160,14 @@ class Evaluator:
         confusion = {"labels": list(map(str, labels)), "counts": counts}
         return {**result, **model.decision_rule(), "confusion": confusion}
 
-    def _training_rows(self, target: PredictedTarget) -> Result:
-        """Return the share of the rows that the model was fitted on, and the warnings of it."""
-        own = self.model.rows.fitted_share(target.place)
-        shares = [(self.model.name if self.rival else "the model", own)]
-        if rival := self.rival:
-            shares.append(
-                (rival.name, rival.rows.fitted_share(rival.rows.target(target.name).place))
-            )
-        warnings = [
-            f"{name} was fitted on {_share_text(share)} of these rows, so its scores are too good; "
-            "evaluate it on rows that it has not seen"
-            for name, share in shares
-            if share
+    def _fitted_shares(self, target: PredictedTarget) -> list[tuple[str, float | None]]:
+        """Return what to call each model, with the share of the rows that it was fitted on."""
+        if not self.rival:
+            return [("the model", self.model.rows.fitted_share(target.place))]
+        return [
+            (one.name, one.rows.fitted_share(one.rows.target(target.name).place))
+            for one in (self.model, self.rival)
         ]
-        return {"training_rows": own, "warnings": warnings}
 
     def _bounded_ends(self, target: PredictedTarget) -> Array:
         bounds = self.model.result.bounds
@@ -191,6 +191,17 @@ def drift_of(rows: PredictedRows) -> Result:
         "predictions": predictions,
         "probabilities": bool(fitted.classes),
     }
+
+
+def _training_rows(shares: Sequence[tuple[str, float | None]], consequence: str) -> Result:
+    """Return the first model's share of training rows, and a warning for each model with some."""
+    warnings = [
+        f"{name} was fitted on {_share_text(share)} of these rows, so {consequence}; "
+        "evaluate it on rows that it has not seen"
+        for name, share in shares
+        if share
+    ]
+    return {"training_rows": shares[0][1], "warnings": warnings}
 
 
 def _share_text(share: float) -> str:

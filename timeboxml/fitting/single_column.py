@@ -10,7 +10,7 @@ from timeboxml.preparation.leaks import GIVES_AWAY
 from timeboxml.preparation.prepare import Prepared
 
 #: Among fewer measured columns, it is no surprise that one matters most.
-FEWEST_COMPARED_COLUMNS = 4
+FEWEST_COMPARED_COLUMNS = 3
 #: The column's share of all importance, and its importance in standard errors of the score.
 RULING_SHARE, LEAST_STANDARD_ERRORS = 0.9, 5.0
 

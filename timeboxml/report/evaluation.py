@@ -64,6 +64,8 @@ def _comparison_remarks(result: Record) -> list[str]:
     scores = f"the {test['name']} is {' and '.join(each)}"
     if not test["difference"]:
         return [f"These rows are too few to tell which model is better: {scores}."]
+    if favoured := test.get("favoured"):
+        return [f"There is no verdict, since {favoured} leads on rows that it has seen: {scores}."]
     verdict = "Neither model is clearly better"
     if test["better"]:
         verdict = f"Of the two, {test['better']} is better"
