@@ -130,8 +130,9 @@ def _errors_ahead(axes: Any, curves: Record, unit: str) -> None:
 
 
 def _with_few_dates(axis: Any) -> None:
-    locator = AutoDateLocator(minticks=2, maxticks=6)
-    axis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    locator = AutoDateLocator(minticks=2, maxticks=6)  # type: ignore[no-untyped-call]
+    formatter = ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
+    axis.set(major_locator=locator, major_formatter=formatter)
 
 
 def _scatter_by_family(axes: Any, record: FitRecord, xs: Sequence[float]) -> None:
