@@ -9,7 +9,7 @@ POOL = (
     *("boosting on subsets", "linear", "linear on one-hot pairs", "linear on ranks"),
     *("process on arithmetic", "deep process", "piecewise-linear process", "sharp network"),
     *("network with SOAP", "smooth network with SOAP", "small network"),
-    *("network on group statistics", "network on arithmetic"),
+    *("network on group statistics", "network on arithmetic", "gated network"),
 )
 WIDE_POOL = (
     *POOL,
@@ -21,7 +21,7 @@ LONG_POOL = (
     *("quick forest", "fast boosting", "network with SOAP", "linear", "small boosting"),
     *("large boosting on group statistics", "boosting on pairs", "smooth network with SOAP"),
     *("linear on one-hot pairs", "smooth extra trees", "boosting on arithmetic"),
-    *("large boosting", "deep process", "random boosting"),
+    *("large boosting", "deep process on numbers", "random boosting", "gated network with SOAP"),
 )
 #: The first pays for the scores of the strings, which the later ones then share.
 TEXT_POOL = (

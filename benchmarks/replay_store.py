@@ -85,7 +85,8 @@ def stored_tables(given: argparse.Namespace) -> list[ArenaTable]:
     if given.text:
         return text_tables(given.arena)
     long = long_tables(given.wild) if given.wild else []
-    return [*read_tables(given.arena, given.only), *suite_tables(given.set), *long]
+    tables = [*read_tables(given.arena, given.only), *suite_tables(given.set), *long]
+    return [replace(table, budget=given.budget or table.budget) for table in tables]
 
 
 @dataclass(frozen=True)
@@ -180,6 +181,7 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("store", type=Path, help="a folder outside the repository")
     parser.add_argument("--only", action="append", help="the beginning of a table's name")
     parser.add_argument("--wild", type=Path, help="also the tables of large_tables, from here")
+    parser.add_argument("--budget", type=float, help="the seconds of every table, for a new store")
     parser.add_argument("--without-lightgbm", action="store_true")
     parser.add_argument(
         "--set",

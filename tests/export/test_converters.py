@@ -113,6 +113,14 @@ def test_every_family(every_family):
     assert_agrees(every_family[0], TABLE, every_family[1])
 
 
+def test_a_gated_network_on_ratings_agrees_also_on_values_that_are_no_rating():
+    X = np.random.default_rng(0).integers(6, size=(200, 3)).astype(float)
+    settings = {**EVERY_FAMILY["network"], "layers": 2, "gated": 2, "view": "ratings"}
+    model = fitted(AutoRegressor(), X, (X[:, 0] == X[:, 1]) + X[:, 2], [("network", settings)])
+    assert "one-hot ratings and gated units" in model.ensemble_["model"][0]
+    assert_agrees(model, np.vstack([X, [[-1, 2.3, 99], [np.nan, -0.7, 2.5]]]))
+
+
 NUMBERS = st.floats(-50, 50, width=16) | st.sampled_from([np.nan, np.inf, -999, 0, 1e6, -1e200])
 ROWS = st.fixed_dictionaries(
     {

@@ -95,12 +95,13 @@ def test_piecewise_linear_features_learn_a_wave_that_quickens():
     assert warped < 0.8 * plain
 
 
-def test_the_networks_gradients_equal_the_finite_differences_of_the_saved_model():
+@pytest.mark.parametrize("gated", [0, 1, 2])
+def test_the_networks_gradients_equal_the_finite_differences_of_the_saved_model(gated):
     X, truth = toy(20, 3)[0].astype(np.float32), toy(20, 2, seed=1)[0].astype(np.float32)
     trained = Backpropagation(
         [3, 5, 4, 2],
         np.array([0, 2]),
-        {**NETWORK.defaults, "frequency": 1},
+        {**NETWORK.defaults, "frequency": 1, "gated": gated},
         np.ones(2),
         np.random.default_rng(0),
     )
@@ -139,6 +140,17 @@ def test_periodic_embeddings_learn_a_fine_wave():
         for frequency in (0, 4)
     )
     assert embedded < 0.3 < 0.6 < plain
+
+
+def test_gated_units_on_one_hot_ratings_learn_that_two_ratings_are_equal():
+    X = np.random.default_rng(0).integers(6, size=(2500, 6)).astype(float)
+    y = (X[:, :3] == X[:, 3:]).sum(axis=1).astype(float)
+    settings = {"units": 32, "layers": 1, "rate": 0.02, "decay": 0.1, "dropout": 0, "epochs": 15}
+    plain, gated = (
+        error_of(NETWORK, {**settings, **more}, X, y)
+        for more in ({"view": "quantile"}, {"view": "ratings", "gated": 1})
+    )
+    assert gated < 0.5 * plain
 
 
 def test_soap_descends_a_slanted_valley_that_adam_crawls_along():

@@ -92,8 +92,13 @@ def _network(model: Network, features: Columns) -> Columns:
 
     def forward(x: Tensor) -> Tensor:
         x = x.op("Gemm", first, model.layers[0].intercepts)
-        for layer in model.layers[1:]:
-            x = x.op("Relu").op("Gemm", layer.coefficients, layer.intercepts)
+        for at, layer in enumerate(model.layers[1:]):
+            if at < model.gated:
+                gates, signals = np.arange(2 * len(layer.coefficients)).reshape(2, -1)
+                x = x.take(gates, axis=1).op("Relu") * x.take(signals, axis=1)
+            else:
+                x = x.op("Relu")
+            x = x.op("Gemm", layer.coefficients, layer.intercepts)
         return x
 
     return alone(features, forward, len(model.layers[-1].intercepts), SINGLE)

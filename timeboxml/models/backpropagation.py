@@ -36,8 +36,9 @@ class Backpropagation:
             "mixing": random.normal(0, waves**-0.5, (count, width, waves)),
         }
         sizes = [sizes[0] + count * width, *sizes[1:]]
-        for at, shape in enumerate(zip(sizes, sizes[1:])):
-            last = at == self.layers - 1
+        self.gated = min(settings["gated"], self.layers - 1)
+        for at, (inputs, units) in enumerate(zip(sizes, sizes[1:])):
+            last, shape = at == self.layers - 1, (inputs, 2 * units if at < self.gated else units)
             spread = (0.3 if last else 1) / math.sqrt(shape[0])
             values[f"weights {at}"] = random.normal(0, spread, shape)
             values[f"biases {at}"] = start if last else random.normal(0, 0.1, shape[1])
@@ -57,11 +58,17 @@ class Backpropagation:
             waves = np.cos(angles)
             mixed = (values["mixing"] @ waves).reshape(-1, len(features))
             inputs = [np.hstack([features * values["gains"], mixed.T])]
+        halves: list[tuple[Array, Array]] = []
         for at in range(self.layers):
             raw = inputs[-1] @ values[f"weights {at}"]
             raw += values[f"biases {at}"]
             if at < self.layers - 1:
-                np.maximum(raw, 0, out=raw)
+                if at < self.gated:
+                    gates, signals = np.hsplit(raw, 2)
+                    halves.append((np.maximum(gates, 0), signals))
+                    raw = halves[at][0] * signals
+                else:
+                    np.maximum(raw, 0, out=raw)
                 if dropout:
                     draws = self._random.bit_generator.random_raw(raw.size // 8 + 1).view(np.uint8)
                     raw *= draws[: raw.size].reshape(raw.shape) >= round(256 * dropout)
@@ -77,9 +84,12 @@ class Backpropagation:
             if at or dense:
                 error = error @ values[f"weights {at}"].T
             if at:
-                error *= inputs[at] > 0
+                error *= inputs[at] != 0
             if at and dropout:
                 error /= 1 - dropout
+            if 0 < at <= self.gated:
+                gates, signals = halves[at - 1]
+                error = np.hstack([error * signals, error * gates])
         if not dense:
             gradients["gains"][:] = 0
             return

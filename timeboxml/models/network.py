@@ -64,6 +64,9 @@ class Network:
 
     layers: tuple[Linear, ...]
     embedding: Periodic | None = None
+    #: So many leading layers have gated units (ReGLU, Shazeer 2020): the ReLU of one half of their
+    #: outputs multiplies the other half. Such products learn interactions of levels in few steps.
+    gated: int = 0
 
     def predict(self, features: Matrix) -> Array:
         blocks = row_blocks(features.shape[0], _FORWARD_BLOCK_ROWS)
@@ -72,9 +75,13 @@ class Network:
     def _forward(self, features: Matrix) -> Array:
         if self.embedding:
             features = self.embedding.transform(features)
-        for layer in self.layers[:-1]:
+        for at, layer in enumerate(self.layers[:-1]):
             features = layer.predict(features)
-            np.maximum(features, 0, out=features)
+            if at < self.gated:
+                gates, signals = np.hsplit(features, 2)
+                features = np.maximum(gates, 0) * signals
+            else:
+                np.maximum(features, 0, out=features)
         return self.layers[-1].predict(features)
 
 
@@ -84,7 +91,7 @@ def _network(trained: Backpropagation, flat: Array) -> Network:
     layers = (Linear(values[f"weights {n}"], values[f"biases {n}"]) for n in range(trained.layers))
     waves = (values[name] for name in ("frequencies", "phases", "mixing"))
     embedding = Periodic(trained.embedded, *waves) if len(trained.embedded) else None
-    return Network(tuple(layers), embedding)
+    return Network(tuple(layers), embedding, trained.gated)
 
 
 def _untrained(given: FitArguments, random: np.random.Generator) -> Backpropagation:
@@ -164,7 +171,16 @@ NETWORK = ModelFamily(
         "decay": Range(0.01, 3, log=True),
         "dropout": Range(0, 0.5),
     },
-    defaults={"layers": 2, "epochs": 150, "batch": 256, "frequency": 0, "waves": 8, "soap": False},
+    defaults={
+        "layers": 2,
+        "epochs": 150,
+        "batch": 256,
+        "frequency": 0,
+        "waves": 8,
+        "soap": False,
+        "gated": 0,
+    },
+    variants={"gated": "gated units"},
     effort={"units": 1.5, "epochs": 1.5},
     reads_batches=True,
     takes_many_labels=True,

@@ -15,7 +15,7 @@ from timeboxml.preprocessing.scaling import quantile_normal, standardised
 from timeboxml.preprocessing.steps import Chain, Columns, FeatureStep, Fold
 from timeboxml.runtime.clock import Stopwatch
 from timeboxml.validation.table import Table
-from timeboxml.validation.traits import MANY_LEVELS
+from timeboxml.validation.traits import MANY_LEVELS, rating_columns
 
 #: More rows would barely change a quantile or a mean, and each scaling step copies its rows.
 MOST_SCALING_ROWS = 200_000
@@ -45,15 +45,21 @@ def target_encoded(fold: Fold, pairs: bool = False, columns: tuple[int, ...] = (
     return fold.then(step, np.hstack([features, means]))
 
 
-def one_hot(fold: Fold, scale: Callable[[Fold], Fold], sparse: bool = False) -> Fold:
+def one_hot(
+    fold: Fold, scale: Callable[[Fold], Fold], sparse: bool = False, ratings: bool = False
+) -> Fold:
     """Replace categories by indicator columns, and `scale` the numbers.
 
     A dense result has only the commonest levels, and target means for categories with many levels.
+    With `ratings`, those numbers get indicator columns too, since each value may have its own
+    meaning, as 0 has for "does not apply".
     """
-    if not (categorical := fold.categorical):
+    categorical = fold.categorical
+    rated = rating_columns(fold.features, categorical) if ratings else ()
+    if not (categorical or rated):
         return scale(fold)
     fold = replace(fold, made=fold.table)
-    levels = fit_levels(fold.features, categorical, pairs=sparse)
+    levels = fit_levels(fold.features, (*categorical, *rated), pairs=sparse)
     fine = tuple(level.columns[0] for level in levels if len(level.keys) > MANY_LEVELS)
     if fine and not sparse:
         fold = target_encoded(fold, columns=fine)
@@ -77,9 +83,9 @@ def one_hot(fold: Fold, scale: Callable[[Fold], Fold], sparse: bool = False) -> 
 
 
 def _scaling(
-    choice: str, label: str, scale: Callable[[Fold], Fold], sparse: bool = False
+    choice: str, label: str, scale: Callable[[Fold], Fold], **encoding: bool
 ) -> FeatureStep:
-    fit = partial(one_hot, scale=scale, sparse=sparse)
+    fit = partial(one_hot, scale=scale, **encoding)
     return FeatureStep("view", label, fit, choice, keeps_constraints=False)
 
 
@@ -91,6 +97,7 @@ ENCODINGS = (
     _scaling("scaled", "", standardised),
     _scaling("centred", "", partial(standardised, common_spread=True)),
     _scaling("quantile", "ranks", quantile_normal),
+    _scaling("ratings", "ranks and one-hot ratings", quantile_normal, ratings=True),
     _scaling("one_hot", "one-hot pairs of categories", quantile_normal, sparse=True),
 )
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from timeboxml.arrays import spread_rows
+from timeboxml.arrays import Matrix, spread_rows
 from timeboxml.data.task import Task
 from timeboxml.validation.problem import Problem
 
@@ -14,12 +14,14 @@ from timeboxml.validation.problem import Problem
 MANY_LEVELS = 32
 #: A column with fewer distinct values is a flag or a grade.
 FEWEST_VALUES = 5
+#: A column of whole numbers from 0 to this is taken for a rating, such as one from 1 to 5.
+HIGHEST_RATING = 10
 _TRAIT_ROWS, _TRAIT_VALUES = 100_000, 500_000
 TRAIT_NAMES = (
     *("dense", "sparse", "counts", "scalable", "missing", "complete", "categories", "numbers"),
     *("many_levels", "classification", "regression", "one_target", "common_classes"),
     *("few_rows", "narrow", "modest_width", "wide", "continuous", "modest_rows", "strings"),
-    *("embeddings", "many_rows", "mergeable"),
+    *("embeddings", "many_rows", "mergeable", "levels"),
 )
 
 
@@ -53,6 +55,7 @@ class Traits:
             "missing": missing,
             "complete": not missing,
             "categories": bool(levels),
+            "levels": bool(levels or rating_columns(features, ())),
             "numbers": not levels,
             "continuous": not sparse and _continuous_columns(problem) > 1,
             "many_levels": max(levels, default=0) > MANY_LEVELS,
@@ -78,6 +81,16 @@ class Traits:
 
     def has(self, *names: str) -> bool:
         return self.names.issuperset(names)
+
+
+def rating_columns(features: Matrix, categorical: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the numeric columns that have only small whole numbers, and more than two of them."""
+    if not isinstance(features, np.ndarray):
+        return ()
+    sample = features[spread_rows(features, _TRAIT_VALUES)]
+    is_small = (np.isin(sample, np.arange(HIGHEST_RATING + 1)) | np.isnan(sample)).all(axis=0)
+    has_middle = ((sample > np.fmin.reduce(sample)) & (sample < np.fmax.reduce(sample))).any(axis=0)
+    return tuple(sorted({*np.flatnonzero(is_small & has_middle).tolist()} - {*categorical}))
 
 
 def _continuous_columns(problem: Problem) -> int:
