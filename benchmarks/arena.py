@@ -1,7 +1,8 @@
 """Our error on the first fold of TabArena's tables, against the published ones. It resumes.
 
-With --trials it runs without a clock instead, and with --against it compares the errors with those
-in another file of results, such as one made with --keep-rows or by another release.
+With --no-budget each fit decides when to stop, and with --trials it runs without a clock. --against
+compares the errors with those in another file of results, such as one made with another budget or
+by another release, as a mean over the --folds.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from __future__ import annotations
 import argparse
 import json
 import warnings
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +28,8 @@ PEER = "autogluon14_best_4h"
 UNTIMED_FOLDS = 3
 
 
-def fitted_and_scored(table: ArenaTable, **parameters: Any) -> dict[str, Any]:
-    fit, test = table.folds()[0]
+def fitted_and_scored(table: ArenaTable, fold: int = 0, **parameters: Any) -> dict[str, Any]:
+    fit, test = table.folds()[fold]
     model: Any = (AutoRegressor if table.task == "regression" else AutoClassifier)(**parameters)
     watch = Stopwatch()
     model.fit(table.X.iloc[fit], table.y[fit])
@@ -39,6 +41,10 @@ def fitted_and_scored(table: ArenaTable, **parameters: Any) -> dict[str, Any]:
     low, high = model.validation_interval_
     result: dict[str, Any] = {"seconds": seconds, "error": error, "trials": len(model.history_)}
     result["profile"] = time_profile(model.result_.record, model.n_jobs)
+    result["phases"], result["converged"] = (
+        model.result_.record.phases,
+        model.result_.record.converged,
+    )
     result["first_trial"] = model.result_.record.notes["search_began"]
     result.update(below_claim=bool(score < low), above_claim=bool(score > high))
     if table.task == "regression":
@@ -64,7 +70,8 @@ def summarise(runs: pd.DataFrame, published: pd.DataFrame) -> None:
     ).sort_values("mean rank")
     print(systems.round(1).to_string(na_rep=""))
     print(f"place {systems.index.get_loc('timeboxml') + 1} of {len(systems)} by mean rank")
-    print(f"{(runs['seconds'] > runs['budget']).sum()} of {len(runs)} fits late")
+    late = runs["seconds"] > runs["budget"].astype(float).fillna(BUDGET_SECONDS)
+    print(f"{late.sum()} of {len(runs)} fits late")
     first = runs["first_trial"]
     print(f"first trial after {first.median()} s, from {first.min()} to {first.max()}")
     print("Percent of the cores' time")
@@ -78,12 +85,18 @@ def summarise(runs: pd.DataFrame, published: pd.DataFrame) -> None:
 
 
 def compare(runs: pd.DataFrame, others: pd.DataFrame) -> None:
-    shown = runs[["error"]].join(others["error"].rename("other error"), how="inner")
+    both = runs.join(
+        others.set_index("fold", append=True)["error"].rename("other error"),
+        on=["table", "fold"],
+        how="inner",
+    )
+    shown = both.groupby("table")[["seconds", "error", "other error"]].mean()
     percent = 100 * (shown["error"] / shown["other error"] - 1)
     print(shown.assign(percent=percent).round(4).to_string())
     print(
-        f"the error over that of the other file: median {percent.median():+.2f}%, "
-        f"worst {percent.max():+.2f}% ({percent.idxmax()}), on {len(shown)} tables"
+        f"the error over that of the other file: mean {percent.mean():+.2f}%, median "
+        f"{percent.median():+.2f}%, worst {percent.max():+.2f}% ({percent.idxmax()}), on "
+        f"{len(shown)} tables, in {shown['seconds'].median():.1f} s at the median"
     )
 
 
@@ -93,6 +106,9 @@ def main() -> None:
     parser.add_argument("results", type=Path, help="a file of JSON lines")
     parser.add_argument("--only", action="append", help="the beginning of a table's name")
     parser.add_argument("--budget", type=float, default=BUDGET_SECONDS)
+    parser.add_argument("--no-budget", action="store_const", dest="budget")
+    parser.add_argument("--folds", type=int, default=1, choices=(1, 2, 3))
+    parser.add_argument("--rows-under", type=int, help="leave out the longer tables")
     parser.add_argument("--trials", type=int)
     parser.add_argument("--keep-rows", action="store_true")
     parser.add_argument("--against", type=Path, metavar="RESULTS")
@@ -108,11 +124,19 @@ def main() -> None:
     untimed = {"max_trials": given.trials, "cv": UNTIMED_FOLDS}
     options.update(untimed if given.trials else {"time_budget": given.budget})
     runs = []
-    for table in sorted(read_tables(given.arena, given.only), key=lambda table: len(table.y)):
-        key = {"table": table.name, "fold": 0, "seed": given.seed, "cores": given.cores, **effort}
+    tables = sorted(read_tables(given.arena, given.only), key=lambda table: len(table.y))
+    tables = [table for table in tables if len(table.y) < (given.rows_under or np.inf)]
+    for fold, table in product(range(given.folds), tables):
+        key = {
+            "table": table.name,
+            "fold": fold,
+            "seed": given.seed,
+            "cores": given.cores,
+            **effort,
+        }
         run = next((run for run in stored if key.items() <= run.items()), None)
         if run is None:
-            run = key | fitted_and_scored(table, **options)
+            run = key | fitted_and_scored(table, fold, **options)
             with given.results.open("a", encoding="utf-8") as file:
                 file.write(json.dumps(run) + "\n")
         runs.append(run)
@@ -122,7 +146,9 @@ def main() -> None:
     elif given.trials:
         print(found["error"].to_string())
     else:
-        summarise(found, pd.read_csv(given.arena / "published.csv", index_col="set"))
+        summarise(
+            found.query("fold == 0"), pd.read_csv(given.arena / "published.csv", index_col="set")
+        )
 
 
 if __name__ == "__main__":

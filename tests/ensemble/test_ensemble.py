@@ -5,7 +5,13 @@ from scipy.special import expit, softmax
 from timeboxml.data.target import Target
 from timeboxml.data.task import Task
 from timeboxml.ensemble.adjustment import Adjustment
-from timeboxml.ensemble.blending import declining_weights, fitted_weights, shrunk_weights
+from timeboxml.ensemble.blending import (
+    KISH_FACTOR,
+    declining_weights,
+    effective_rows,
+    fitted_weights,
+    shrunk_weights,
+)
 from timeboxml.ensemble.calibration import OddsShift, Platt
 from timeboxml.ensemble.decisions import decision_scores, thresholds_for
 from timeboxml.metrics.losses import Deviance, Logarithmic, LogLoss, Percentage, Pinball, Squared
@@ -77,6 +83,15 @@ def test_a_runner_up_keeps_a_weight_only_while_few_rows_leave_a_doubt(rows, leas
     _, runner_up, hopeless = shrunk_weights(predictions, truth, None, Squared(), losses, "abc")
     assert least <= runner_up <= most
     assert hopeless == pytest.approx(0, abs=1e-3)
+
+
+def test_a_few_mistakes_count_as_few_rows_and_ordinary_noise_as_the_minority_class():
+    labels = np.arange(600) % 2
+    truth, sure = Target(Task.BINARY, labels, 1), np.abs(labels - 1e-4)[:, None]
+    sure[:3] = 0.5
+    assert effective_rows(sure, truth, LogLoss()) == pytest.approx(3 * KISH_FACTOR, rel=0.1)
+    assert effective_rows(RANDOM(0).uniform(0.2, 0.8, (600, 1)), truth, LogLoss()) == 300
+    assert effective_rows(truth.matrix(), truth, Squared()) == 1
 
 
 def test_under_drift_every_kind_keeps_a_weight_that_falls_with_its_rank():

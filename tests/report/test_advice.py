@@ -12,6 +12,7 @@ from timeboxml.report.run import Run
         ([0.7, 0.8] + [0.8 + n / 1e5 for n in range(18)], {}, "not help: the search ran until 57"),
         ([0.8] * 3, {"seconds": 9, "max_trials": 3}, "More trials would probably help"),
         ([0.8] * 3, {"seconds": 9}, "ran out of things to try"),
+        ([0.8] * 10, {"seconds": 9, "converged": True}, "when it had stopped improving"),
         ([0.8, None] * 10, {}, "10 of 20 trials ran out"),
     ],
 )

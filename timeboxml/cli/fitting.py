@@ -23,6 +23,8 @@ from timeboxml.fitting.fit import Caller, fit, with_tables
 from timeboxml.fitting.related_files import table_paths
 from timeboxml.fitting.result import FitResult
 from timeboxml.fitting.spec import FitSpec
+from timeboxml.report.advice import time_advice
+from timeboxml.report.run import Run
 from timeboxml.runtime.clock import now
 from timeboxml.runtime.cluster import connected
 
@@ -107,6 +109,8 @@ def _describe_fit(model: AutoEstimator, path: Path, rows: int, seconds: float) -
     if isinstance(model, AutoRegressor) and record.targets and record.blend_score is not None:
         for name, (score, *ends) in model.target_scores_.iterrows():
             print(f"  {name}: {record.score_text(score, (ends[0], ends[1]))}")
+    if not (record.fallback or record.refit_of):
+        print(time_advice(Run(record)))
     if record.rows_fitted:
         print(f"The final model learned from {record.rows_fitted:,} of {rows:,} rows.")
     if leading := [name for name, drop in record.permutation_importance if drop > 0]:

@@ -86,6 +86,8 @@ class FitRecord:
     refit_of: FitRecord | None = None
     strategy: str | None = None
     interrupted: bool = False
+    #: Whether a search without a budget ended because its blend had stopped improving.
+    converged: bool = False
     second_layer: bool = False
     #: The members from which the model was distilled, if it was.
     teachers: tuple[MemberRecord, ...] = ()

@@ -25,6 +25,8 @@ class Settings:
     #: Rows that must still be predicted within the budget.
     predict_rows: int = 0
     max_trials: int | None = None
+    #: Whether the search ends before the deadline, once more trials are not expected to pay.
+    stops_when_done: bool = False
     #: Whether Ctrl-C ends the search with the best model so far, instead of raising.
     keep_on_interrupt: bool = False
     grammar: str | None = None

@@ -17,6 +17,8 @@ from timeboxml.metrics.losses import LogLoss, Loss, Squared
 WEIGHT_DRAWS, ROW_BLOCKS = 12, 24
 #: With this many rows of the minority class, fitted weights and equal weights count alike.
 SHRINKAGE_ROWS = 120
+#: Times this, Kish's count exceeds the minority count on a table with ordinary noise.
+KISH_FACTOR = 3
 #: The most models that share the equal weights.
 EQUAL_WEIGHT_MODELS = 6
 #: Such a model's loss may exceed the lowest by this multiple of the lowest loss, divided by the
@@ -34,6 +36,17 @@ def minority_count(truth: Target) -> float:
     """Return the size of the minority class, which limits how well models can be told apart."""
     share = 0.5 if truth.is_regression else float(truth.mean().mean())
     return max(1.0, len(truth) * truth.width * min(share, 1 - share))
+
+
+def effective_rows(prediction: Array, truth: Target, loss: Loss) -> float:
+    """Return the number of rows that tell a model from its rivals, at most the minority count.
+
+    Where classes are nearly separable, a few mistakes make up the whole loss, and whatever is
+    chosen by it is chosen on those few rows. Kish's effective sample size counts them.
+    """
+    losses = loss.cells(truth.matrix(), prediction).astype(float)
+    count = losses.sum() ** 2 / (np.square(losses).sum() or math.inf)
+    return float(np.clip(KISH_FACTOR * count, 1, minority_count(truth)))
 
 
 def without_optimism(prediction: Array, truth: Array, stopping_rows: int) -> Array:

@@ -29,7 +29,8 @@ class FitSpec:
 
     time_budget: float | None = option(
         takes.POSITIVE,
-        "Seconds for the whole fit. The default is 60, or no limit if the trials are counted.",
+        "Seconds for the whole fit. By default a fit takes at most 60, and ends sooner once more "
+        "trials are not expected to pay. If the trials are counted, the default is no limit.",
         flag="--budget SECONDS",
         key="time_budget",
     )

@@ -27,6 +27,8 @@ def time_advice(run: Run) -> str:
         return "More time would not help: there is nothing to learn."
     if record.answer != "model" or record.fallback:
         return "More time would probably help: the search finished no model."
+    if record.converged:
+        return "More time would probably not help: the search ended when it had stopped improving."
     early_end = record.budget and record.seconds < ENDED_EARLY * record.budget
     if early_end and run.status == "ok" and not capped and not record.interrupted:
         return "More time would not help: the search ran out of things to try before its deadline."

@@ -40,6 +40,10 @@ TENTH_ROWS, TENTH_OTHER_ROWS = 40_000, 8000
 ONE_OF_TEN = "validation on 1 fold of 10"
 #: All five folds are run below this load.
 FOLDS_LOAD = 12_000
+#: A tiny table's folds are always repeated. Other tables' are where a budget leaves time to spare,
+#: and a small table's sooner, since more candidates would only fit its validation rows.
+TINY_ROWS, SMALL_ROWS = 400, 3000
+REPEATS_LOAD, SMALL_REPEATS_LOAD = 250, 1000
 #: With more classes or labels, only models that fit all of them at once are worth their time.
 MANY_OUTPUTS = 20
 
@@ -59,6 +63,8 @@ class Shape:
     timed: bool
     #: Whether the rows are in time order, and have not shown that they are steady.
     drifts: bool
+    #: Whether the fit ends as soon as it is done, so that it has no time to fill.
+    stops_when_done: bool = False
 
     @classmethod
     def of(
@@ -68,16 +74,22 @@ class Shape:
         core_seconds: float,
         timed: bool = True,
         steady: bool = False,
+        stops_when_done: bool = False,
     ) -> Shape:
         cells = problem.features.size + ROW_CELLS * problem.rows
         load = cells * math.sqrt(problem.target.width) / max(core_seconds, 1e-3)
         ordered, rarest = problem.chronological, traits.class_rows[0]
         drifts = ordered and not steady
-        return cls(traits, ordered, load, rarest, problem.target.width, timed, drifts)
+        return cls(
+            traits, ordered, load, rarest, problem.target.width, timed, drifts, stops_when_done
+        )
 
     @property
     def affords_repeats(self) -> bool:
-        return self.load < (12_000 if self.traits.rows < 400 else 250 * self.timed)
+        if self.traits.rows < TINY_ROWS:
+            return self.load < FOLDS_LOAD
+        spare = SMALL_REPEATS_LOAD if self.traits.rows < SMALL_ROWS else REPEATS_LOAD
+        return self.timed and not self.stops_when_done and self.load < spare
 
     @property
     def has_rare_class(self) -> bool:

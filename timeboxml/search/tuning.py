@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from timeboxml.models.space import Range
@@ -14,14 +14,14 @@ from timeboxml.search.proposer import Candidate, Proposer, Result
 HALF_LIFE = Range(0.08, 2, log=True)
 TUNED_FAMILIES = 3
 #: Choosing among many trials overfits on few rows. So a family gets one trial for every
-#: `ROWS_PER_TRIAL` rows of the minority class beyond `UNTUNED_ROWS`.
-TRIALS_PER_FAMILY, ROWS_PER_TRIAL, UNTUNED_ROWS = 60, 2, 50
+#: `ROWS_PER_TRIAL` effective rows beyond `UNTUNED_ROWS`.
+TRIALS_PER_FAMILY, ROWS_PER_TRIAL, UNTUNED_ROWS = 60, 20, 200
 #: Time is shared in proportion to priority. The best family starts at 1, and each next one at this
 #: multiple of the one before. Each gain adds to the priority.
 RUNNER_UP_PRIORITY, PRIORITY_PER_GAIN = 0.7, 0.5
 REFINEMENT_PRIORITY = 3.0
 #: The portfolio's later models gain little, so after this many it shares the time with refinement.
-OPENING_TRIALS, LONG_OPENING_TRIALS = 14, 5
+OPENING_TRIALS, LONG_OPENING_TRIALS = 14, 7
 #: With fewer results, the blend has only the portfolio's first models, which are not worth
 #: refining.
 FEWEST_REFINED_AMONG = 5
@@ -51,15 +51,16 @@ class Tuning:
         refinement: Proposer,
         *,
         columns: int,
-        minority_count: float,
+        evidence: Callable[[], float],
         seed: int,
         by_seconds: bool,
         opening: int = OPENING_TRIALS,
     ) -> None:
+        """`evidence` returns the effective number of validation rows, which bounds the tuning."""
         self._portfolio, self._spaces, self._opening = portfolio, spaces, opening
         self._refining = _Arm(refinement, REFINEMENT_PRIORITY, math.inf, 0.0)
         self._refined: set[Candidate] = set()
-        self._limit = int(min(TRIALS_PER_FAMILY, (minority_count - UNTUNED_ROWS) / ROWS_PER_TRIAL))
+        self._evidence = evidence
         self._columns, self._seed, self._by_seconds = columns, seed, by_seconds
         self._results: list[Result] = []
         self._arms: list[_Arm] | None = None
@@ -146,9 +147,8 @@ class Tuning:
         if "half_life" in values:
             space["half_life"] = HALF_LIFE
         fixed = {key: value for key, value in values.items() if key not in space}
-        tuner = GpUcb(
-            family, space, self._seed, fixed=fixed, near=leader.candidate, limit=self._limit
-        )
+        limit = int(min(TRIALS_PER_FAMILY, (self._evidence() - UNTUNED_ROWS) / ROWS_PER_TRIAL))
+        tuner = GpUcb(family, space, self._seed, fixed=fixed, near=leader.candidate, limit=limit)
         for result in self._results:
             candidate = result.candidate
             point = {name: value for name, value in candidate.settings.items() if name in space}

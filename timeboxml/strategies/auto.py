@@ -11,6 +11,7 @@ import numpy as np
 from timeboxml.arrays import Matrix, Transform
 from timeboxml.compat import lightgbm, lightgbm_warning
 from timeboxml.engine.answer import Answer
+from timeboxml.engine.convergence import Convergence
 from timeboxml.engine.evaluator import Evaluator
 from timeboxml.engine.finalizer import finalize
 from timeboxml.engine.forecasting import finalize_forecaster
@@ -19,7 +20,6 @@ from timeboxml.engine.origins import Origins
 from timeboxml.engine.session import Session
 from timeboxml.engine.stacking import Stacking
 from timeboxml.engine.target_weights import TargetWeights
-from timeboxml.ensemble.blending import minority_count
 from timeboxml.errors import InputError
 from timeboxml.models.estimators import custom_family, describe
 from timeboxml.models.family import ModelFamily
@@ -35,7 +35,6 @@ from timeboxml.search.opening import Opening
 from timeboxml.search.portfolio import (
     STEERED,
     Portfolio,
-    Weights,
     portfolio_candidates,
 )
 from timeboxml.search.proposer import Candidate, Proposer
@@ -74,6 +73,7 @@ def run(problem: Problem, session: Session) -> Answer | None:
         core_seconds if session.timed else CHALLENGE_CORES * DEFAULT_FIT_BUDGET,
         session.timed and not session.settings.member_seconds,
         steady,
+        session.settings.stops_when_done,
     )
     choice = "rules" if problem.taken is None else f"rules for {problem.rows} rows"
     plan = plan_for(problem, *session.store.settled(choice, rules_for(shape)))
@@ -94,7 +94,7 @@ def run(problem: Problem, session: Session) -> Answer | None:
     blend = AutoBlend(evaluator, plan)
     stacking = _second_layer(evaluator, plan)
     blends = ForecasterBlends(blend, Origins.of(evaluator, panel)) if panel else None
-    pacing = Pacing(evaluator, blends or blend)
+    pacing = Pacing(evaluator, blends or blend, None if blends else _convergence(evaluator, blend))
 
     def refinement(of: AutoBlend) -> Proposer:
         if plan.sample_order is not None:  # Under successive halving, more time buys more rows.
@@ -105,10 +105,10 @@ def run(problem: Problem, session: Session) -> Answer | None:
     if members:
         proposer = Portfolio(one for one in usable if one.family not in costly_names)
     else:
-        proposer = _proposer(problem, session, traits, plan, own, refinement(blend), blend.weights)
+        proposer = _proposer(problem, session, traits, plan, own, refinement(blend), blend)
     if panel and blends and not members:
         listed = _allowed(lag_candidates(problem, panel, traits, _HAS_LIGHTGBM), problem)
-        lagged = _tuning(Portfolio(listed), refinement(blends.near), problem, session, plan)
+        lagged = _tuning(Portfolio(listed), refinement(blends.near), problem, session, blends.near)
         share, opening = blends.near_importance, FAR_OPENING[panel.has_horizon] + len(cheap_names)
         proposer = SharedWithLags(proposer, lagged, share, opening, session.timed)
     if plan.sample_order is not None:
@@ -141,6 +141,19 @@ def run(problem: Problem, session: Session) -> Answer | None:
             "share it only with people who may see those values"
         )
     return answer
+
+
+def _convergence(evaluator: Evaluator, blend: AutoBlend) -> Convergence | None:
+    """Return the test that ends the search early, where the blend's progress can tell that.
+
+    Under drift validation underrates further models, and under successive halving the gain comes
+    from more rows, which are added last. A refit has no search.
+    """
+    settings, plan = evaluator.session.settings, blend.plan
+    can_tell = not (plan.drifts or plan.sample_rows or settings.members)
+    return (
+        Convergence(evaluator, blend.prediction) if settings.stops_when_done and can_tell else None
+    )
 
 
 def _is_steady(problem: Problem, session: Session) -> bool:
@@ -223,7 +236,7 @@ def _proposer(
     plan: Plan,
     own: list[Candidate],
     refinement: Proposer,
-    weights: Weights,
+    blend: AutoBlend,
 ) -> Proposer:
     listed = portfolio_candidates(plan.portfolio, traits, _HAS_LIGHTGBM)
     listed = with_time_candidates(listed, problem, traits, _HAS_LIGHTGBM)
@@ -231,7 +244,7 @@ def _proposer(
     plain, scaled = own[: len(own) // 2], own[len(own) // 2 :]
     listed = list(dict.fromkeys([*plain, *listed[:2], *scaled, *listed[2:]]))
     steers = plan.portfolio in STEERED and not (own or problem.strings)
-    steering = weights if steers else None
+    steering = blend.weights if steers else None
     portfolio: Proposer = Portfolio(listed, steering)
     if problem.target.is_regression:
         forms = target_forms(problem.target.values, problem.metric.training_loss)
@@ -243,7 +256,7 @@ def _proposer(
             portfolio = FormFinder(listed[:at], listed[at], listed[at + 1 :], forms, steering)
     if first := _allowed(list(session.settings.first_candidates), problem):
         portfolio = Opening(first, portfolio)
-    return _tuning(portfolio, refinement, problem, session, plan)
+    return _tuning(portfolio, refinement, problem, session, blend)
 
 
 def _allowed(listed: list[Candidate], problem: Problem) -> list[Candidate]:
@@ -258,7 +271,7 @@ def _stores_rows(candidate: Candidate) -> bool:
 
 
 def _tuning(
-    portfolio: Proposer, refinement: Proposer, problem: Problem, session: Session, plan: Plan
+    portfolio: Proposer, refinement: Proposer, problem: Problem, session: Session, blend: AutoBlend
 ) -> Proposer:
     spaces = {name: family.space for name, family in FAMILIES.items()}
     return Tuning(
@@ -266,8 +279,8 @@ def _tuning(
         spaces,
         refinement,
         columns=problem.columns,
-        minority_count=minority_count(problem.target),
+        evidence=blend.evidence,
         seed=problem.seed,
         by_seconds=session.timed,
-        opening=LONG_OPENING_TRIALS if plan.is_long else OPENING_TRIALS,
+        opening=LONG_OPENING_TRIALS if blend.plan.is_long else OPENING_TRIALS,
     )

@@ -18,6 +18,8 @@ from timeboxml.engine.trials import Trial
 from timeboxml.ensemble.blending import (
     best_of_variants,
     declining_weights,
+    effective_rows,
+    minority_count,
     shrunk_weights,
     without_optimism,
 )
@@ -151,6 +153,21 @@ class AutoBlend:
             weights = zip(self.kept, self._weights(self.kept).tolist())
             self._weighted = {trial.candidate: w for trial, w in weights if w >= SMALLEST_WEIGHT}
         return self._weighted
+
+    def prediction(self) -> Array | None:
+        """Return the out-of-fold prediction under those weights, or None before the first trial."""
+        weights = self.weights()
+        if not (trials := [trial for trial in self.kept if trial.candidate in weights]):
+            return None
+        total = sum(weights[one.candidate] * self._fair(self._evaluator, one) for one in trials)
+        return np.asarray(total / sum(weights.values()))
+
+    def evidence(self) -> float:
+        """Return the effective number of rows by which the best trial is told from the others."""
+        evaluator, truth = self._evaluator, self._evaluator.truth
+        if not self.kept:
+            return minority_count(truth)
+        return effective_rows(self.kept[0].validated, truth, evaluator.problem.metric.blend_loss)
 
     def contenders(self) -> Iterable[Trial]:
         return [trial for trial in self._stored() if not trial.candidate.target_form.lags]

@@ -6,6 +6,7 @@ import math
 from dataclasses import replace
 from functools import partial
 
+from timeboxml.engine.convergence import Convergence
 from timeboxml.engine.distillation import Distillation
 from timeboxml.engine.evaluator import Evaluation, Evaluator, FoldLimits
 from timeboxml.engine.time_plan import TimePlan
@@ -40,8 +41,13 @@ FIT_COPIES, FITS_MEMORY_SHARE = 4, 0.5
 
 
 class Pacing:
-    def __init__(self, evaluator: Evaluator, blend: AutoBlend | ForecasterBlends) -> None:
-        self.plan = TimePlan(evaluator.session, blend)
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        blend: AutoBlend | ForecasterBlends,
+        convergence: Convergence | None = None,
+    ) -> None:
+        self.plan, self._convergence = TimePlan(evaluator.session, blend), convergence
         #: By family: the cause of its last failed trial.
         self.failures: dict[str, str] = {}
         self._evaluator, self._session, self._blend = evaluator, evaluator.session, blend
@@ -54,7 +60,8 @@ class Pacing:
 
     def stop(self) -> Deadline:
         """Return when the search must stop. A long trial is not lost to a refit planned later."""
-        return max([self.plan.stop(), *self._promised.values()])
+        is_done = self._convergence and self._convergence.is_reached()
+        return max([Deadline.after(0) if is_done else self.plan.stop(), *self._promised.values()])
 
     def evaluate(self, candidate: Candidate) -> Evaluation:
         if self._has_all_time(candidate):
