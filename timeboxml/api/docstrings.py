@@ -26,6 +26,8 @@ class _Attributes:
         The score to expect on new rows. Higher is better, so an error is negated.
     validation_interval_ : (float, float)
         The 90% range of that score, on as many new rows as validated.
+    time_advice_ : str
+        A sentence that says whether a longer search would probably help, and why.
     oof_predictions_ : ndarray
         Out-of-fold predictions for the rows of `fit`; NaN for any that never validated.
     feature_importances_ : ndarray

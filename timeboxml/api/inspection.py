@@ -20,6 +20,8 @@ from timeboxml.inspection.findings import Findings
 from timeboxml.inspection.reference import in_the_horizon
 from timeboxml.inspection.words import word_effects
 from timeboxml.models.names import model_name
+from timeboxml.report.advice import time_advice
+from timeboxml.report.run import Run
 from timeboxml.runtime.process_state import kept_warning_filters
 
 if TYPE_CHECKING:
@@ -50,6 +52,11 @@ class Inspection:
         """Nine times in ten, the score on as many new rows as validated lies in this range."""
         score = self._found("a validation score").score
         return score.interval() if score else (math.nan, math.nan)
+
+    @property
+    def time_advice_(self) -> str:
+        """A sentence that says whether a longer search would probably help, and why."""
+        return time_advice(Run(self.result_.record))
 
     @property
     def oof_predictions_(self) -> Array:
@@ -284,7 +291,8 @@ class Inspection:
     def _repr_html_(self) -> Any:
         if not hasattr(self, "result_"):
             return super()._repr_html_  # type: ignore[misc]
-        return lambda: summary_html(type(self).__name__, self.result_.record, self.ensemble_)
+        title = type(self).__name__
+        return lambda: summary_html(title, self.result_.record, self.ensemble_, self.time_advice_)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         html = getattr(self, "_repr_html_", None)

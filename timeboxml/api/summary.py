@@ -18,7 +18,7 @@ _SHOWN_ROWS = 8
 _CELL = '<td style="text-align:left;padding:1px 10px 1px 0">'
 
 
-def summary_html(title: str, record: FitRecord, ensemble: pd.DataFrame) -> str:
+def summary_html(title: str, record: FitRecord, ensemble: pd.DataFrame, advice: str) -> str:
     drops = record.permutation_importance
     effort = f"{counted(record.started_trials, 'trial')} in {record.seconds:.1f} s"
     tables = [
@@ -27,7 +27,7 @@ def summary_html(title: str, record: FitRecord, ensemble: pd.DataFrame) -> str:
     ]
     return (
         f"<div><p><b>{escape(title)}</b>: {effort}<br>{escape(record.score_sentence)}"
-        f"<br><small>{escape(metric_definition(record.metric))}</small></p>"
+        f"<br>{escape(advice)}<br><small>{escape(metric_definition(record.metric))}</small></p>"
         '<div style="display:flex;flex-wrap:wrap;gap:2em;align-items:start">'
         f"{''.join(tables)}</div></div>"
     )

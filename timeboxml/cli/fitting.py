@@ -23,8 +23,6 @@ from timeboxml.fitting.fit import Caller, fit, with_tables
 from timeboxml.fitting.related_files import table_paths
 from timeboxml.fitting.result import FitResult
 from timeboxml.fitting.spec import FitSpec
-from timeboxml.report.advice import time_advice
-from timeboxml.report.run import Run
 from timeboxml.runtime.clock import now
 from timeboxml.runtime.cluster import connected
 
@@ -110,7 +108,7 @@ def _describe_fit(model: AutoEstimator, path: Path, rows: int, seconds: float) -
         for name, (score, *ends) in model.target_scores_.iterrows():
             print(f"  {name}: {record.score_text(score, (ends[0], ends[1]))}")
     if not (record.fallback or record.refit_of):
-        print(time_advice(Run(record)))
+        print(model.time_advice_)
     if record.rows_fitted:
         print(f"The final model learned from {record.rows_fitted:,} of {rows:,} rows.")
     if leading := [name for name, drop in record.permutation_importance if drop > 0]:

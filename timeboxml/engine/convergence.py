@@ -15,7 +15,7 @@ from timeboxml.runtime.clock import Stopwatch
 FEWEST_TRIALS = 10
 #: A fall of the loss is a gain if it exceeds this share of the loss, and so many of its own
 #: standard errors.
-LEAST_GAIN_SHARE, LEAST_STANDARD_ERRORS = 0.003, 1.0
+LEAST_GAIN_SHARE, LEAST_STANDARD_ERRORS = 0.005, 1.0
 _COMPARED_VALUES = 100_000
 
 
