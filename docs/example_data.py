@@ -7,20 +7,25 @@ import numpy as np
 import pandas as pd
 
 
-def subscribers(first: int, rows: int, fee: float = 60) -> pd.DataFrame:
-    """Return customers of a telephone company, who cancel if they are new, unbound or annoyed."""
+def subscribers(first: int, rows: int, fee: float = 60, rival_in: str = "") -> pd.DataFrame:
+    """Return customers of a telephone company, who cancel if they are new, unbound or annoyed.
+
+    In the region `rival_in`, a rival's offer makes them cancel far more often.
+    """
     random = np.random.default_rng(first)
     contract = random.choice(["Monthly", "One year", "Two years"], rows)
     months, calls = random.integers(1, 73, rows), random.poisson(1.5, rows)
     fees = random.normal(fee, 15, rows).clip(10).round()
     odds = np.exp(-4.5 + 2 * (contract == "Monthly") - months / 25 + 0.6 * calls + fees / 30 - 1)
+    region = random.choice(["North", "South", "West"], rows)
+    odds *= np.where(region == rival_in, 20, 1)
     columns = {
         "customer_id": [f"C{number:04}" for number in range(first, first + rows)],
         "contract": contract,
         "months": months,
         "fee": [f"${amount:.0f}" for amount in fees],
         "support_calls": calls,
-        "region": random.choice(["North", "South", "West"], rows),
+        "region": region,
         "churn": np.where(random.random(rows) < odds / (1 + odds), "yes", "no"),
     }
     return pd.DataFrame(columns)
@@ -67,8 +72,11 @@ def write_tables(folder: Path) -> None:
     tables = {
         "customers": subscribers(0, 2000),
         "holdout": subscribers(2000, 1000),
-        "all-customers": pd.concat([subscribers(0, 2000), subscribers(2000, 1000)]),
+        "all-customers": pd.concat(
+            [subscribers(0, 2000), subscribers(4500, 1000, rival_in="West")]
+        ),
         "this-month": subscribers(3000, 500, fee=75).drop(columns="churn"),
+        "latest": subscribers(3500, 1000, rival_in="West"),
         "sales": sales[:360],
         "new-week": sales[360:363],
         "plan": sales[["week", "store", "price"]],

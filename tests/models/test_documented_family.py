@@ -1,4 +1,4 @@
-"""The example of docs/architecture.md, as it is written there."""
+"""The example of CONTRIBUTING.md, as it is written there."""
 
 import re
 import sys
@@ -16,7 +16,7 @@ from timeboxml.search.proposer import Candidate
 
 
 def test_the_example_family_joins_a_fit_and_a_saved_model(monkeypatch, tmp_path, one_fold):
-    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    page = (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8")
     source = re.search(r"## Adding a family.*?```python\n(.*?)```", page, re.DOTALL)[1]
     module = ModuleType("centroids")
     vars(module).update({**vars(family), "__name__": "centroids"}, tagged=tags.tagged)

@@ -1,4 +1,4 @@
-"""The example of a feature step in docs/architecture.md, as it is written there."""
+"""The example of a feature step in CONTRIBUTING.md, as it is written there."""
 
 import re
 import sys
@@ -15,7 +15,7 @@ from timeboxml.validation.feature import derived
 
 
 def test_the_example_step_joins_a_fit_its_record_and_a_saved_model(monkeypatch, tmp_path, one_fold):
-    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    page = (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8")
     source = re.search(r"## Adding a feature step.*?```python\n(.*?)```", page, re.DOTALL)[1]
     module = ModuleType("missing_counts")
     vars(module).update({**vars(steps), "__name__": "missing_counts"}, derived=derived)
