@@ -83,9 +83,13 @@ def one_hot(
 
 
 def _scaling(
-    choice: str, label: str, scale: Callable[[Fold], Fold], **encoding: bool
+    choice: str,
+    label: str,
+    scale: Callable[[Fold], Fold],
+    sparse: bool = False,
+    ratings: bool = False,
 ) -> FeatureStep:
-    fit = partial(one_hot, scale=scale, **encoding)
+    fit = partial(one_hot, scale=scale, sparse=sparse, ratings=ratings)
     return FeatureStep("view", label, fit, choice, keeps_constraints=False)
 
 
