@@ -144,6 +144,7 @@ def test_the_commands_store_and_apply_a_threshold(model, tmp_path, monkeypatch):
     run("predict m t.csv --threshold costs:fp=1,fn=9")
     table = pd.read_csv("predictions.csv")
     assert ((table["probability_stroke"] > 0.1) == (table["fate"] == "stroke")).all()
+    assert "recall at most" in run("threshold m 0.99")
     run("threshold m 0.15")
     run("refit m t.csv")
     run("refit m t.csv --threshold 0.4 -o other")

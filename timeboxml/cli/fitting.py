@@ -39,6 +39,8 @@ def fit_command(given: Namespace) -> int:
 
 
 def refit_command(given: Namespace) -> int:
+    if given.repeatable and given.budget:
+        raise InputError("--repeatable has no time limit; leave out --budget")
     given.output = given.output or given.model.with_stem(f"{given.model.stem}-refit")
     _check_output(given)
     model = AutoEstimator.load(given.model, given.allow_pickle, given.text_model)

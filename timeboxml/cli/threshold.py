@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from argparse import Namespace
 
 from timeboxml.api.prediction import FittedClassifier, FittedEstimator
@@ -68,6 +67,8 @@ def threshold_sentence(model: FittedClassifier) -> str:
     said += f"predicted over a probability of {threshold:.4g}."
     for curve in model.result_.threshold_curves:
         precision, recall = curve.at(threshold)
-        if curve.base_rate and math.isfinite(precision):
+        if threshold > curve.thresholds[-1]:  # The few rows up there are not told apart.
+            said += f" Validation recall at most {curve.recall[-1]:.0%}."
+        elif curve.base_rate:
             said += f" Validation recall {recall:.0%}, precision {precision:.0%}."
     return said

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -126,7 +127,10 @@ def _overlooked_warnings(
     applied: bool,
     spell: Callable[..., str],
 ) -> list[str]:
-    """Say which rare classes the usual rule overlooks, and what the `thresholds` do about it."""
+    """Say which rare classes the usual rule overlooks, and what the `thresholds` do about it.
+
+    The figures of several classes are averaged.
+    """
     is_multiclass = classes.positive is None and not classes.multilabel
     usual = "the likeliest class" if is_multiclass else "a threshold of 0.5"
     kind, option, said = (
@@ -136,15 +140,14 @@ def _overlooked_warnings(
     )
 
     def shares(each: list[Overlooked]) -> str:
-        named = [
-            f"{one.usual_recall:.0%} of {kind} {_name(classes.by_number[one.number])}"
-            for one in each
-        ]
-        return _some(named)
+        names = _some([_name(classes.by_number[one.number]) for one in each])
+        share = fmean(one.usual_recall for one in each)
+        return f"{share:.0%} of {kind} {names}" if len(each) == 1 else f"{share:.0%} of {names}"
 
     if helped := [one for one in overlooked if one.recall is not None]:
         better = f"{thresholds[0]:g}" if len(thresholds) == 1 else f"a threshold for each {kind}"
-        found = _some([f"{one.recall:.0%} (precision {one.precision:.0%})" for one in helped])
+        recall, precision = np.mean(np.array([(one.recall, one.precision) for one in helped]), 0)
+        found = f"{recall:.0%} (precision {precision:.0%})"
         if applied:
             outcome = f"so predict uses {better}, which finds {found}; {option} sets another"
         else:

@@ -51,5 +51,5 @@ def model_name(family: str, settings: Mapping[str, Any]) -> str:
         return f"{target.baseline_name.removeprefix('the ')} only"
     if family == "statistical" and target.baseline in LAG_BASELINES:
         return f"forecast by {LAG_BASELINES[target.baseline]}"
-    inputs += ["past values"] if target.lags else []
+    inputs = ["past values", *inputs] if target.lags else inputs
     return ", ".join([f"{name} on {' and '.join(inputs)}" if inputs else name, *target.phrases()])
