@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -241,3 +242,10 @@ def estimator_of(result: FitResult) -> AutoEstimator:
     """Return a fitted estimator whose parameters, and so whose clones, repeat the result's fit."""
     kind = AutoClassifier if result.classes else AutoRegressor
     return kind(**{name: getattr(result.spec, name) for name in PARAMETERS})._adopt(result)
+
+
+def load_estimator(
+    path: Path, allow_pickle: bool | None, text_model: str | Path | None
+) -> AutoEstimator:
+    """Read a saved classifier or regressor. Both classes must be imported, as they are here."""
+    return AutoEstimator.load(path, allow_pickle, text_model)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from timeboxml.api.base_estimator import AutoEstimator, spec_of
-from timeboxml.api.estimators import AutoClassifier, AutoRegressor, estimator_of
+from timeboxml.api.estimators import AutoClassifier, AutoRegressor, estimator_of, load_estimator
 from timeboxml.cli.arguments import given_options
 from timeboxml.cli.messages import as_argument, warn
 from timeboxml.cli.table_summary import describe_rows, file_source
@@ -43,7 +43,7 @@ def refit_command(given: Namespace) -> int:
         raise InputError("--repeatable has no time limit; leave out --budget")
     given.output = given.output or given.model.with_stem(f"{given.model.stem}-refit")
     _check_output(given)
-    model = AutoEstimator.load(given.model, given.allow_pickle, given.text_model)
+    model = load_estimator(given.model, given.allow_pickle, given.text_model)
     earlier, options = model.result_, given_options(given)
     if earlier.inputs.names is None or (earlier.classes and earlier.classes.multilabel):
         raise error_at(given.model, None, "was not fitted on named columns; refit it from Python")

@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from timeboxml.api.base_estimator import AutoEstimator
+from timeboxml.api.estimators import load_estimator
 from timeboxml.cli.messages import warn
 from timeboxml.data.atomic import check_writable
 from timeboxml.data.paths import is_stdout
@@ -85,7 +86,7 @@ def update_command(given: Namespace) -> int:
 
 def _load(given: Namespace) -> AutoEstimator:
     """Load a model, and refuse one that has no regular series."""
-    model = AutoEstimator.load(given.model, given.allow_pickle, given.text_model)
+    model = load_estimator(given.model, given.allow_pickle, given.text_model)
     try:
         series_of(model.result_)
     except InputError as error:

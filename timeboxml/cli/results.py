@@ -126,10 +126,10 @@ def _page(source: Path, given: Namespace) -> Page:
     elif source.suffix == ".json":
         records = [record for record in [read_versioned(source)] if "trials" in record]
     else:
-        from timeboxml.api.estimators import AutoEstimator  # It imports scikit-learn.
+        from timeboxml.api.estimators import load_estimator  # It imports scikit-learn.
         from timeboxml.cli.forecasting import future_table
 
-        model = AutoEstimator.load(source, given.allow_pickle, given.text_model)
+        model = load_estimator(source, given.allow_pickle, given.text_model)
         return model_report(model, *future_table(model.result_, given))
     if not records:
         raise error_at(

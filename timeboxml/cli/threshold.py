@@ -30,10 +30,10 @@ def threshold_command(given: Namespace) -> int:
 
 
 def _store(given: Namespace) -> int:
-    from timeboxml.api.base_estimator import AutoEstimator  # It imports scikit-learn.
+    from timeboxml.api.estimators import load_estimator  # It imports scikit-learn.
 
     check_writable(output := given.output or given.model)
-    model = AutoEstimator.load(given.model, given.allow_pickle, given.text_model)
+    model = load_estimator(given.model, given.allow_pickle, given.text_model)
     # Loading blanks the options that would import code, and the file must not lose them.
     model.set_params(**getattr(load_model(given.model, given.allow_pickle), "parameters", {}))
     classifier = _classifier(model, given)
