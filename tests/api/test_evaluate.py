@@ -167,6 +167,7 @@ def test_only_labelled_rows_need_a_weight(run):
 def test_a_bad_weight_is_refused_without_labels(run):
     assert "no column 'w'" in run(NEW[0], "--weight", "w", code=1).stderr
     assert "line 2: the weight" in run(NEW[0], "--weight", "<town>", code=1).stderr
+    assert "weighted by" not in run(NEW[0].assign(w=None), "--weight", "w").stdout
     assert "weighted by 'w'" in run(NEW[0].assign(w=2), "--weight", "w").stdout
 
 

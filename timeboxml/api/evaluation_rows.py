@@ -13,7 +13,7 @@ from timeboxml.data.tables.names import name_key
 from timeboxml.errors import InputError, warn_caller
 from timeboxml.fitting.comparison import rival_places
 from timeboxml.fitting.evaluated_model import EvaluatedModel
-from timeboxml.fitting.evaluation import Evaluator
+from timeboxml.fitting.evaluation import NewRowsEvaluation
 from timeboxml.fitting.frames import check_aligned, checked_table, schema_of
 from timeboxml.fitting.memory_source import target_names
 from timeboxml.fitting.predicted_rows import PredictedRows
@@ -58,7 +58,9 @@ def evaluated(
     rival = None
     if other:
         rival = predicted(OTHER_MODEL, other, {places[at]: one for at, one in targets.items()})
-    return EvaluationResult(Evaluator(first, rival, Reading(), warn_caller, as_parameter).results())
+    return EvaluationResult(
+        NewRowsEvaluation(first, rival, Reading(), warn_caller, as_parameter).results()
+    )
 
 
 def _own_targets(fitted: FitResult, table: Any) -> dict[int, tuple[Any, Any]]:

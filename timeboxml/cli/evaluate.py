@@ -17,7 +17,7 @@ from timeboxml.data.tables.names import find_columns, name_key
 from timeboxml.errors import error_at
 from timeboxml.fitting.comparison import rival_places
 from timeboxml.fitting.evaluated_model import EvaluatedModel
-from timeboxml.fitting.evaluation import Evaluator
+from timeboxml.fitting.evaluation import NewRowsEvaluation
 from timeboxml.fitting.predicted_rows import PredictedRows
 from timeboxml.preprocessing.totals import total_rows
 
@@ -65,8 +65,8 @@ def _evaluated(model: FittedEstimator, given: Namespace) -> EvaluationResult:
         name, other_name = _distinct_names(given)
         rival = EvaluatedModel.of(other_name, other, predicted)
     first = EvaluatedModel.of(name, model, rows)
-    evaluator = Evaluator(first, rival, new.reading, warn, _FLAGS.__getitem__)
-    return EvaluationResult(evaluator.results(expects_every_target=not given.target))
+    evaluation = NewRowsEvaluation(first, rival, new.reading, warn, _FLAGS.__getitem__)
+    return EvaluationResult(evaluation.results(expects_every_target=not given.target))
 
 
 def _second_model(

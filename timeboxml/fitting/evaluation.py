@@ -27,7 +27,7 @@ from timeboxml.metrics.wording import unsigned
 from timeboxml.options import CONFIDENCE
 from timeboxml.preprocessing.schema.reading import Reading
 
-Result = dict[str, Any]
+Record = dict[str, Any]
 #: The estimate of the training rows' share is rounded to this step, and over this it is "all".
 _SHARE_STEP, _ALL_ROWS = 0.05, 0.9
 #: The log loss of a perfect prediction is rounding error, which a range should not show.
@@ -35,7 +35,7 @@ _DECIMALS = 12
 
 
 @dataclass(frozen=True)
-class Evaluator:
+class NewRowsEvaluation:
     model: EvaluatedModel
     #: A second model, which has predicted the same rows.
     rival: EvaluatedModel | None
@@ -45,10 +45,10 @@ class Evaluator:
     #: Spells an option in a message, as the user's entry point takes it.
     spell: Callable[[str], str]
 
-    def results(self, expects_every_target: bool = True) -> list[Result]:
+    def results(self, expects_every_target: bool = True) -> list[Record]:
         """Return a result for each target that has labels, or one without scores if none has."""
         rows, path = self.model.rows, self.reading.path
-        about: Result = {"model": self.model.name, "table": path.name if path else "X"}
+        about: Record = {"model": self.model.name, "table": path.name if path else "X"}
         targets = [target for target in rows.targets if target.has_labels]
         names = self.model.result.spec.target or ()
         scored = {target.place for target in targets}
@@ -80,7 +80,7 @@ class Evaluator:
             cause = f"{fitted.record.metric} is your own scorer, which a model file does not hold"
             self.warn([f"{cause}; in Python, give it to set_params(metric=...) and then evaluate"])
 
-    def _implied(self, weights: Array | None) -> Result:
+    def _implied(self, weights: Array | None) -> Record:
         """Return the scores that a classifier's probabilities imply, if they were calibrated."""
         model, rows, findings = self.model, self.model.rows, self.model.result.findings
         classes = model.result.classes
@@ -92,7 +92,7 @@ class Evaluator:
         self._warn_of_other_scores(is_weighted=weights is not None)
         evaluation = model.evaluation(drawn.truth, drawn.prediction, drawn.weights)
         scores = evaluation.scores(model.metric, findings.constant)
-        implied: Result = {"scores": scores}
+        implied: Record = {"scores": scores}
         if (metric := model.metric) and (own := scores[0]["model"]) is not None:
             noise = label_noise(evaluation, metric, rows.count)
             ends = findings.score.interval_around(unsigned(metric, own), noise)
@@ -103,7 +103,7 @@ class Evaluator:
         weight = None if weights is None else rows.weights[0].name
         return {"implied": implied, "weight": weight, **model.decision_rule()}
 
-    def _scored(self, target: PredictedTarget, labelled: Labelled) -> Result:
+    def _scored(self, target: PredictedTarget, labelled: Labelled) -> Record:
         rows, fitted, truth = self.model.rows, self.model.result, labelled.truth
         prediction = np.vstack(target.predictions)[labelled.known]
         target.predictions.clear()  # With many classes they are most of the memory.
@@ -138,12 +138,12 @@ class Evaluator:
 
     def _measured(
         self, target: PredictedTarget, truth: Target, prediction: Array, weights: Array | None
-    ) -> Result:
+    ) -> Record:
         model, expected, metric = self.model, target.findings.score, self.model.metric
         findings, classes = model.result.findings, model.result.classes
         evaluation = model.evaluation(truth, prediction, weights)
         constant = findings.constant[target.outputs] if findings else truth.mean()
-        result: Result = {"scores": evaluation.scores(metric, constant)}
+        result: Record = {"scores": evaluation.scores(metric, constant)}
         if metric and expected and math.isfinite(expected.error):
             result["expected"] = {
                 "score": unsigned(metric, expected.value),
@@ -175,7 +175,7 @@ class Evaluator:
         return np.asarray(own.transform(np.vstack(target.ends)))
 
 
-def drift_of(rows: PredictedRows) -> Result:
+def drift_of(rows: PredictedRows) -> Record:
     """Return the drift of the rows' columns and predictions, and whether there is any."""
     fitted = rows.result
     columns, predictions = rows.drift.columns() if rows.drift else None, None
@@ -193,7 +193,7 @@ def drift_of(rows: PredictedRows) -> Result:
     }
 
 
-def _training_rows(shares: Sequence[tuple[str, float | None]], consequence: str) -> Result:
+def _training_rows(shares: Sequence[tuple[str, float | None]], consequence: str) -> Record:
     """Return the first model's share of training rows, and a warning for each model with some."""
     warnings = [
         f"{name} was fitted on {_share_text(share)} of these rows, so {consequence}; "
@@ -214,7 +214,7 @@ def _shown_range(metric: str, ends: tuple[float, float]) -> list[float]:
     return sorted(unsigned(metric, end) for end in ends)
 
 
-def _by_series(view: SeriesView, truth: Array, prediction: Array, ends: Array | None) -> Result:
+def _by_series(view: SeriesView, truth: Array, prediction: Array, ends: Array | None) -> Record:
     observed = (view.series >= 0) & np.isfinite(view.steps) & ~view.is_ahead
     return {
         "by_series": view.errors(truth, prediction),

@@ -23,7 +23,7 @@ NOTABLE_DISTANCE = 0.2
 #: target's standard deviation.
 LEAST_UNIT = 0.2
 #: How often chance alone may report that a model's predictions have drifted.
-FALSE_ALARMS = 0.01
+PREDICTION_FALSE_ALARMS = 0.01
 _SIMULATED_BATCHES = 2000
 
 
@@ -48,7 +48,7 @@ class PredictionProfile:
         even = np.full(groups, 1 / groups)
         counts = np.random.default_rng(0).multinomial(size, even, _SIMULATED_BATCHES)
         gaps = np.abs(np.cumsum(counts / size - even, axis=1))[:, :-1]
-        chance = np.quantile(gaps @ np.diff(self.means), 1 - FALSE_ALARMS / outputs)
+        chance = np.quantile(gaps @ np.diff(self.means), 1 - PREDICTION_FALSE_ALARMS / outputs)
         return NOTABLE_DISTANCE + float(chance) / self.unit
 
 

@@ -24,7 +24,7 @@ SKETCHED_COLUMNS, SKETCHED_ROWS, SKETCHED_CELLS = 32, 60_000, 2_000_000
 COUNTERS_PER_ROW = 4
 FEWEST_COUNTERS = 8
 #: How often chance alone may find training rows in a table, and the least share that matters.
-FALSE_ALARMS, LEAST_NOTABLE_SHARE = 1e-3, 0.05
+FALSE_OVERLAPS, LEAST_NOTABLE_SHARE = 1e-3, 0.05
 
 
 @tagged("row_sketch")
@@ -83,7 +83,7 @@ class RowSketch:
         scale = min(len(distinct), self.singles) / count
         noise = math.sqrt(variance * scale**2 + by_chance * (1 / count + 2 / self.rows))
         excess = slope * scale - by_chance
-        is_sure = excess > stdtrit(width - 1, 1 - FALSE_ALARMS) * noise
+        is_sure = excess > stdtrit(width - 1, 1 - FALSE_OVERLAPS) * noise
         share = min(1.0, float(excess / if_fitted))
         return share if is_sure and share >= LEAST_NOTABLE_SHARE else None
 
