@@ -115,3 +115,10 @@ def test_a_file_that_is_too_large_is_refused_and_never_sampled(tmp_path, limit, 
     (tmp_path / "log.csv").write_text("customer_id,amount\n" + "12345,67.89\n" * 1_500_000)
     with pytest.raises(InputError, match=f"log.csv: is too large .* larger {option}"):
         TableReading(**limit).at_fit(tmp_path, X, ())
+
+
+def test_a_warning_names_the_line_of_the_main_file(folder, tmp_path, capsys):
+    X.assign(spend=y.mask(y.index == y.index[20], 1e6)).to_csv(tmp_path / "t.csv", index=False)
+    tables = [folder / "orders.csv", folder / "customers.csv.gz"]
+    run("fit", tmp_path / "t.csv", *FIT, "--tables", *tables, "-o", tmp_path / "m")
+    assert "line 22 (1,000,000)" in capsys.readouterr().err

@@ -95,6 +95,8 @@ class RelatedSource(Source):
             table_times=related.schema.table_times,
         )
         flat = flat_table(rows.X, features)
+        if self.path:  # Messages name a file's rows by their lines, which the labels still have.
+            flat = flat.set_axis(rows.y.index)
         return TrainingRows(flat, rows.y, resolved, facts, notes, related, {**added, **types})
 
     def _main_rows(
