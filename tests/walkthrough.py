@@ -12,15 +12,14 @@ import os
 import re
 import runpy
 import shlex
+import subprocess
 import sys
 import tempfile
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
 
-from support import ROOT
-
-from timeboxml.cli.main import main
+from support import ROOT, command
 
 _STEP = re.compile(r"```(sh|python)\n((?:(?!```).)*)```(?:\s*```text\n((?:(?!```).)*)```)?", re.S)
 _FIGURE = re.compile(r"-?\d+(,\d{3})*(\.\d+)?")
@@ -57,7 +56,7 @@ def walk(page, folder, before_command=lambda line: None):
 
 
 def _run_command(line, printed):
-    """Run a line of a shell block in this process, which saves the imports."""
+    """Run a line of a shell block. A command gets a new process, in which nothing is imported."""
     program, *arguments = shlex.split(line, comments=True)
     if program == "cd":
         os.chdir(*arguments)
@@ -67,9 +66,15 @@ def _run_command(line, printed):
     else:
         assert program == "timeboxml", line
         wanted = re.search(r"# exits with (\d+)", line)
-        with patch("signal.signal"):
-            code = main(arguments)
-        assert code == (int(wanted[1]) if wanted else 0), f"{line}\n{printed.getvalue()}"
+        done = subprocess.run(
+            command(*arguments),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            env={**os.environ, "PYTHONUNBUFFERED": "1"},
+        )
+        printed.write(done.stdout)
+        assert done.returncode == (int(wanted[1]) if wanted else 0), f"{line}\n{done.stdout}"
 
 
 def _find_lines(shown, printed):

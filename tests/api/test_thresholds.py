@@ -26,9 +26,7 @@ def recall(model, label="stroke", truth=y):
 
 @pytest.fixture(scope="module")
 def fitted():
-    with pytest.warns(
-        UserWarning, match="threshold of 0.5 finds only 0% of class 'stroke'"
-    ) as said:
+    with pytest.warns(UserWarning, match="threshold of 0.5 finds 0% of class 'stroke'") as said:
         model = AutoClassifier(**OPTIONS).fit(X[FIT], y[FIT])
     assert f"predict uses {model.threshold_:g}" in str(said[0].message)
     return model
@@ -60,7 +58,7 @@ def test_a_given_threshold_is_used_in_silence():
 
 def test_a_rare_class_among_several_is_found():
     kinds = y.mask((y == "well") & (X["noise"] > 0), "other")
-    with pytest.warns(UserWarning, match="likeliest class finds only .+% of class 'stroke'"):
+    with pytest.warns(UserWarning, match="likeliest class finds .+% of class 'stroke'"):
         model = AutoClassifier(**OPTIONS).fit(X[FIT], kinds[FIT])
     assert recall(model, truth=kinds) > 0.3
     with pytest.raises(InputError, match="needs two classes"):
@@ -71,7 +69,7 @@ def test_a_rare_class_among_several_is_found():
 
 def test_a_rare_label_among_several_is_found():
     labels = np.column_stack([X["noise"] > 0, _is_ill]).astype(int)
-    with pytest.warns(UserWarning, match="finds only .+% of label '1'"):
+    with pytest.warns(UserWarning, match="finds .+% of label '1'"):
         model = AutoClassifier(**OPTIONS).fit(X[FIT], labels[FIT])
     assert model.threshold_[0] == 0.5 and model.predict(X[NEW])[_is_ill[NEW], 1].mean() > 0.3
     assert model.set_threshold("recall:0.9").predict(X[NEW])[_is_ill[NEW], 1].mean() > 0.75

@@ -65,8 +65,17 @@ def compared(
         "scores": [unsigned(metric, s) if math.isfinite(s) else None for s in test.scores],
         "confidence": 1 - SIGNIFICANCE,
         "difference": test.interval and sorted(unsigned(metric, end) for end in test.interval),
+        "ignores_thresholds": _ignores_thresholds(own, other, metric),
         "better": None if test.better is None else names[test.better],
     }
+
+
+def _ignores_thresholds(own: Evaluation, other: Evaluation, metric: str) -> bool:
+    """Return whether the models' thresholds differ, and the score does not depend on them."""
+    if np.allclose(own.thresholds, other.thresholds):
+        return False
+    swapped = replace(own, thresholds=other.thresholds)
+    return swapped.scorer(metric)(slice(None)) == own.scorer(metric)(slice(None))
 
 
 def _rival_evaluation(

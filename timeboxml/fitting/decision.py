@@ -98,7 +98,12 @@ def with_threshold(result: FitResult, given: Any, name: str) -> tuple[FitResult,
 
 def _by_rule(rule: ThresholdRule, classes: Classes, usual: Decision) -> Decision:
     if not rule.needs_validation:
-        return replace(usual, thresholds=np.resize(rule.values, len(classes.outputs)))
+        given = replace(usual, thresholds=np.resize(rule.values, len(classes.outputs)))
+        is_multiclass = classes.positive is None and not classes.multilabel
+        if is_multiclass and len(rule.values) == 1 and rule.values[0] != 0.5:
+            cause = "one threshold for all classes changes nothing, so the likeliest is predicted"
+            return replace(given, warnings=(f"{cause}; give one for each class",))
+        return given
     thresholds, wanted, short = usual.thresholds.copy(), rule.values[0], []
     unknown = [] if usual.curves else classes.outputs
     for at, (label, curve) in enumerate(zip(classes.outputs, usual.curves)):
@@ -152,9 +157,9 @@ def _overlooked_warnings(
             outcome = f"so predict uses {better}, which finds {found}; {option} sets another"
         else:
             outcome = f"and {better} would find {found}; set it with {option}"
-        said.append(f"{usual} finds only {shares(helped)} in validation, {outcome}")
+        said.append(f"{usual} finds {shares(helped)} in validation, {outcome}")
     if hopeless := [one for one in overlooked if one.recall is None]:
-        cause = f"predict finds only {shares(hopeless)} in validation"
+        cause = f"predict finds {shares(hopeless)} in validation"
         remedy = f"use the probabilities, or set one with {option}"
         said.append(f"{cause}, and no other threshold is clearly better; {remedy}")
     return said

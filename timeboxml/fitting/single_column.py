@@ -42,7 +42,7 @@ def single_column_warnings(
     is_text = layout.column(position).kind == "text"
     if is_known_ahead or is_text or any(GIVES_AWAY in w and named in w for w in prepared.warnings):
         return []
-    remedy = f"give it the type ignore with {spell('column_types')}"
+    remedy = f"leave it out, as with {spell('column_types', {name: 'ignore'})}"
     if inputs.related and name in inputs.related.names:
         remedy = "check the time of its table"
     return [

@@ -176,7 +176,7 @@ def _of_matrix(matrix: Matrix, rows: Array, request: Request) -> Features:
     sources = {at: ("category" if at in named else "number", at) for at in range(width)}
     codes = {at: found for at, found in coded_columns(matrix).items() if at not in named}
     inputs = Inputs(width, False, None, codes)
-    written = ", ".join(sorted({f"{code:g}" for found in codes.values() for code in found}))
+    written = ", ".join(sorted({f"{code:.12g}" for found in codes.values() for code in found}))
     note = f"{written} is taken for a missing value, in {len(codes)} of the columns"
     return Features(
         inputs, inputs.as_fitted(matrix), rows, sources, notes=(note,) if written else ()

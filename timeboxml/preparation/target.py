@@ -48,7 +48,7 @@ class GivenTarget:
             self._note(~self.known, f"no {name}", f" ({details})" if details else "")
         if self.numbers is not None and (codes := self._missing_codes(self.numbers[self.known])):
             coded = is_code(1.0 * self.numbers, codes)
-            written = " or ".join(f"{code:g}" for code in codes)
+            written = " or ".join(f"{code:.12g}" for code in codes)
             self._note(coded, f"{written} as {name}, which is taken for a missing value")
             self.known = self.known & ~coded
 

@@ -41,7 +41,7 @@ def note_coverage(schema: DatabaseSchema, database: Database, tables: GivenTable
     for name, described in schema.tables.items():
         given, times = tables[name], database.tables[name].times
         if not given.rows:
-            given.reading.note(f"the table {name!r} is empty, and was not at fit")
+            given.reading.note(f"the table {name!r} is empty, but had rows at fit")
         if times is None or not given.rows:
             continue
         times = times[: given.rows]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from timeboxml.challenge.records import Record
+from timeboxml.inspection.profiles import NOTABLE_INDEX
 from timeboxml.metrics.wording import number_text
 
 #: In fewer rows, a shift of one standard deviation often passes for chance.
@@ -16,8 +17,11 @@ def drift_remarks(result: Record) -> list[str]:
     if not result["drifted"] and result["checked_rows"] < FEWEST_DRIFT_ROWS:
         return [f"No drift was found, but under {FEWEST_DRIFT_ROWS} rows are too few to tell."]
     of_columns = "No column of numbers or categories has drifted since the fit."
+    if result["checked_rows"] < FEWEST_DRIFT_ROWS:
+        of_columns = "These rows are too few to tell whether a column has drifted."
     if count := len(columns):
         of_columns = f"{count} column{' has' if count == 1 else 's have'} drifted since the fit."
+        of_columns += f" A stability index over {NOTABLE_INDEX} is a notable shift."
     return [of_columns, *([_prediction_remark(result)] if predictions else [])]
 
 

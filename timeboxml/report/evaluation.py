@@ -71,10 +71,17 @@ def _comparison_remarks(result: Record) -> list[str]:
         verdict = f"Of the two, {test['better']} is better"
     low, high = map(number_text, test["difference"])
     return [
-        f"{verdict}: {scores}. By a paired bootstrap of the rows, the first less the second is "
-        f"{low} to {high}, with {test['confidence']:.0%} confidence.",
+        f"{verdict}: {scores}. With {test['confidence']:.0%} confidence, the difference lies "
+        f"between {low} and {high}.",
+        *_threshold_remarks(test),
         f"What follows is about {test['models'][0]}.",
     ]
+
+
+def _threshold_remarks(test: Record) -> list[str]:
+    if not test["ignores_thresholds"]:
+        return []
+    return [f"Their thresholds differ, and so do their decisions. The {test['name']} ignores that."]
 
 
 def _implied_remarks(result: Record) -> list[str]:
@@ -116,6 +123,11 @@ def _score_remarks(result: Record) -> list[str]:
             f"{expected['confidence']:.0%} range that the fit gives for so many rows, "
             f"{number_text(low)} to {number_text(high)}."
         )
+    if own["model"] is None and "confusion" in result:
+        labels, counts = result["confusion"]["labels"], result["confusion"]["counts"]
+        absent = [label for label, line in zip(labels, counts) if not any(line)]
+        because = f", since no row has the class {listed(absent)}" if absent else ""
+        remarks.append(f"The {own['name']} is undefined on these rows{because}.")
     remarks += _scoring_remarks(result, own)
     if found := result.get("intervals"):
         remarks.append(

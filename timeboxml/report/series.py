@@ -20,7 +20,8 @@ def series_remarks(errors: Record, of: str = "") -> list[str]:
     ]
     if "seasonal_naive" not in overall:
         return [
-            "The model keeps no recent values, so there is no seasonal-naive forecast.",
+            "The errors are not compared with repeating the last season, since the model stores no "
+            "past values.",
             *remarks,
         ]
     own, naive = (overall[name]["mase"] for name in _FORECASTS)

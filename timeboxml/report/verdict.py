@@ -168,7 +168,7 @@ def _of_two_classes(view: ModelView, counts: TwoClasses) -> list[str]:
         return [f"{start} {few} of these cases.", *ranked]
     first = (
         f"{start} {percent(found / positives)} of these cases, "
-        f"and {percent(found / flagged)} of the rows that it flags are such cases."
+        f"and {percent(found / flagged)} of its alerts are right."
     )
     if min(share, 1 - share) < _RARE_SHARE:
         lift = _lift(counts, flagged, found)

@@ -82,7 +82,7 @@ class Schema:
         judged = table if len(frame) >= _FEWEST_ROWS_FOR_EMPTY else []
         if empty := [cells.name for _, cells in judged if is_empty(cells)]:
             others = f"; likewise {listed(empty[1:])}" if empty[1:] else ""
-            reading.note(f"the column {empty[0]!r} is empty, and was not at fit{others}")
+            reading.note(f"the column {empty[0]!r} is empty, but had values at fit{others}")
         named = {name: cells for name, (_, cells) in zip(used, table)}
         # A new level is no cause for a warning where its tokens speak for it.
         quiet = {self.names[at] for at, parts in self.strings.items() if parts.levels}
