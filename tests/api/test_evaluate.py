@@ -1,5 +1,6 @@
 """Monitoring and comparing models, from Python and by the command."""
 
+import copy
 import json
 import warnings
 
@@ -154,6 +155,30 @@ def test_new_rows_get_no_warning_and_a_rivals_training_rows_do(model):
 def test_a_lead_on_training_rows_is_no_verdict(model, weak):
     result = model.evaluate(*PAST, against=weak)
     assert result.better is None and "this model leads on rows that it has seen" in str(result)
+
+
+def test_a_few_rows_raise_no_alarm_and_imply_no_score(model):
+    result = model.evaluate(NEW[0].nlargest(2, "age").assign(age=2.0))
+    assert not result.drifted and "imply" not in str(result) and "too few to tell" in str(result)
+
+
+def test_labels_of_one_class_say_why_the_score_is_undefined(model):
+    stayed = NEW[1] == "stayed"
+    assert "no row has the class 'left'" in str(model.evaluate(NEW[0][stayed], NEW[1][stayed]))
+
+
+def test_a_comparison_says_when_its_score_ignores_a_difference_of_thresholds(model):
+    eager = copy.deepcopy(model).set_threshold(0.1)
+    assert "thresholds differ" in str(model.evaluate(*NEW, against=eager))
+    assert "thresholds differ" not in str(model.evaluate(*NEW, against=model))
+
+
+def test_an_extreme_value_among_the_new_targets_is_named_by_its_line(tmp_path):
+    X, file = NEW[0][["noise", "age"]], tmp_path / "t.csv"
+    prices = (X["age"] + NEW[0]["fee"]).rename("price")
+    AutoRegressor(**CHEAP).fit(X[300:], prices[300:]).save(tmp_path / "model")
+    X[:300].assign(price=prices.mask(X.index == 7, 85_000)).to_csv(file, index=False)
+    assert "line 9 (85,000) makes up" in cli_in_process("evaluate", tmp_path / "model", file).stderr
 
 
 def test_only_labelled_rows_need_a_weight(run):

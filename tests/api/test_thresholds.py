@@ -65,6 +65,8 @@ def test_a_rare_class_among_several_is_found():
         model.set_threshold("recall:0.9")
     likeliest = model.classes_[model.predict_proba(X).argmax(axis=1)]
     np.testing.assert_array_equal(model.set_threshold(0.5).predict(X), likeliest)
+    with pytest.warns(UserWarning, match="one threshold for all classes changes nothing"):
+        model.set_threshold(0.3)
 
 
 def test_a_rare_label_among_several_is_found():

@@ -80,6 +80,8 @@ def _given_targets(fitted: FitResult, y: Any) -> dict[int, tuple[Any, Any]]:
     names, given, frame = fitted.spec.target or ("y",), target_names(y), as_frame(y)
     if frame is None:
         values = y.toarray() if hasattr(y, "toarray") else y
+        if isinstance(y, str):
+            raise InputError(f"y is the text {y!r}; give the labels themselves, such as X[{y!r}]")
         if np.ndim(values) not in (1, 2):
             raise InputError(f"y has the shape {np.shape(values)}; give a label for each row")
         frame = pd.DataFrame(

@@ -25,6 +25,7 @@ from timeboxml.inspection.implied_scores import DrawnLabels, label_noise
 from timeboxml.inspection.over_time import over_time
 from timeboxml.metrics.wording import unsigned
 from timeboxml.options import CONFIDENCE
+from timeboxml.preparation.extreme_target import extreme_target_warnings
 from timeboxml.preprocessing.schema.reading import Reading
 
 Record = dict[str, Any]
@@ -32,6 +33,8 @@ Record = dict[str, Any]
 _SHARE_STEP, _ALL_ROWS = 0.05, 0.9
 #: The log loss of a perfect prediction is rounding error, which a range should not show.
 _DECIMALS = 12
+#: Fewer predictions say nothing of their distribution, so they imply no score and no drift.
+FEWEST_JUDGED_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,8 @@ class NewRowsEvaluation:
         classes = model.result.classes
         if not (classes and len(classes.labels) > 1 and findings and findings.score):
             return {}
+        if rows.count < FEWEST_JUDGED_ROWS:
+            return {}
         task = Task.MULTICLASS if classes.positive is None else Task.BINARY
         task = Task.MULTILABEL if classes.multilabel else task
         drawn = DrawnLabels.of(task, rows.sample, weights_at(weights, rows.sampled_rows))
@@ -116,6 +121,7 @@ class NewRowsEvaluation:
             **_training_rows(shares, "its scores are too good"),
             "curves": diagnostics(truth, prediction),
         }
+        result["warnings"] += self._extreme_targets(target, labelled)
         ahead = np.concatenate(rows.ahead)[labelled.known] if rows.end else np.zeros(len(truth))
         if self.rival:
             test = compared(self.model, self.rival, target.name, labelled, prediction, ahead)
@@ -160,6 +166,19 @@ class NewRowsEvaluation:
         confusion = {"labels": list(map(str, labels)), "counts": counts}
         return {**result, **model.decision_rule(), "confusion": confusion}
 
+    def _extreme_targets(self, target: PredictedTarget, labelled: Labelled) -> list[str]:
+        """Warn if a few of the true values rule the squared errors."""
+        if not labelled.truth.is_regression:
+            return []
+        lines, positions = pd.concat(target.cells).index, np.flatnonzero(labelled.known)
+
+        def place(at: int) -> str:
+            row = positions[at]
+            return f"line {lines[row]}" if self.reading.path else f"the row at position {row}"
+
+        values, remedy = labelled.truth.values, "judge by the MAE"
+        return extreme_target_warnings(values, labelled.weights, target.name, place, remedy)
+
     def _fitted_shares(self, target: PredictedTarget) -> list[tuple[str, float | None]]:
         """Return what to call each model, with the share of the rows that it was fitted on."""
         if not self.rival:
@@ -180,7 +199,8 @@ def drift_of(rows: PredictedRows) -> Record:
     fitted = rows.result
     columns, predictions = rows.drift.columns() if rows.drift else None, None
     # A forecast follows trend and seasons, so its predictions are meant to move.
-    if fitted.findings and fitted.findings.prediction_profiles and not fitted.inputs.series:
+    can_tell = rows.count >= FEWEST_JUDGED_ROWS and not fitted.inputs.series
+    if fitted.findings and fitted.findings.prediction_profiles and can_tell:
         names = fitted.record.targets or [fitted.record.labels_from or "y"]
         outputs = fitted.classes.outputs if fitted.classes else names
         predictions = prediction_drift(fitted.findings, outputs, rows.sample)
