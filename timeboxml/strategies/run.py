@@ -118,7 +118,7 @@ def _with_lookup(answer: Answer, problem: Problem, keys: Array) -> Answer:
         return replace(answer, model=replace(answer.model, recall=lookup))
     if gain > NOTABLE_LOOKUP_GAIN:
         session.warn(
-            f"many rows repeat; if new rows repeat them too, a model that remembers rows would have "
+            f"many rows repeat; if new rows repeat them too, remembering rows would give "
             f"{gain:.0%} less loss; if the model may reveal its training rows, "
             f"give {session.settings.spell('keep_rows', True)}"
         )
