@@ -66,7 +66,13 @@ def forecast():
 @pytest.fixture(scope="module")
 def related():
     rows, spend, tables = shop(30)
-    return fitted(AutoRegressor(max_trials=1, n_jobs=1, **CONFIRMED), rows, spend, tables=tables)
+    tables["orders"]["status"] = np.random.default_rng(0).choice(["SMS Sent", "Paid", "Lost"], 750)
+    tables["customers"]["region"] = tables["customers"]["region"].str.title()
+    sent = rows.merge(tables["orders"].query("status == 'SMS Sent'"), how="left")
+    sent = (sent["placed"] < sent["cutoff"]).groupby([sent["cutoff"], sent["customer_id"]]).sum()
+    spend += 50 * sent.to_numpy()
+    model = AutoRegressor(max_trials=1, n_jobs=1, **CONFIRMED)
+    return fitted(model, rows, spend, tables=tables), rows, tables
 
 
 @pytest.fixture(scope="module")
@@ -130,6 +136,17 @@ def test_levels_keep_their_spelling_and_the_plots_share_a_scale(price):
     assert set(TOWNS) <= set(texts(plots[1])) and "<b>" not in page
     scales = {tuple(text for text in texts(plot) if ",000" in text) for plot in plots}
     assert len(scales) == 1 and len(scales.pop()) > 1
+
+
+def test_the_levels_of_related_tables_keep_their_spelling(related):
+    model, rows, tables = related
+    page, flat = model.report().html, model.transform(rows, tables=tables)
+    assert "status is SMS Sent" in " ".join(texts(page))
+    assert "sms sent" not in page
+    assert set(flat["customers.region"]) == {"North", "South"}
+    assert model.schema_.loc["customers.region", "levels"] == ("North", "South")
+    lowered = {**tables, "orders": tables["orders"].replace("SMS Sent", "sms sent")}
+    np.testing.assert_array_equal(model.predict(rows, tables=lowered), model.predict(flat))
 
 
 @pytest.mark.parametrize("assigned", [None, 0.3, 1.0])
@@ -263,7 +280,7 @@ onload = () => document.querySelector("pre").textContent = JSON.stringify({{
 def test_a_browser_shows_the_pages_without_an_error_or_a_request(
     rare, price, forecast, related, tournament, tmp_path
 ):
-    pages = [model.report() for model in (rare, price, forecast, related)]
+    pages = [model.report() for model in (rare, price, forecast, related[0])]
     pages.append(replace(pages[0], html=(tournament / "leaderboard.html").read_text("utf-8")))
     # This one shows that a request would be noticed: the page's policy refuses it, and says so.
     pages.append(replace(pages[1], html=pages[1].html.replace("<h1>", '<img src="planted"><h1>')))

@@ -38,6 +38,7 @@ from timeboxml.related.relations import MAIN
 from timeboxml.related.repeats import repeats_parents
 from timeboxml.related.schema import DatabaseSchema
 from timeboxml.related.selection import Choice, choose_features, unseen_rows
+from timeboxml.related.spelling import as_written
 from timeboxml.related.values import at_rows
 
 #: The files of related tables may take this share of the memory, as their cells.
@@ -76,7 +77,7 @@ class RelatedSource(Source):
         note_coverage(schema, database, tables)
         _check_target_is_hidden(rows, schema, database, tables)
         rows = self._with_horizon(rows, database, tables)
-        choice = self._choice(rows, schema, database, known, plan)
+        choice = self._choice(rows, schema, database, tables, known, plan)
         related, features = Flattening(schema, choice.features), choice.frame
         added = {**_key_types(related.schema, tables, rows.spec, earlier), **_types_of(features)}
         facts = replace(
@@ -157,6 +158,7 @@ class RelatedSource(Source):
         rows: TrainingRows,
         schema: DatabaseSchema,
         database: Database,
+        tables: GivenTables,
         known: Flattening | None,
         plan: BudgetPlan,
     ) -> Choice:
@@ -180,6 +182,7 @@ class RelatedSource(Source):
             deadline=plan.related_features_end(),
             seed=request.seed,
         )
+        choice = as_written(choice, schema, tables)
         if folder:
             store_features(Path(folder), Flattening(schema, choice.features))
         return choice

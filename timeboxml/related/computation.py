@@ -195,5 +195,5 @@ def _as_column(feature: Joined | Aggregate, values: Values) -> Any:
     if not isinstance(values, Levels):
         return values
     if isinstance(feature, Joined) and feature.levels is not None:
-        return pd.Categorical.from_codes(values.codes, values.names)
+        return pd.Categorical.from_codes(values.codes, feature.written or values.names)
     return pd.Series(np.append(values.names, [None])[values.codes], dtype=object)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Union
 
 from timeboxml.related.relations import MAIN, Relation
@@ -128,6 +128,8 @@ class Joined:
     since: str = ""
     #: For categories: the levels that enough of the table's rows share. Others become missing.
     levels: tuple[str, ...] | None = None
+    #: Those levels as the table spells them. Without this, their keys are shown.
+    written: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def table(self) -> str:
@@ -155,6 +157,8 @@ class Aggregate:
     #: If given, only the rows count that have the `level` in the column `by`.
     by: Column | None = None
     level: str | float | None = None
+    #: That level as the table spells it. Without this, its key is shown.
+    written: str = field(default="", compare=False)
 
     @property
     def table(self) -> str:
@@ -165,7 +169,7 @@ class Aggregate:
         text = f"{self.statistic} of {self.column or self.table}{self.rows.label}"
         if self.by:
             level = self.level if isinstance(self.level, str) else f"{self.level:.15g}"
-            text += f" where {self.by if self.by.path else self.by.name} is {level}"
+            text += f" where {self.by if self.by.path else self.by.name} is {self.written or level}"
         return f"{text}, {self.window}" if self.window != WHOLE_PAST else text
 
 

@@ -55,7 +55,7 @@ def _row_facts(overview: Overview) -> dict[str, str]:
     facts = {"Rows used": f"{rows:,}{of}"}
     if validated := max(target.validation_rows for target in overview.targets):
         latest = ", the latest" if overview.is_chronological else ""
-        facts["Rows on which errors were counted"] = f"{validated:,}{latest}"
+        facts["Validation rows"] = f"{validated:,}{latest}"
     return facts
 
 
@@ -68,7 +68,9 @@ def _target_tables(view: ModelView) -> dict[str, Table]:
             for name, one in view.targets[:_SHOWN_TARGETS]
         ]
         head = ["Target", "Rows", "5% are under", "Median", "5% are over"]
-        return {"Spread of the values": (head, rows)}
+        if len(rows) == 1:  # The facts above give its rows.
+            return {f"Spread of {rows[0][0]}": (head[2:], [rows[0][2:]])}
+        return {"Spread of the targets": (head, rows)}
     target = view.targets[0][1]
     sizes = sorted(zip(view.class_names, target.distribution), key=lambda pair: -pair[1])
     if len(sizes) > _SHOWN_CLASSES and not view.classes.multilabel:

@@ -41,7 +41,7 @@ def error_section(view: ModelView) -> Section:
     for suffix, curves in zip(suffixes, each):
         figures += plots.quality_figures(curves, threshold, suffix.replace(" of ", ": ", 1))
     if any(curves.get("residuals") for curves in each):
-        notes.append("Each dot is the mean of five or more similar rows. On the line, it is exact.")
+        notes.append("A dot is the mean of five or more similar rows. Exact ones lie on the line.")
     notes = list(dict.fromkeys(notes))
     return Section("The errors", {}, [], figures, tables, tables_first=True, notes=notes)
 

@@ -11,7 +11,6 @@ from timeboxml.report import plots
 from timeboxml.report.advice import time_advice
 from timeboxml.report.pages import Cell, Section
 from timeboxml.report.run import Run
-from timeboxml.report.wording import sentence
 
 _LISTED_TRIALS = 10
 _UNSHOWN_SETTINGS = ("name", "weight", "view", "keep", "log_target", "fewest_share")
@@ -74,17 +73,10 @@ def search_section(run: Run, title: str = "How the model was found") -> Section:
 
 
 def _validation_text(run: Run) -> str | None:
-    """Return the rule by which the strategy chose its candidates and folds, as sentences."""
-    if not (condition := run.record.condition):
-        return None
-    first, *others = condition.split("; ")
-    if "validation" in first:
-        first, others = "", [first, *others]
-    chosen = f"The models to try were those that suit data of the type “{first}”." if first else ""
-    checks = [part.replace("validation on ", "they were validated on ") for part in others]
-    checks = [f"they were compared by {part}" if "cross-" in part else part for part in checks]
-    text = " ".join([chosen, *map(sentence, checks)]).strip()
-    return text if first else text.replace("They were", "The models were", 1)
+    """Return how the trials were compared. The record's condition also names internal rules."""
+    parts = (run.record.condition or "").split("; ")
+    method = next((part for part in parts if "validation" in part), None)
+    return method and f"The trials were compared by {method}."
 
 
 def _model(family: str, settings: Mapping[str, Any]) -> tuple[str, str]:

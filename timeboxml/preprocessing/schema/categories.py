@@ -122,7 +122,7 @@ class Boolean(Column):
     @classmethod
     def fit(cls, cells: Cells, reading: Reading, convention: str | None) -> Boolean:
         truths = list(map(truth_of, cells.distinct[1][: len(TRUTH_WORDS)]))
-        spelt = _commonest_spellings(cells, truths, (0.0, 1.0))
+        spelt = commonest_spellings(cells, truths, (0.0, 1.0))
         return cls({int(truth): text for truth, text in spelt.items()})
 
     def level(self, code: float) -> str:
@@ -176,7 +176,7 @@ class Category(Column):
             keys = [key for key in keys if rows[key] != 1]
         levels = {key: at for at, key in enumerate(keys) if rows[key] >= FEWEST_SHARING}
         spellings = _unusual_spellings(values, own, MISSING.union(levels))
-        written = {k: s for k, s in _commonest_spellings(cells, own, levels).items() if s != k}
+        written = {k: s for k, s in commonest_spellings(cells, own, levels).items() if s != k}
         column = cls(levels, cased=cased, spellings=spellings, written=written)
         if len(levels) == len(keys):
             return column
@@ -231,7 +231,7 @@ class Category(Column):
         return loose if len(loose) == len(self.levels) else {}
 
 
-def _commonest_spellings(cells: Cells, keys: list[Any], shown: Container[Any]) -> dict[Any, str]:
+def commonest_spellings(cells: Cells, keys: list[Any], shown: Container[Any]) -> dict[Any, str]:
     """Return the commonest text for each `shown` key. `keys` has one for each distinct value."""
     texts = [
         (-rows, value.strip(), key)
