@@ -20,7 +20,9 @@ from timeboxml.report.wording import amount, joined, named
 
 _LISTED_COLUMNS, _PLOTTED_CLASSES, _CURVES_OF_SEVERAL = 12, 6, 3
 #: A curve that moves by less than this share of the shared scale looks flat, and is not drawn.
-_FLAT_SHARE = 0.04
+_FLAT_SHARE = 0.1
+#: The curve of a column with less than this share of the leading one's importance is mostly noise.
+_LEAST_PLOTTED_SHARE = 0.005
 #: The first sentence names the columns that have this share of the leading one's importance.
 _NAMED_SHARE, _MOST_NAMED = 0.2, 3
 
@@ -46,8 +48,8 @@ def column_section(view: ModelView) -> Section:
     if figures:
         notes.append(
             "Each plot changes one column of typical rows, and keeps the others as they are. The "
-            "plots of a target share one scale, and flat ones are left out. They describe the "
-            "model, not causes."
+            "plots of a target share one scale, and those that show little are left out. They "
+            "describe the model, not causes."
         )
     return Section("The columns that matter", {}, [], figures, tables, True, lead=lead, notes=notes)
 
@@ -60,10 +62,9 @@ def importance_tables(record: FitRecord) -> dict[str, Table]:
         ]
         found = {"Column importance": _bars(["Column", "Share in a small forest"], shares)}
     else:
-        loss = f"Loss of {metric_name(record.metric)}"
         found = {
-            "Column importance": _bars(["Column", loss], record.permutation_importance),
-            "Table importance": _bars(["Table", loss], record.table_importance),
+            "Column importance": _bars(["Column", "Importance"], record.permutation_importance),
+            "Table importance": _bars(["Table", "Importance"], record.table_importance),
         }
     return {caption: table for caption, table in found.items() if table[1]}
 
@@ -79,7 +80,14 @@ def _bars(head: list[str], values: Sequence[tuple[str, float]]) -> Table:
 
 
 def _dependence_figures(view: ModelView) -> Iterator[tuple[str, str]]:
-    if not (curves := [curve for curve in view.dependence if len(curve.values) > 1]):
+    drops = dict(view.record.permutation_importance)
+    least = _LEAST_PLOTTED_SHARE * max(drops.values(), default=0)
+    curves = [
+        curve
+        for curve in view.dependence
+        if len(curve.values) > 1 and drops.get(curve.column, math.inf) > least
+    ]
+    if not curves:
         return
     outputs = list(curves[0].means)
     if view.classes:

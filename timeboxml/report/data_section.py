@@ -55,7 +55,7 @@ def _row_facts(overview: Overview) -> dict[str, str]:
     facts = {"Rows used": f"{rows:,}{of}"}
     if validated := max(target.validation_rows for target in overview.targets):
         latest = ", the latest" if overview.is_chronological else ""
-        facts["Validation rows"] = f"{validated:,}{latest}"
+        facts["Rows checked for errors"] = f"{validated:,}{latest}"
     return facts
 
 

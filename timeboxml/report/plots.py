@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import textwrap
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -148,7 +149,7 @@ def _scatter_by_family(axes: Any, record: FitRecord, xs: Sequence[float]) -> Non
     if high > low:
         ends = low - 0.3 * (high - low), high + 0.1 * (high - low)
         axes.set_ylim(sorted(sign * end for end in ends))
-    axes.set_ylabel(f"validation {metric_name(record.metric)}")
+    axes.set_ylabel(textwrap.fill(f"validation {metric_name(record.metric)}", LONGEST_LABEL))
     axes.figure.legend(loc="outside lower center", ncols=2, columnspacing=1, handletextpad=0.3)
 
 
