@@ -64,8 +64,8 @@ def tournament_command(given: Namespace) -> int:
         print(f"\n{board.title}" if given.anytime else "")
         print_table(*board.table())
     print("", *metric_notes(results), sep="\n")
-    scores = ", ".join(f"{score} on {name}" for name, score in baselines(results).items())
-    print(f"The baseline, which gives every row the same answer, scores {scores}.")
+    scores = ", ".join(f"{name} {score}" for name, score in baselines(results).items())
+    print(f"Baselines, which give every row the same answer: {scores}.")
     for caveat in caveats(results):
         print(f"\n{caveat}")
     print(f"\nWrote {', '.join(map(str, (page, *sheets)))}")
