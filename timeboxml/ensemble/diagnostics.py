@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ def diagnostics(truth: Target, prediction: Array) -> dict[str, Any]:
     """
     if truth.are_several:
         each = zip(truth.each()[:PLOTTED_TARGETS], np.hsplit(prediction, truth.width))
-        return {"targets": [diagnostics(*pair) for pair in each]}
+        return joined_diagnostics([diagnostics(*pair) for pair in each])
     limit = SCATTER_POINTS * FEWEST_SHARING if truth.is_regression else _MOST_CURVE_VALUES
     step = math.ceil(prediction.size / limit)
     actual, predicted = truth.matrix()[::step].ravel(), prediction[::step].ravel()
@@ -48,6 +49,13 @@ def diagnostics(truth: Target, prediction: Array) -> dict[str, Any]:
         curves["precision"] = _curve(thresholds, hits[called] / called)
         curves["recall"] = _curve(thresholds, hits[called] / max(1, hits[-1]))
     return curves
+
+
+def joined_diagnostics(each: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Return the curves of the first few targets, which share the room that one target has."""
+    shown = [curves.get("residuals", [[], []]) for curves in each[:PLOTTED_TARGETS]]
+    step = max(1, math.ceil(sum(len(xs) for xs, _ in shown) / SCATTER_POINTS))
+    return {"targets": [{"residuals": [xs[::step], ys[::step]]} for xs, ys in shown]}
 
 
 def _centroids(predicted: Array, residuals: Array) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from timeboxml.engine.record import FitRecord
-from timeboxml.ensemble.diagnostics import PLOTTED_TARGETS
+from timeboxml.ensemble.diagnostics import joined_diagnostics
 from timeboxml.ensemble.fitted_model import FittedModel
 from timeboxml.errors import InputError
 from timeboxml.fitting.refit import refit_members
@@ -118,7 +118,7 @@ def _joined_record(records: Sequence[FitRecord], names: Sequence[Any]) -> FitRec
         rows_fitted=max(record.rows_fitted or 0 for record in records) or None,
         expected_score=None,
         score_interval=None,
-        diagnostics={"targets": [record.diagnostics for record in records[:PLOTTED_TARGETS]]},
+        diagnostics=joined_diagnostics([record.diagnostics for record in records]),
         over_time=None,
         by_series=[next(iter(record.by_series), None) for record in records],
         warnings=list(dict.fromkeys(line for record in records for line in record.warnings)),

@@ -119,13 +119,14 @@ def _against_baselines(view: ModelView, target: TargetOverview, errors: Regressi
         return f"That error is {naive}, and {guess}."
     # A model of the mean of a skewed target, or of a high quantile, may be good and yet lose here.
     record, constant = view.record, target.baseline_score
-    ends, score = record.score_interval, record.expected_score
-    is_better = ends and constant is not None and ends[0] > constant
-    if is_better and score is not None and not (is_clear and own < baseline):
-        scores = [score_text(record.metric, one) for one in (score, constant or 0.0)]
+    score = record.expected_score
+    is_better = score is not None and constant is not None and score > constant
+    if is_better and not (is_clear and own < baseline):
+        scores = " against ".join(score_text(record.metric, one or 0) for one in (score, constant))
+        is_sure = record.score_interval and record.score_interval[0] > (constant or 0)
         return (
             f"That error is {guess}, but by the {metric_name(record.metric)}, for which it was "
-            f"fitted, it beats any constant guess: {' against '.join(scores)}."
+            f"fitted, it {'beats' if is_sure else 'may beat'} any constant guess: {scores}."
         )
     return f"That error is {guess}, which is off by {amount(baseline)}."
 
@@ -170,7 +171,7 @@ def _of_two_classes(view: ModelView, counts: TwoClasses) -> list[str]:
         f"{start} {percent(found / positives)} of these cases, "
         f"and {percent(found / flagged)} of its alerts are right."
     )
-    if min(share, 1 - share) < _RARE_SHARE:
+    if share < _RARE_SHARE:
         lift = _lift(counts, flagged, found)
         return [first, f"It flags {percent(flagged / rows)} of rows, and among them finds {lift}."]
     right = (rows - positives - flagged + 2 * found) / rows
