@@ -56,7 +56,7 @@ def test_every_strategy_learns_every_task(samples, tmp_path, few_trees, one_fold
         ("digits", 120, ("otherwise", "5-fold cross-validation", 5)),
         ("digits", 3600, ("otherwise", "5-fold cross-validation, repeated 3 times", 15)),
         ("digits", 1, ("otherwise", "validation on 1 fold of 5", 1)),
-        ("topics", 120, ("sparse", "5-fold cross-validation", 5)),
+        ("topics", 20, ("sparse", "5-fold cross-validation", 5)),
     ],
 )
 def test_the_rules_follow_the_data_and_the_budget(samples, name, core_seconds, expected):

@@ -146,7 +146,6 @@ class Search:
             targets=prepared.target_names,
             budget=spec.seconds if math.isfinite(spec.seconds) else None,
             seconds=round(now() - self.plan.start, 3),
-            max_trials=self.settings.max_trials,
             refit_of=self.refit_of,
             # `importance` and the note "script" use matrix positions, which the user does not know.
             importance=(),

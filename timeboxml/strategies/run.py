@@ -82,6 +82,8 @@ def fit(
     store = store or MemoryStore(STORE_MEMORY_SHARE * settings.limits.memory_bytes)
     problem = replace(problem, seed=store.settled("seed", problem.seed))
     recorder.set(strategy=settings.strategy, metric=problem.metric.name, answer="prior")
+    if settings.max_trials:
+        recorder.set(max_trials=settings.max_trials)
     hard_deadline, deadline = deadline, BudgetPlan.with_stall_margin(deadline)
     problem = _sampled_to_memory(problem, settings, recorder)
     settings = _within_memory(settings, problem)
