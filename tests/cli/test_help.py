@@ -2,10 +2,10 @@
 
 import re
 import shlex
-import sys
 from pathlib import Path
 
 import pytest
+from facilities import WINDOWS
 
 from timeboxml.cli.help import COMMAND_GROUPS, advanced_flags
 from timeboxml.cli.messages import as_argument
@@ -52,9 +52,9 @@ def test_a_folder_is_not_taken_for_the_file_to_write(line, folder, capsys):
     assert build_parser().parse_args(["bundle", "data", "-o", "out/"]).output == Path("out")
 
 
-def test_a_hint_quotes_its_path(monkeypatch):
-    monkeypatch.setattr(sys, "platform", "linux")
-    assert shlex.split(as_argument(Path("Ann's $1 model"))) == ["Ann's $1 model"]
+def test_a_hint_quotes_its_path():
     assert as_argument(Path("-m")) == "./-m"
-    monkeypatch.setattr(sys, "platform", "win32")
-    assert [as_argument(Path(name)) for name in ("a\\m.x", "R&D m")] == ["a\\m.x", '"R&D m"']
+    if WINDOWS:
+        assert [as_argument(Path(name)) for name in ("a\\m.x", "R&D m")] == ["a\\m.x", '"R&D m"']
+    else:
+        assert shlex.split(as_argument(Path("Ann's $1 model"))) == ["Ann's $1 model"]

@@ -86,7 +86,8 @@ def table(on, seed, level=0.0):
     if "groups" in on:
         frame["who"] = 100 * shop + day // 8
     if "tables" in on:
-        frame["buyer_id"] = BUYERS[buyers := random.integers(len(BUYERS), size=rows)]
+        buyers = random.integers(len(BUYERS), size=rows)
+        frame["buyer_id"] = BUYERS[buyers]
         y += SPENT[buyers]
     if "monotone" in on:
         y -= 1.5 * frame["x"].between(0, 0.5)

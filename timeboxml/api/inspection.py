@@ -20,8 +20,6 @@ from timeboxml.inspection.findings import Findings
 from timeboxml.inspection.reference import in_the_horizon
 from timeboxml.inspection.words import word_effects
 from timeboxml.models.names import model_name
-from timeboxml.report.advice import time_advice
-from timeboxml.report.run import Run
 from timeboxml.runtime.process_state import kept_warning_filters
 
 if TYPE_CHECKING:
@@ -56,7 +54,7 @@ class Inspection:
     @property
     def time_advice_(self) -> str:
         """A sentence that says whether a longer search would probably help, and why."""
-        return time_advice(Run(self.result_.record))
+        return self.result_.time_advice
 
     @property
     def oof_predictions_(self) -> Array:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Callable
 import numpy as np
 
 from timeboxml.arrays import Array, Matrix, Transform
+from timeboxml.engine.advice import time_advice
 from timeboxml.engine.record import FitRecord
 from timeboxml.ensemble.decisions import decision_scores
 from timeboxml.ensemble.fitted_model import PREDICTION_BLOCK_ROWS, FittedModel
@@ -68,6 +69,10 @@ class FitResult:
         if inputs.series and not (spec.keep_rows or model.forecaster):
             inputs = replace(inputs, series=inputs.series.without_rare())
         return cls(model, inputs, classes, thresholds, record, findings, prepared.bounds, spec)
+
+    @property
+    def time_advice(self) -> str:
+        return time_advice(self.record)
 
     def spread(
         self,

@@ -117,7 +117,8 @@ class OverviewFitting:
         layout, features = self.layout, self.problem.features
         leading = self.ranking[: 4 * _SEGMENT_COLUMNS].tolist()
         kept = [at for at in leading if layout.column(at).kind in _SEGMENTED_KINDS]
-        places = layout.starts[kept := kept[:_SEGMENT_COLUMNS]]
+        kept = kept[:_SEGMENT_COLUMNS]
+        places = layout.starts[kept]
         is_sparse = self.problem.is_sparse
         table = dense(features[rows], places) if is_sparse else features[np.ix_(rows, places)]
         return {

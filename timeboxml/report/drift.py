@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from timeboxml.challenge.records import Record
 from timeboxml.inspection.profiles import NOTABLE_INDEX
 from timeboxml.metrics.wording import number_text
+from timeboxml.report.page import Record
 
 #: In fewer rows, a shift of one standard deviation often passes for chance.
 FEWEST_DRIFT_ROWS = 50

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-from timeboxml.challenge.records import Record
 from timeboxml.data.tables.names import listed
 from timeboxml.errors import counted
 from timeboxml.metrics.wording import number_text
 from timeboxml.report.drift import drift_remarks, drift_tables
+from timeboxml.report.page import Record
 from timeboxml.report.series import series_remarks, series_tables
 
 Table = tuple[list[str], list[list[str]]]

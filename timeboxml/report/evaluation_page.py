@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from timeboxml.challenge.records import Record
 from timeboxml.report import plots
 from timeboxml.report.evaluation import evaluation_remarks, evaluation_tables
-from timeboxml.report.page import Page
+from timeboxml.report.page import Page, Record
 from timeboxml.report.pages import Section, render
 
 _TITLE = "timeboxml evaluation"

@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-from timeboxml.challenge.records import Record
 from timeboxml.engine.record import FitRecord
 from timeboxml.fitting.future_rows import Asker
 from timeboxml.fitting.stored_warnings import HIDDEN
@@ -19,7 +18,7 @@ from timeboxml.report.column_section import column_section, importance_tables
 from timeboxml.report.data_section import data_section
 from timeboxml.report.error_section import error_section
 from timeboxml.report.forecasts import with_forecasts
-from timeboxml.report.page import Page
+from timeboxml.report.page import Page, Record
 from timeboxml.report.pages import Section, render
 from timeboxml.report.run import ModelView, Run
 from timeboxml.report.search_section import search_section

@@ -5,9 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
+from typing import Any
 
 from timeboxml.data.atomic import check_writable, write_text
 
+#: The plain data that a page is made from, as it is written to JSON.
+Record = dict[str, Any]
 _FRAME_STYLE = "width:100%;height:720px;border:1px solid #d0d4da;resize:vertical;background:#fff"
 
 

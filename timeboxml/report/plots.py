@@ -15,11 +15,11 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from timeboxml.challenge.records import Record
 from timeboxml.engine.record import FitRecord
 from timeboxml.metrics.wording import metric_name, unsigned
 from timeboxml.models.names import family_name
 from timeboxml.preprocessing.schema.dates import moments_of
+from timeboxml.report.page import Record
 from timeboxml.report.run import Dependence
 
 BLUE, RED, GREY, LIGHT_GREY = "#1f4e79", "#b3261e", "#8a8f98", "#e2e4e8"

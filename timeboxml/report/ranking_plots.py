@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from timeboxml.challenge.records import Record
 from timeboxml.metrics.leaderboard import Entry
 from timeboxml.metrics.learning_curve import scaled_time
 from timeboxml.metrics.wording import metric_name
+from timeboxml.report.page import Record
 from timeboxml.report.plots import BLUE, GREY, RED, short_label
 
 #: A figure stays legible with this many. The table has everybody.

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from timeboxml.engine.advice import time_advice
 from timeboxml.metrics.wording import metric_name, score_text
 from timeboxml.models.names import model_name
 from timeboxml.report import plots
-from timeboxml.report.advice import time_advice
 from timeboxml.report.pages import Cell, Section
 from timeboxml.report.run import Run
 
@@ -34,7 +34,7 @@ def search_section(run: Run, title: str = "How the model was found") -> Section:
         "Peak memory": f"{run.peak_memory_mb} MB" if run.peak_memory_mb else None,
     }
     remarks = [
-        record.strategy and time_advice(run),
+        record.strategy and time_advice(record, run.status != "ok"),
         _validation_text(run),
         "A second layer of trees corrects the blend." if record.second_layer else None,
     ]

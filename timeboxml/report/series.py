@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from timeboxml.challenge.records import Record
 from timeboxml.metrics.wording import number_text
+from timeboxml.report.page import Record
 
 SHOWN_SERIES = 20
 _FORECASTS = {"model": "", "seasonal_naive": "Seasonal-naive "}

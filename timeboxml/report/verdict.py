@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from statistics import fmean
 
-from timeboxml.challenge.records import Record
 from timeboxml.inspection.overview import TargetOverview
 from timeboxml.inspection.validation_errors import ClassCounts, RegressionErrors
 from timeboxml.metrics.wording import metric_name, score_text
+from timeboxml.report.page import Record
 from timeboxml.report.run import ModelView
 from timeboxml.report.thresholds import TwoClasses
 from timeboxml.report.wording import amount, joined, named, percent

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import subprocess
 import time
 from abc import ABC, abstractmethod
@@ -56,6 +57,10 @@ class System(ABC):
     @abstractmethod
     def clock(self) -> float:
         """Return the seconds on a fine, monotonic clock that all processes of the machine share."""
+
+    def quoted(self, argument: str) -> str:
+        """Return a command's argument as a user must type it into this system's shell."""
+        return shlex.quote(argument)
 
     def process_age(self) -> float:
         """Return the seconds since this program began. Call this before any waiting."""

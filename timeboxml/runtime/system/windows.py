@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import msvcrt
 import os
+import re
 import stat
 import subprocess
 import sys
@@ -79,6 +80,9 @@ class _Job(ProcessTree):
 
 class Windows(System):
     name = "Windows"
+
+    def quoted(self, argument: str) -> str:
+        return argument if re.fullmatch(r"[\w.:/\\-]+", argument) else f'"{argument}"'
 
     def clock(self) -> float:
         # Before Python 3.13 time.monotonic ticks every 16 ms, and before 3.10 time.perf_counter

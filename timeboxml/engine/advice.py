@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from timeboxml.engine.record import CONSTANT_TARGET
+from timeboxml.engine.record import CONSTANT_TARGET, FitRecord
 from timeboxml.metrics.wording import number_text
-from timeboxml.report.run import Run
 
 #: A late gain counts if it is this share of the score's standard error,
 NOTABLE_ERROR_SHARE = 0.5
@@ -18,8 +17,8 @@ ENDED_EARLY = 0.6
 MANY_TIMEOUTS = 0.25
 
 
-def time_advice(run: Run) -> str:
-    record = run.record
+def time_advice(record: FitRecord, was_stopped: bool = False) -> str:
+    """Return one sentence. A supervised run `was_stopped` if it crashed or broke a limit."""
     scored, trials = record.scored, record.trials
     capped = len(trials) >= (record.max_trials or float("inf"))
     more = "More trials" if capped else "More time"
@@ -30,7 +29,7 @@ def time_advice(run: Run) -> str:
     if record.converged:
         return "More time would probably not help: the search ended when it had stopped improving."
     early_end = record.budget and record.seconds < ENDED_EARLY * record.budget
-    if early_end and run.status == "ok" and not capped and not record.interrupted:
+    if early_end and not (was_stopped or capped or record.interrupted):
         return "More time would not help: the search ran out of things to try before its deadline."
     if len(scored) < FEW_TRIALS:
         count = f"{len(scored)} trials were" if len(scored) != 1 else "1 trial was"

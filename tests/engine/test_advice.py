@@ -1,8 +1,7 @@
 import pytest
 
+from timeboxml.engine.advice import time_advice
 from timeboxml.engine.record import FitRecord, TrialRecord
-from timeboxml.report.advice import time_advice
-from timeboxml.report.run import Run
 
 
 @pytest.mark.parametrize(
@@ -22,4 +21,4 @@ def test_the_advice_follows_the_search(scores, facts, said):
         for n, score in enumerate(scores)
     )
     facts = {"score_error": 0.01, "trials": trials, "budget": 60, "seconds": 59, **facts}
-    assert said in time_advice(Run(FitRecord("model", **facts)))
+    assert said in time_advice(FitRecord("model", **facts))
