@@ -24,9 +24,9 @@ REVIEW_SHARE, MOST_REVIEW_SECONDS = 0.05, 20.0
 AMPLE_REVIEW_SECONDS, AMPLE_REVIEW_SHARE = 1.0, 0.01
 #: The review leaves this much unused, for returning the result.
 RETURNING_SECONDS, RETURNING_SHARE = 0.12, 0.008
-#: After Ctrl-C the user is waiting, so the review is short. After a search that converged, it
-#: must not use up the time that was saved.
-INTERRUPTED_REVIEW_SECONDS, CONVERGED_REVIEW_SECONDS = 1.0, 3.0
+#: After Ctrl-C the user is waiting, so the review is short. Without a budget, it must not use
+#: up the time that the search has saved.
+INTERRUPTED_REVIEW_SECONDS, UNBUDGETED_REVIEW_SECONDS = 1.0, 3.0
 #: A command keeps this much back, for saving the model and for exiting.
 SAVING_SECONDS, SAVING_SHARE = 0.5, 0.04
 #: Saving takes this much longer for each column's description and each rare level's hash.
@@ -74,10 +74,10 @@ class BudgetPlan:
         ample = max(AMPLE_REVIEW_SECONDS, AMPLE_REVIEW_SHARE * self.seconds)
         return self.end.earlier(min(REVIEW_SHARE * self.seconds, ample, MOST_REVIEW_SECONDS))
 
-    def review_end(self, interrupted: bool, converged: bool) -> Deadline:
+    def review_end(self, interrupted: bool, stops_when_done: bool) -> Deadline:
         end = Deadline(self.start + self.seconds * (1 - RETURNING_SHARE) - RETURNING_SECONDS)
-        seconds = INTERRUPTED_REVIEW_SECONDS if interrupted else CONVERGED_REVIEW_SECONDS
-        return min(end, Deadline.after(seconds)) if interrupted or converged else end
+        seconds = INTERRUPTED_REVIEW_SECONDS if interrupted else UNBUDGETED_REVIEW_SECONDS
+        return min(end, Deadline.after(seconds)) if interrupted or stops_when_done else end
 
     @staticmethod
     def with_stall_margin(search_end: Deadline) -> Deadline:

@@ -186,7 +186,7 @@ def _settings(spec: FitSpec, prepared: Prepared, source: Source) -> Settings:
         "extra_models": own_estimators(spec.extra_models, prepared.problem.target.is_regression),
         "cluster": spec.executor,
         "spell": source.spell,
-        "stops_when_done": not (spec.time_budget or spec.max_trials or spec.for_contest),
+        "stops_when_done": math.isfinite(spec.seconds) and not spec.time_budget,
         **dict.fromkeys(
             ("keep_on_interrupt", "weighs_speed", "wants_fold_models"), not spec.for_contest
         ),

@@ -93,7 +93,7 @@ class Search:
             answer = replace(answer, validation=bounded)
         layout = Layout(prepared.inputs.columns, prepared.inputs.schema)
         related = prepared.inputs.related
-        end, naive = plan.review_end(recorder.record.interrupted, recorder.record.converged), None
+        end, naive = plan.review_end(recorder.record.interrupted, settings.stops_when_done), None
         with recorder.phase("review"):
             decision = decision_of(answer, prepared, self.spec, settings.spell)
             has_time = end.remaining > _SERIES_ERRORS_ROW_SECONDS * prepared.problem.rows

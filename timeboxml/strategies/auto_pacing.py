@@ -60,12 +60,14 @@ class Pacing:
 
     def stop(self) -> Deadline:
         """Return when the search must stop. A long trial is not lost to a refit planned later."""
-        is_done = self._convergence and self._convergence.is_reached()
-        return max([Deadline.after(0) if is_done else self.plan.stop(), *self._promised.values()])
+        usual = Deadline.after(0) if self._is_done() else self.plan.stop()
+        return max([usual, *self._promised.values()])
 
     def evaluate(self, candidate: Candidate) -> Evaluation:
         if self._has_all_time(candidate):
-            stop = self._promised[candidate] = self._long_stop(candidate)
+            stop = self._long_stop(candidate)
+            if not self._is_done():  # A search that is done waits for no further long trial.
+                self._promised[candidate] = stop
             limits, seconds = partial(self._long_limits, candidate, stop), stop.remaining
         else:
             planned = self._session.settings.member_seconds.get(candidate, 0.0)
@@ -101,6 +103,9 @@ class Pacing:
     def outlook(self) -> Outlook:
         costs = {trial.candidate: trial.fit_seconds for trial in self._blend.kept}
         return Outlook(self.stop().remaining, self._blend.weights(), costs)
+
+    def _is_done(self) -> bool:
+        return bool(self._convergence and self._convergence.is_reached())
 
     def _was_cut(self, trial: Trial) -> bool:
         return trial.fit_seconds >= CUT_SHARE * self._granted.get(trial.candidate, math.inf)
