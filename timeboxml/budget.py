@@ -24,8 +24,8 @@ REVIEW_SHARE, MOST_REVIEW_SECONDS = 0.05, 20.0
 AMPLE_REVIEW_SECONDS, AMPLE_REVIEW_SHARE = 1.0, 0.01
 #: The review leaves this much unused, for returning the result.
 RETURNING_SECONDS, RETURNING_SHARE = 0.12, 0.008
-#: After Ctrl-C the user is waiting, so the review is short. Without a budget, it must not use
-#: up the time that the search has saved.
+#: The review's limit after Ctrl-C, when the user is waiting, and its limit without a budget, when
+#: it would otherwise use up the time that an early end of the search has saved.
 INTERRUPTED_REVIEW_SECONDS, UNBUDGETED_REVIEW_SECONDS = 1.0, 3.0
 #: A command keeps this much back, for saving the model and for exiting.
 SAVING_SECONDS, SAVING_SHARE = 0.5, 0.04

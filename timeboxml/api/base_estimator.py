@@ -152,9 +152,8 @@ class AutoEstimator(FittedEstimator, BaseEstimator):
             raise InputError(f"{cause}; give refit a cv for these rows, such as cv=5")
         spec = spec_of(self, cv=self.cv if cv is None else cv, force=force, repeatable=repeatable)
         self._fit(spec, self.result_, X, y, sample_weight, groups, tables)
-        if (
-            self.threshold is not None
-        ):  # It may have given way to an assigned one, or to new classes.
+        # An assigned `threshold_` replaces the parameter, and a change of classes clears it.
+        if self.threshold is not None:
             self.threshold = self.result_.spec.threshold
         return self
 

@@ -247,5 +247,5 @@ def estimator_of(result: FitResult) -> AutoEstimator:
 def load_estimator(
     path: Path, allow_pickle: bool | None, text_model: str | Path | None
 ) -> AutoEstimator:
-    """Read a saved classifier or regressor. Both classes must be imported, as they are here."""
+    """Read a saved classifier or regressor. It is here because `load` needs both imported."""
     return AutoEstimator.load(path, allow_pickle, text_model)

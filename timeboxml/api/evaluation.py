@@ -44,7 +44,7 @@ class EvaluationResult:
 
     @property
     def implied_scores(self) -> pd.DataFrame:
-        """For a classifier without labels: the same, as its probabilities imply them."""
+        """The scores that a classifier's probabilities imply, if the rows have no labels."""
         return _frame(self._results[0].get("implied", {}).get("scores", []))
 
     @property
@@ -60,7 +60,7 @@ class EvaluationResult:
 
     @property
     def better(self) -> str | None:
-        """Of two models, the one that is better beyond chance, and on no target worse."""
+        """The model that is clearly better on some target and clearly worse on none, if any."""
         winners = {one.get("comparison", {}).get("better") for one in self._results} - {None}
         return winners.pop() if len(winners) == 1 else None
 

@@ -1,4 +1,4 @@
-"""The rows that a program gives to `evaluate`, in the form in which the command reads a file's."""
+"""Adapting the arguments of `model.evaluate` to the evaluation that the command also uses."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def evaluated(
             raise InputError(f"{cause}; give one per row")
 
     def predicted(name: str, one: Inspection, own: Mapping[int, tuple[Any, Any]]) -> EvaluatedModel:
-        # Of two models, only one may have related tables.
+        # If only one of two models uses related tables, the other must not be given them.
         are_for_other = other and any(m.result_.inputs.related for m in (model, other))
         own_tables = None if are_for_other and not one.result_.inputs.related else tables
         features = one._features(one._flat(X, own_tables))

@@ -137,7 +137,7 @@ class Inspection:
         drops = self._found("importances").table_importances
         if not self.result_.inputs.related:
             raise Unavailable("the model was fitted without tables; use feature_importances_")
-        self._importances()  # It knows why there are none.
+        self._importances()  # If there are none, this raises with the reason.
         return pd.Series(needed(drops, "importances")).sort_values(ascending=False, kind="stable")
 
     @property

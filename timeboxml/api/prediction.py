@@ -225,10 +225,9 @@ class FittedClassifier(FittedEstimator):
         return self
 
     def _apply_threshold(self, rule: Any, name: str) -> Sequence[str]:
-        """Return the warnings. `name` is what the user calls the rule."""
-        from timeboxml.fitting.decision import (
-            with_threshold,  # Late, as predicting rarely needs it.
-        )
+        """Set the thresholds by this rule, and return warnings. Messages call the rule `name`."""
+        # Late, as predicting rarely needs it.
+        from timeboxml.fitting.decision import with_threshold
 
         self._check_fitted()
         self.result_, warnings = with_threshold(self.result_, rule, name)

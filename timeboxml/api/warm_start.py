@@ -8,7 +8,7 @@ from pathlib import Path
 
 from timeboxml.runtime.scratch import scratch_folder
 
-#: They are kept apart from the estimators, so that no copy, pickle or file gets the folder.
+#: Each estimator's folder. As an attribute, it would be shared with copies, pickles and files.
 _FOLDERS: weakref.WeakKeyDictionary[object, tuple[Path, weakref.finalize]] = (  # type: ignore[type-arg]
     weakref.WeakKeyDictionary()
 )

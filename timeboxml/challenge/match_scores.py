@@ -23,10 +23,10 @@ from timeboxml.metrics.scores import FAILURE_SCORE, score
 
 #: Entrants are ranked by one of these: the last answer, or the area under the learning curve.
 FINAL, AREA = "score", "area"
-#: The score of the best constant answer, and whether labels came where probabilities are scored.
+#: A match's keys for the best constant's score, and for labels given in place of probabilities.
 BASELINE, GAVE_LABELS = "baseline", "gave_labels"
 _METRICS_OF_PROBABILITIES = ("auc_metric", "pac_metric")
-#: Labels that are all right lose nothing, although a clipped logarithm keeps their score under 1.
+#: Labels that score this are all correct and get no remark. Clipping keeps their PAC just under 1.
 _NEARLY_PERFECT = 1 - 1e-9
 
 

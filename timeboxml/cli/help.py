@@ -19,7 +19,7 @@ _RARE = (
     "--allow-pickle --no-pickle --text-model --sheet --encoding --decimal --dates --scheduler "
     "--memory-gb --grammar --component --plain-evolution --fitness --disk-gb --ties --no-avg-rank"
 )
-#: Nor do these commands show these.
+#: By command: further flags that only --help-all shows.
 _ADVANCED = {
     "fit": "--type --categorical --cv --validation --relation --table-time --strategy --series "
     "--past-only --monotone --max-trials --model --checkpoint --max-model-mb --max-predict-ms "

@@ -53,7 +53,7 @@ def _classifier(model: FittedEstimator, given: Namespace) -> FittedClassifier:
 
 
 def threshold_sentence(model: FittedClassifier) -> str:
-    """Say when a class is predicted and, of two classes, how that did on the validation rows."""
+    """Say when a class is predicted, and for two classes the validation recall and precision."""
     if model.pos_label_ is None:
         thresholds = model._thresholds
         each = ", ".join(f"{str(c)!r} {t:.3g}" for c, t in zip(model.classes_, thresholds))
@@ -67,7 +67,7 @@ def threshold_sentence(model: FittedClassifier) -> str:
     said += f"predicted over a probability of {threshold:.4g}."
     for curve in model.result_.threshold_curves:
         precision, recall = curve.at(threshold)
-        if threshold > curve.thresholds[-1]:  # The few rows up there are not told apart.
+        if threshold > curve.thresholds[-1]:  # The curve has no counts for so high a threshold.
             said += f" Validation recall at most {curve.recall[-1]:.0%}."
         elif curve.base_rate:
             said += f" Validation recall {recall:.0%}, precision {precision:.0%}."

@@ -18,7 +18,7 @@ MANY_TIMEOUTS = 0.25
 
 
 def time_advice(record: FitRecord, was_stopped: bool = False) -> str:
-    """Return one sentence. A supervised run `was_stopped` if it crashed or broke a limit."""
+    """Say whether more time would help. A run `was_stopped` if it crashed or broke a limit."""
     scored, trials = record.scored, record.trials
     capped = len(trials) >= (record.max_trials or float("inf"))
     more = "More trials" if capped else "More time"

@@ -13,8 +13,8 @@ from timeboxml.runtime.clock import Stopwatch
 
 #: The portfolio has tried each kind of model by this trial, so no search is done before it.
 FEWEST_TRIALS = 10
-#: A fall of the loss is a gain if it exceeds this share of the loss, and so many of its own
-#: standard errors.
+#: A fall in the loss counts as a gain if it exceeds both this share of the loss and this many
+#: standard errors of the fall.
 LEAST_GAIN_SHARE, LEAST_STANDARD_ERRORS = 0.005, 1.0
 _COMPARED_VALUES = 100_000
 
@@ -34,8 +34,8 @@ class Convergence:
         #: Trials from a checkpoint are not counted, so that a resumed search gets its turn.
         self._earlier = self._heard = len(evaluator.stored_trials(with_models=False))
         self._watch = Stopwatch()
-        #: The seconds of the search so far, and the loss of each row then. The oldest is the latest
-        #: from the first half of the search.
+        #: Snapshots of the elapsed seconds and each row's loss. Of those from the first half of the
+        #: search, only the latest is kept.
         self._history: list[tuple[float, Array]] = []
 
     def is_reached(self) -> bool:

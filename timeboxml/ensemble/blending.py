@@ -17,7 +17,7 @@ from timeboxml.metrics.losses import LogLoss, Loss, Squared
 WEIGHT_DRAWS, ROW_BLOCKS = 12, 24
 #: With this many rows of the minority class, fitted weights and equal weights count alike.
 SHRINKAGE_ROWS = 120
-#: Times this, Kish's count exceeds the minority count on a table with ordinary noise.
+#: Scales Kish's effective sample size, so that with ordinary noise it exceeds the minority count.
 KISH_FACTOR = 3
 #: The most models that share the equal weights.
 EQUAL_WEIGHT_MODELS = 6
@@ -39,7 +39,7 @@ def minority_count(truth: Target) -> float:
 
 
 def effective_rows(prediction: Array, truth: Target, loss: Loss) -> float:
-    """Return the number of rows that tell a model from its rivals, at most the minority count.
+    """Return the effective number of rows for comparing models, at most the minority count.
 
     Where classes are nearly separable, a few mistakes make up the whole loss, and whatever is
     chosen by it is chosen on those few rows. Kish's effective sample size counts them.

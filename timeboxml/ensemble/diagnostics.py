@@ -52,7 +52,7 @@ def diagnostics(truth: Target, prediction: Array) -> dict[str, Any]:
 
 
 def joined_diagnostics(each: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """Return the curves of the first few targets, which share the room that one target has."""
+    """Return the first few targets' residual plots, thinned to `SCATTER_POINTS` in all."""
     shown = [curves.get("residuals", [[], []]) for curves in each[:PLOTTED_TARGETS]]
     step = max(1, math.ceil(sum(len(xs) for xs, _ in shown) / SCATTER_POINTS))
     return {"targets": [{"residuals": [xs[::step], ys[::step]]} for xs, ys in shown]}

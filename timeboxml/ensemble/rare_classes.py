@@ -13,8 +13,8 @@ from timeboxml.ensemble.threshold_curve import ThresholdCurve
 
 #: A class is rare if the commonest has this many times its rows.
 _RARE_FACTOR = 2
-#: A rare class is overlooked if less than this share of it is found. Its new threshold has the best
-#: F1 among those that find the second share, since F1 alone may settle for very few rows.
+#: A rare class is overlooked if its recall is under the first number. Its new threshold has the
+#: best F1 among those whose recall reaches the second, since F1 alone may flag very few rows.
 _OVERLOOKED_RECALL, _USEFUL_RECALL = 0.3, 0.4
 #: With fewer validation rows of a class, its recall says nothing.
 _FEWEST_ROWS = 5
@@ -42,7 +42,7 @@ def useful_thresholds(
         return _of_classes(truth, prediction, weights, usual)
     thresholds, overlooked = usual.copy(), []
     for at, (scores, positive) in enumerate(zip(prediction.T, truth.matrix().T > 0)):
-        # Of two classes the negative one may be the rare one. Of a label only its presence counts.
+        # In a binary task the negative class may be the rare one. A label's absence never is.
         flipped = truth.task is Task.BINARY and np.average(positive, weights=weights) > 0.5
         scores, rare = (1 - scores, ~positive) if flipped else (scores, positive)
         number = int(not flipped) if truth.task is Task.BINARY else at
@@ -56,14 +56,14 @@ def useful_thresholds(
 def _remedy(
     number: int, scores: Array, truth: Array, weights: Array, commonest: float
 ) -> tuple[Overlooked | None, float | None]:
-    """Return the class if scores over 0.5 overlook it, and a better threshold if there is one."""
+    """Return the class if a threshold of 0.5 overlooks it, and a better one if there is one."""
     own = weights[truth].sum()
     if truth.sum() < _FEWEST_ROWS or own * _RARE_FACTOR > commonest:
         return None, None
     if (recall := weights[truth & (scores > 0.5)].sum() / own) >= _OVERLOOKED_RECALL:
         return None, None
     curve = ThresholdCurve.of(scores, truth, weights, _CURVE_POINTS)
-    # Under this, rows would be flagged that are less likely to be of the class than the average.
+    # A threshold under the class's base rate would flag rows of below-average probability.
     threshold = curve.for_f1(_USEFUL_RECALL, lowest=own / (own + commonest))
     if threshold is None or threshold >= 0.5:
         return Overlooked(number, recall), None
@@ -74,7 +74,7 @@ def _remedy(
 def _of_classes(
     truth: Target, prediction: Array, weights: Array, usual: Array
 ) -> tuple[Array, list[Overlooked]]:
-    """Lower each overlooked class's threshold against the others', while the mean F1 gains."""
+    """Lower the threshold of each overlooked class in turn, if that raises the macro F1."""
     sizes = np.bincount(truth.values, weights, truth.width)
     second, first = np.partition(prediction, -2, axis=1)[:, -2:].T
     labels, leading = prediction.argmax(axis=1), first

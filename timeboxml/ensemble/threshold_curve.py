@@ -1,4 +1,4 @@
-"""Precision and recall against the threshold, from which a threshold is chosen without the rows."""
+"""Precision and recall by threshold, stored so that a threshold can be chosen after the fit."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _LEAST_Z = 3.0
 @tagged("threshold_curve")
 @dataclass(frozen=True)
 class ThresholdCurve:
-    """The weight of the validation rows over each threshold, and of the positive ones among them.
+    """By threshold: the weight of the `flagged` validation rows, and of the positives `found`.
 
     At least five rows lie between two thresholds, so it reveals no row's label.
     """
@@ -78,9 +78,10 @@ class ThresholdCurve:
         )
 
     def for_f1(self, least_recall: float, lowest: float) -> float | None:
-        """Return the threshold of the best F1 from `lowest` up, or None if it is as good as chance.
+        """Return the threshold with the best F1, or None if it does not clearly beat chance.
 
-        Only thresholds with the `least_recall` compete, unless there is none.
+        Only thresholds from `lowest` up compete, and of those only the ones that reach
+        `least_recall`, if any does.
         """
         allowed = np.flatnonzero(self.thresholds >= lowest)
         if not len(allowed):
@@ -94,7 +95,7 @@ class ThresholdCurve:
 
 
 def rounded(probability: float) -> float:
-    """Round to a few digits of the distance from 0 or 1, so that a user can type the threshold."""
+    """Round a threshold to be easy to type: 0.012345 to 0.0123, and 0.987654 to 0.9877."""
     distance = min(probability, 1 - probability)
     if distance <= 0:
         return float(probability > 0.5)

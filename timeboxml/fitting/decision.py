@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 #: Thresholds are chosen on at most so many probabilities, which takes about a tenth of a second.
 _MOST_VALUES = 1_000_000
-#: A curve's points. Many labels share the last number, down to the first.
+#: A curve's fewest and most points, and the total that the curves of many labels share.
 _FEWEST_POINTS, _POINTS, _ALL_POINTS = 20, 100, 1000
 _NAMED_CLASSES = 3
 
@@ -76,7 +76,7 @@ def decision_of(
             thresholds, overlooked = useful_thresholds(
                 truth, prediction, weights, answer.thresholds
             )
-            # Whoever names a metric knows what is measured, and gets the usual rule with advice.
+            # A user who names a metric keeps the usual thresholds, and is only told of better ones.
             chosen = thresholds if spec.metric is None else answer.thresholds
             said = _overlooked_warnings(overlooked, classes, thresholds, spec.metric is None, spell)
             return replace(decision, thresholds=chosen, warnings=tuple(said))

@@ -19,7 +19,7 @@ _THRESHOLD_EDGE = 1e-13
 
 @dataclass(frozen=True)
 class EvaluatedModel:
-    #: What messages call it.
+    #: The model's name in messages.
     name: str
     rows: PredictedRows
     #: A classifier's `threshold_`.

@@ -29,7 +29,7 @@ from timeboxml.preparation.extreme_target import extreme_target_warnings
 from timeboxml.preprocessing.schema.reading import Reading
 
 Record = dict[str, Any]
-#: The estimate of the training rows' share is rounded to this step, and over this it is "all".
+#: A warning rounds the share of training rows to the first, and calls one over the second "all".
 _SHARE_STEP, _ALL_ROWS = 0.05, 0.9
 #: The log loss of a perfect prediction is rounding error, which a range should not show.
 _DECIMALS = 12
@@ -74,7 +74,7 @@ class NewRowsEvaluation:
         return results
 
     def _warn_of_other_scores(self, is_weighted: bool) -> None:
-        """Warn if the scores are not those of the fit."""
+        """Warn if the fit's weights or its scorer are missing, so that the scores differ."""
         fitted = self.model.result
         if fitted.spec.weighted and not is_weighted:
             remedy = f"give {self.spell('weight')}"
@@ -167,7 +167,7 @@ class NewRowsEvaluation:
         return {**result, **model.decision_rule(), "confusion": confusion}
 
     def _extreme_targets(self, target: PredictedTarget, labelled: Labelled) -> list[str]:
-        """Warn if a few of the true values rule the squared errors."""
+        """Warn if a few of the true values dominate the squared errors."""
         if not labelled.truth.is_regression:
             return []
         lines, positions = pd.concat(target.cells).index, np.flatnonzero(labelled.known)

@@ -70,9 +70,8 @@ def fit(
     with kept_warning_filters, _early_workers(spec, earlier) as workers:
         prepared, spec = prepare_rows(source, spec, plan, earlier)
         if spec.threshold is not None and not earlier:
-            from timeboxml.fitting.decision import (
-                checked_rule,  # Late, as `Entry` has no use for it.
-            )
+            # Late, as `Entry` has no use for it.
+            from timeboxml.fitting.decision import checked_rule
 
             checked_rule(spec.threshold, prepared.classes, source.spell("threshold"))
         caller.on_prepared(prepared, spec)

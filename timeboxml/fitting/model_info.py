@@ -16,7 +16,7 @@ from timeboxml.metrics.wording import metric_name
 from timeboxml.models.names import model_name
 from timeboxml.preprocessing.schema.column import Column
 
-#: These have keys of their own.
+#: These options are shown under keys of their own, and not under "options".
 _SHOWN_APART = ("task", "target")
 
 

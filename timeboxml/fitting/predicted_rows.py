@@ -119,7 +119,7 @@ class PredictedRows:
         return sketch.share_of(np.concatenate(self._hashes[at]))
 
     def _add_to_sample(self, prediction: Array) -> None:
-        """Keep the rows with the lowest random lots, which do not depend on the batches' sizes."""
+        """Sample by keeping the rows with the lowest random keys, whatever the batches' sizes."""
         lots = np.append(self._lots, self._random.random(len(prediction)))
         rows = np.append(self.sampled_rows, self.count + np.arange(len(prediction)))
         both = np.vstack([self.sample, prediction]) if self.count else prediction

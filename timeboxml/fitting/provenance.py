@@ -23,7 +23,7 @@ _BLOCK_BYTES = 2**20
 @tagged("provenance")
 @dataclass(frozen=True)
 class Provenance:
-    """A model of an earlier release knows at most its versions."""
+    """A model's dates, versions and data digests. Earlier releases recorded only the versions."""
 
     #: In UTC: the start of the fit or of the last refit, and the last update of a forecast.
     fitted_at: str | None = None
@@ -37,7 +37,7 @@ class Provenance:
 
     @classmethod
     def of(cls, problem: Problem, path: Path | None, seconds: float) -> Provenance:
-        """Describe the rows before the search, which then plans with the time that is left."""
+        """Hash the rows and their file. Call this before the search, which uses the time left."""
         fits = path and path.is_file() and path.stat().st_size <= _FILE_BYTES_PER_SECOND * seconds
         return cls(
             fitted_at=timestamp(),

@@ -11,14 +11,14 @@ from timeboxml.preparation.prepare import Prepared
 
 #: Among fewer measured columns, it is no surprise that one matters most.
 FEWEST_COMPARED_COLUMNS = 3
-#: The column's share of all importance, and its importance in standard errors of the score.
+#: A warning needs this share of all importance, and an importance of this many standard errors.
 RULING_SHARE, LEAST_STANDARD_ERRORS = 0.9, 5.0
 
 
 def single_column_warnings(
     result: FitResult, prepared: Prepared, spell: Callable[..., str]
 ) -> list[str]:
-    """Warn if shuffling one column costs nearly all that shuffling any column costs.
+    """Warn if one column has nearly all of the permutation importance.
 
     The check before the search finds only a column that gives the target away almost exactly.
     """

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 HIDDEN = "[hidden]"
 _FOLDERS = re.compile(r"""^(?:[A-Za-z]:)?[^'":;]*[/\\](?=[^:;]*: )""")
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)""")
-#: What stands before an option's value in a remedy, where quotes hold no value of the table.
+#: Matches the text before an option's value in a remedy. Such a value is no cell, and is kept.
 _OPTION = re.compile(r"(?:--[\w-]+ |\w=|=\{[^}]*: )$")
 #: A stray time and an unmatched key are the cells that a warning gives without quotes.
 _BARE_CELL = re.compile(r"\S+(?= in .* lies far)|(?<= has )-?[\d.]+(?= where | and |\))")
@@ -26,7 +26,7 @@ def stored_warnings(prepared: Prepared) -> tuple[str, ...]:
 
 
 def without_values(warning: str, quoted_names: Container[str]) -> str:
-    """Return a warning without its file's folder, and with all in quotes hidden but these names."""
+    """Return a warning without its folder and cells. Of quoted texts, `quoted_names` stay."""
 
     def shown(found: re.Match[str]) -> str:
         is_public = found[0] in quoted_names or _OPTION.search(found.string[: found.start()])

@@ -68,9 +68,9 @@ class Findings:
     #: With related tables: the loss of score when all features of one are shuffled together.
     table_importances: dict[str, float] | None = None
     overview: Overview | None = None
-    #: What the fit said about its table. The record has the warnings of the search.
+    #: The warnings about the table. Those of the search are in the record.
     warnings: tuple[str, ...] = ()
-    #: What it said about its thresholds, which holds only until they are changed.
+    #: The warnings about the thresholds, which hold only until those are changed.
     threshold_warnings: tuple[str, ...] = ()
 
     @property

@@ -17,7 +17,7 @@ from timeboxml.data.target import Target
 from timeboxml.data.task import Task
 from timeboxml.inspection.evaluation import Evaluation
 
-#: So many batches get drawn labels. Each has at most so many probabilities, or the fewest rows.
+#: The number of batches with drawn labels, the probabilities in each, and each one's fewest rows.
 DRAWN_BATCHES, BATCH_CELLS, FEWEST_BATCH_ROWS = 50, 2000, 200
 
 
@@ -45,7 +45,7 @@ class DrawnLabels:
 
 
 def label_noise(drawn: Evaluation, metric: str, rows: int) -> float:
-    """Return the standard deviation of the score on so many rows, or NaN if it is undefined."""
+    """Return the score's standard deviation on a table of `rows` rows, or NaN if undefined."""
     batches = np.split(np.arange(len(drawn.truth)), DRAWN_BATCHES)
     scores = np.array(list(map(drawn.scorer(metric), batches)))
     if len(scores := scores[np.isfinite(scores)]) < DRAWN_BATCHES / 2:

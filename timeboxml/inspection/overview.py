@@ -16,12 +16,12 @@ class TargetOverview:
     rows: int
     #: The rows of each class or label, or else the target's quantiles at 5%, 50% and 95%.
     distribution: tuple[float, ...]
-    #: The errors on so many validation rows, if there were any.
+    #: The number of validation rows whose errors were summarised, and that summary.
     validation_rows: int = 0
     errors: RegressionErrors | ClassCounts | None = None
     #: For a numeric target: the score of the best constant prediction, by the fit's metric.
     baseline_score: float | None = None
-    #: The thresholds at which a classifier's mistakes were counted, and the share of those.
+    #: The thresholds at which a classifier's mistakes were counted, and its error rate there.
     thresholds: tuple[float, ...] = ()
     mistake_share: float | None = None
     #: Where the errors are largest, and for two classes where most positive rows are missed. None
@@ -40,5 +40,5 @@ class Overview:
     #: The share of missing values in the columns that have most, and how many columns have any.
     missing: dict[int, float] = field(default_factory=dict)
     incomplete_columns: int = 0
-    #: Whether those come from a sample of the rows.
+    #: Whether the missing values were counted on a sample of the rows.
     is_sampled: bool = False

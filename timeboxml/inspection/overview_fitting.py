@@ -22,9 +22,9 @@ from timeboxml.runtime.clock import Deadline
 from timeboxml.validation.problem import Problem
 from timeboxml.validation.table import dense
 
-#: The errors are those of so many predicted values for each second left, within the two limits.
+#: The sample of predictions has this many values for each second left, within the two limits.
 _VALUES_A_SECOND, _FEWEST_VALUES, _MOST_VALUES = 500_000, 10_000, 200_000
-#: A cell of the table costs so much less to read than a predicted value does to sort.
+#: This many cells can be checked for gaps in the time that one predicted value takes.
 _CELLS_A_VALUE = 25
 _SEGMENT_ROWS, _SEGMENT_COLUMNS, _SEGMENTED_TARGETS = 10_000, 12, 4
 _SEGMENTED_KINDS = ("number", "category", "boolean", "date")
@@ -52,7 +52,7 @@ class OverviewFitting:
             TargetOverview(problem.rows, _distribution(p, rows)) for p in problem.by_target()
         ]
         if validation := self.validation:
-            # A choice of features has seen the labels of the other rows, which flatters it there.
+            # Rows whose labels helped to choose related features would flatter the model.
             unseen = problem.unseen
             held = np.arange(len(validation.rows))
             if unseen is not None and unseen[validation.rows].any():
@@ -72,7 +72,7 @@ class OverviewFitting:
         return self._with_missing(overview, most * _CELLS_A_VALUE)
 
     def _sample(self, rows: int, most: int) -> Array:
-        """Return up to `most` positions. Every n-th row could be of one series, or one weekday."""
+        """Return up to `most` random positions, since every n-th row could be of one series."""
         if rows <= (most := max(most, _FEWEST_VALUES // 100)):
             return np.arange(rows)
         return np.sort(np.random.default_rng(self.problem.seed).choice(rows, most, replace=False))

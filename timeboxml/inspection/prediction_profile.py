@@ -42,7 +42,7 @@ class PredictionProfile:
         return float(np.abs(moved).mean() / self.unit)
 
     def limit(self, rows: int, outputs: int) -> float:
-        """Return the distance over which so many rows have drifted, among so many outputs."""
+        """Return the distance that counts as drift for `rows` new rows and `outputs` tests."""
         # The profile is a sample too, so the batches are simulated at a smaller size.
         size, groups = max(1, round(1 / (1 / rows + 1 / self.rows))), len(self.means)
         even = np.full(groups, 1 / groups)

@@ -51,7 +51,7 @@ class Review:
     room: float
     #: With related tables: the positions of the used columns that come from each.
     tables: Mapping[str, Array]
-    #: Those with which the model will decide. The answer has those that suit the metric.
+    #: The final thresholds. They may differ from the answer's, which only suit the metric.
     thresholds: Array
 
     def findings(self, deadline: Deadline) -> Findings:

@@ -2,7 +2,7 @@
 
 Each row adds +1 or -1, by its hash, to a few counters, and about twenty rows share a counter. The
 sketch of another table correlates with it as far as their rows overlap. Unlike a Bloom filter, it
-cannot tell whether any one row was fitted, and the target has no part in it.
+gives only a weak hint whether any one row was fitted, and the target has no part in it.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from timeboxml.row_hashes import dense_row_hashes, mixed, sparse_row_hashes
 from timeboxml.tags import tagged
 from timeboxml.validation.table import Table, TableLike
 
-#: So many leading columns tell rows apart. A larger table is sampled, to so many rows and cells.
+#: The most columns that are hashed, and the most rows and cells. A larger table is sampled.
 SKETCHED_COLUMNS, SKETCHED_ROWS, SKETCHED_CELLS = 32, 60_000, 2_000_000
 #: Each row goes into so many counters. There is one counter for every `FEWEST_SHARING` rows.
 COUNTERS_PER_ROW = 4

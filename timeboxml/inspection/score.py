@@ -38,9 +38,10 @@ class ExpectedScore:
     power: float = 2.0
 
     def interval_around(self, estimate: float, noise: float) -> tuple[float, float]:
-        """Return the range of a score that was estimated without labels, whose `noise` they add.
+        """Return the range of a score that was estimated from probabilities, without labels.
 
-        The probabilities were calibrated on the validation rows, and so share their error.
+        `noise` is the standard deviation that the unknown labels add. The validation's error
+        counts too, since the probabilities were calibrated on its rows.
         """
         reach = _NORMAL_QUANTILE * math.hypot(WIDENING * self.error, noise, self.drift)
         return estimate - reach, min(estimate + reach, self.ceiling)

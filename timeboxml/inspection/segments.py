@@ -13,7 +13,7 @@ from timeboxml.arrays import Array
 from timeboxml.tags import tagged
 
 MOST_SEGMENTS = 5
-#: A smaller segment is an anecdote. The rows outside it must be as many.
+#: A segment needs this many rows and this share of all, both inside it and outside it.
 FEWEST_SEGMENT_ROWS, LEAST_SEGMENT_SHARE = 10, 0.02
 #: A segment is listed only if its mean error is this many times that of all rows.
 LEAST_RATIO = 1.15
@@ -29,7 +29,7 @@ _BIN_LEVELS = (0.2, 0.4, 0.6, 0.8)
 class Segment:
     #: The position of the user's column.
     column: int
-    #: Its encoded values are over `low` and up to `high`. Equal ends are one value, or NaN missing.
+    #: The segment is `low` < encoded value <= `high`. Equal ends mean one value, and NaN missing.
     low: float
     high: float
     rows: int
@@ -50,7 +50,7 @@ def worst_segments(
 ) -> tuple[Segment, ...]:
     """Return the segments whose error is larger than chance explains, at most one for a column.
 
-    `measures` has three lines: each row's error, target and prediction.
+    `measures` has the shape (3, rows), and holds the errors, the targets and the predictions.
     """
     errors, rows = measures[0], len(weights)
     fewest = max(FEWEST_SEGMENT_ROWS, LEAST_SEGMENT_SHARE * rows)

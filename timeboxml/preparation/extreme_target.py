@@ -1,4 +1,4 @@
-"""Finding a few target values that rule a squared error, such as mistyped prices."""
+"""Finding a few target values that dominate a squared error, such as mistyped prices."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from timeboxml.arrays import Array
 #: Among fewer rows, an ordinary skewed target often has one value that rules its variance.
 FEWEST_ROWS_FOR_EXTREME = 100
 RULING_VARIANCE_SHARE = 0.5
-#: At most so many rows are extreme, and so many of them are named. More are the target's tail.
+#: The most rows that count as extreme, and not as a long tail, and the most that a warning names.
 MOST_EXTREME_ROWS, NAMED_ROWS = 10, 3
 #: Several rows are extreme only if each is this many times as far from the mean as any other row,
 #: and if its square is at least this share of the sum over the other rows.
@@ -45,7 +45,7 @@ def extreme_target_warnings(
 
 
 def _ruling_rows(squares: Array, candidates: Array) -> Array:
-    """Return the most `candidates` that stand apart from the other rows and rule the sum."""
+    """Return the largest set of `candidates` that stands apart and dominates the squares' sum."""
     order, total = candidates[np.argsort(-squares[candidates], kind="stable")], squares.sum()
     largest_other = np.delete(squares, order).max()
     for count in range(len(order), 0, -1):

@@ -23,7 +23,7 @@ _LISTED_COLUMNS, _PLOTTED_CLASSES, _CURVES_OF_SEVERAL = 12, 6, 3
 _FLAT_SHARE = 0.1
 #: The curve of a column with less than this share of the leading one's importance is mostly noise.
 _LEAST_PLOTTED_SHARE = 0.005
-#: The first sentence names the columns that have this share of the leading one's importance.
+#: The first sentence names up to three columns with at least this share of the top importance.
 _NAMED_SHARE, _MOST_NAMED = 0.2, 3
 
 

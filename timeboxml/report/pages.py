@@ -47,7 +47,7 @@ class Section:
     tables_first: bool = False
     #: Whether the tables stay closed until they are clicked.
     folded: bool = False
-    #: Its first paragraph. That of a section without a title is the page's conclusion.
+    #: The first paragraph. In a section without a title, it is styled as the page's conclusion.
     lead: str = ""
     warnings: Sequence[str] = ()
     #: Small print, at its end.

@@ -44,11 +44,11 @@ class Run:
 
 @dataclass(frozen=True)
 class ModelView:
-    """A fitted estimator, with the curves that take predictions to make."""
+    """What a report needs of a fitted estimator, including curves made from its predictions."""
 
     result: FitResult
     layout: Layout
-    #: Those with which `predict` decides now. The user may have assigned them after the fit.
+    #: The thresholds that `predict` uses now. The user may have assigned them after the fit.
     thresholds: tuple[float, ...] = ()
     dependence: Sequence[Dependence] = ()
     #: By target: the curves of the largest series' next periods. Or else why there are none.

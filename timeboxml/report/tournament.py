@@ -38,7 +38,7 @@ _METHOD = (
 )
 _BASELINE_NAME = "Baseline"
 _BASELINE_NOTE = "The baseline gives every row the same answer: the best one for the test rows."
-#: These metrics are scaled so that the best constant answer gets 0. Earlier releases stored none.
+#: The best constant scores 0 under these metrics, so even matches without a baseline get one.
 _ZERO_BASELINES = ("auc_metric", "bac_metric", "pac_metric", "r2_metric")
 
 

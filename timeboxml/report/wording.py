@@ -14,7 +14,7 @@ def amount(value: float) -> str:
 
 
 def percent(share: float) -> str:
-    """Return a share, with as many decimals as keep a small one from 0% and a large from 100%."""
+    """Return a percentage, with enough decimals that it is not rounded to 0% or to 100%."""
     if not 0 < (gap := min(share, 1 - share)) < 0.095:
         return f"{share:.0%}"
     return f"{share:.{1 if gap >= 0.001 else 2 if gap >= 0.0001 else 4}%}"

@@ -40,8 +40,8 @@ TENTH_ROWS, TENTH_OTHER_ROWS = 40_000, 8000
 ONE_OF_TEN = "validation on 1 fold of 10"
 #: All five folds are run below this load.
 FOLDS_LOAD = 12_000
-#: A tiny table's folds are always repeated. Other tables' are where a budget leaves time to spare,
-#: and a small table's sooner, since more candidates would only fit its validation rows.
+#: A tiny table's folds are repeated whenever all five are run. Other tables repeat theirs below a
+#: load, which is higher for a small table, where more candidates would only overfit.
 TINY_ROWS, SMALL_ROWS = 400, 3000
 REPEATS_LOAD, SMALL_REPEATS_LOAD = 250, 1000
 #: With more classes or labels, only models that fit all of them at once are worth their time.

@@ -144,7 +144,7 @@ def run(problem: Problem, session: Session) -> Answer | None:
 
 
 def _convergence(evaluator: Evaluator, blend: AutoBlend) -> Convergence | None:
-    """Return the test that ends the search early, where the blend's progress can tell that.
+    """Return the test that ends the search early, or None where it would mislead.
 
     Under drift validation underrates further models, and under successive halving the gain comes
     from more rows, which are added last. A refit has no search.

@@ -155,7 +155,7 @@ class AutoBlend:
         return self._weighted
 
     def prediction(self) -> Array | None:
-        """Return the out-of-fold prediction under those weights, or None before the first trial."""
+        """Return the current blend's out-of-fold prediction, or None before the first trial."""
         weights = self.weights()
         if not (trials := [trial for trial in self.kept if trial.candidate in weights]):
             return None
@@ -163,7 +163,7 @@ class AutoBlend:
         return np.asarray(total / sum(weights.values()))
 
     def evidence(self) -> float:
-        """Return the effective number of rows by which the best trial is told from the others."""
+        """Return the effective number of validation rows, judged from the best trial's losses."""
         evaluator, truth = self._evaluator, self._evaluator.truth
         if not self.kept:
             return minority_count(truth)
