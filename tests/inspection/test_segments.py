@@ -41,6 +41,8 @@ def test_a_range_and_the_missing_values_are_found_and_a_copy_is_not_repeated():
         ("1901-02-03 in 'a' lies far from the other", "[hidden] in 'a' lies far from the other"),
         ("keys (t.a has 417 and u.a has 'K1')", "keys (t.a has [hidden] and u.a has [hidden])"),
         ("line 4 (1e+20) and line 7 (-1,200.5) make up", "line 4 and line 7 make up"),
+        ("line 4 of the validation file (9,000) makes", "line 4 of the validation file makes"),
+        ("'a' ends at 2020-01-02 10:00, long before", "'a' ends at [hidden], long before"),
         ("give --type \"a=date\" or metric='mae'", None),
         ("give column_types={'a': 'number'}", None),
     ],

@@ -192,6 +192,11 @@ def test_a_model_without_the_summaries_still_has_a_verdict(rare):
     assert f"Its AUC is {rare.validation_score_:.4f}" in str(page) and "refit it" in page.html
 
 
+def test_a_few_rows_get_a_verdict_but_no_quantiles_that_would_give_one_away():
+    page = fitted(AutoRegressor(**QUICK), X[["age"]][:13], PRICE[:13].rename("price")).report()
+    assert "predicts “price”." in str(page) and "Spread of" not in page.html
+
+
 @pytest.mark.parametrize("gaps", [0, 100])
 def test_each_of_several_weighted_targets_has_its_own_error(gaps):
     targets = pd.DataFrame({"price": PRICE, "tiny": X["age"] / 1000 + NOISE / 1e6})[:300]

@@ -114,7 +114,7 @@ class Inspection:
         if not unmeasured.any():
             return every
         count = f"{unmeasured.sum():,} of {len(every):,} columns"
-        cause = "a fit measures only the likeliest columns that it has time for"
+        cause = "a fit measures the most promising columns first, and only while it has time"
         warn_caller([f"the importance of {count} is missing (masked), since {cause}"])
         return np.ma.masked_array(every, unmeasured, fill_value=np.nan)
 

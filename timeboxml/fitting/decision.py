@@ -117,7 +117,7 @@ def _by_rule(rule: ThresholdRule, classes: Classes, usual: Decision) -> Decision
             thresholds[at] = curve.for_recall(wanted)
     said = []
     if unknown:
-        cause = f"no validation row is of {_some(list(map(_name, unknown)))}"
+        cause = f"the validation rows lack {_some(list(map(_name, unknown)))}"
         said.append(f"{cause}, so the wanted {rule.kind} is not applied; give more rows or time")
     if short:
         cause = f"no threshold has a precision of {wanted:.0%} on the validation rows"
@@ -137,7 +137,7 @@ def _overlooked_warnings(
     The figures of several classes are averaged.
     """
     is_multiclass = classes.positive is None and not classes.multilabel
-    usual = "the likeliest class" if is_multiclass else "a threshold of 0.5"
+    usual = "predicting the likeliest class" if is_multiclass else "a threshold of 0.5"
     kind, option, said = (
         "label" if classes.multilabel else "class",
         f"the option {spell('threshold')}",

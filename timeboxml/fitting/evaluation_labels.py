@@ -92,7 +92,7 @@ class LabelReader:
         if wrong.any():
             at = int(wrong.argmax())
             remedy = "give one in every labelled row" if blank[at] else "correct it"
-            problem = f"the weight in {column.name!r} is no number from 0 up; {remedy}"
+            problem = f"the weight in {column.name!r} must be a number of 0 or more; {remedy}"
             if reading.path:
                 raise error_at(reading.path, int(column.index[at]), problem)
             raise InputError(f"at position {at}, {problem}")

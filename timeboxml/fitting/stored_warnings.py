@@ -14,10 +14,15 @@ _FOLDERS = re.compile(r"""^(?:[A-Za-z]:)?[^'":;]*[/\\](?=[^:;]*: )""")
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)""")
 #: Matches the text before an option's value in a remedy. Such a value is no cell, and is kept.
 _OPTION = re.compile(r"(?:--[\w-]+ |\w=|=\{[^}]*: )$")
-#: A stray time and an unmatched key are the cells that a warning gives without quotes.
-_BARE_CELL = re.compile(r"\S+(?= in .* lies far)|(?<= has )-?[\d.]+(?= where | and |\))")
+#: A warning gives these cells without quotes: a stray time, an unmatched key, and the first or
+#: last time of a related table.
+_BARE_CELL = re.compile(
+    r"\S+(?= in .* lies far)"
+    r"|(?<= has )-?[\d.]+(?= where | and |\))"
+    r"|(?:(?<=' begins at )|(?<=' ends at )).+?(?=, )"
+)
 #: An extreme target follows the number of its line, in brackets.
-_EXTREME_TARGET = re.compile(r"(?<=\d) \(-?\d[\d,.e+-]*\)")
+_EXTREME_TARGET = re.compile(r"(?:(?<=\d)|(?<=validation file)) \(-?\d[\d,.e+-]*\)")
 
 
 def stored_warnings(prepared: Prepared) -> tuple[str, ...]:

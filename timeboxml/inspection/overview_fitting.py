@@ -29,6 +29,8 @@ _CELLS_A_VALUE = 25
 _SEGMENT_ROWS, _SEGMENT_COLUMNS, _SEGMENTED_TARGETS = 10_000, 12, 4
 _SEGMENTED_KINDS = ("number", "category", "boolean", "date")
 _LISTED_INCOMPLETE_COLUMNS = 10
+#: Of fewer values, the pooled quantiles and the mean together could give away a single one.
+_FEWEST_QUANTILE_ROWS = 5 * FEWEST_SHARING
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,8 @@ class OverviewFitting:
                 held = held[unseen[validation.rows]]
             held = held[self._sample(len(held), most // problem.target.width)]
             each = problem.with_columns(validation.prediction[held])
-            for at, (own, prediction) in enumerate(each if len(held) >= FEWEST_SHARING else ()):
+            fewest = _FEWEST_QUANTILE_ROWS if problem.target.is_regression else FEWEST_SHARING
+            for at, (own, prediction) in enumerate(each if len(held) >= fewest else ()):
                 segmented = at < _SEGMENTED_TARGETS and not deadline.passed
                 found = own, validation.rows[held], prediction
                 targets[at] = self._with_errors(targets[at], *found, segmented)
@@ -108,7 +111,8 @@ class OverviewFitting:
 
         def segments(among: Array) -> tuple[Segment, ...]:
             some = among[self._sample(len(among), _SEGMENT_ROWS)]
-            return worst_segments(self._columns(rows[some]), measures[:, some], weights[some])
+            found = worst_segments(self._columns(rows[some]), measures[:, some], weights[some])
+            return tuple(replace(s, rows=round(s.rows * len(among) / len(some))) for s in found)
 
         missed = segments(np.flatnonzero(actual)) if truth.task is Task.BINARY else ()
         return replace(known, segments=segments(np.arange(len(rows))), missed_segments=missed)
@@ -154,6 +158,8 @@ def _weights(problem: Problem, rows: Array) -> Array:
 
 def _distribution(problem: Problem, rows: Array) -> tuple[float, ...]:
     target = problem.target
+    if target.is_regression and len(rows) < _FEWEST_QUANTILE_ROWS:
+        return ()
     if target.is_regression:
         levels = np.array([0.05, 0.5, 0.95])
         found = pooled_quantiles(target.values[rows], _weights(problem, rows), levels)

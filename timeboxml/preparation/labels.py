@@ -70,11 +70,7 @@ class WrittenTarget:
         missing = self._cells.take(np.flatnonzero(~self.known))
         written = [text for text in map(text_of, missing.distinct[1]) if text]
         line = int(missing.column.index[0]) if self._reading.path else 0
-        first = (
-            f"first: line {-line} of {self._reading.second_path}"
-            if line < 0
-            else f"first: line {line}"
-        )
+        first = f"first: line {-line} of the validation file" if line < 0 else f"first: line {line}"
         return list(
             filter(None, [f"written {listed(written)}" if written else "", first if line else ""])
         )

@@ -45,7 +45,7 @@ def described(
     }
     if (stated := given.pop(MAIN, cutoff)) != cutoff:
         remedy = f"give {tables.spell('time_order', stated or False)} instead"
-        raise InputError(f"the main table's time is not set here; {remedy}")
+        raise InputError(f"the main table's time cannot be given among the tables' times; {remedy}")
     cutoff = cutoff and tables[MAIN].own([cutoff])[0]
     columns = {
         name: _columns(table, relations, {MAIN: cutoff, **given}.get(name), (types or {}).get(name))

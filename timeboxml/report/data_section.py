@@ -66,11 +66,12 @@ def _target_tables(view: ModelView) -> dict[str, Table]:
         rows = [
             [name, f"{one.rows:,}", *map(amount, one.distribution)]
             for name, one in view.targets[:_SHOWN_TARGETS]
+            if one.distribution
         ]
         head = ["Target", "Rows", "5% are under", "Median", "5% are over"]
         if len(rows) == 1:  # The facts above give its rows.
             return {f"Spread of {rows[0][0]}": (head[2:], [rows[0][2:]])}
-        return {"Spread of the targets": (head, rows)}
+        return {"Spread of the targets": (head, rows)} if rows else {}
     target = view.targets[0][1]
     sizes = sorted(zip(view.class_names, target.distribution), key=lambda pair: -pair[1])
     if len(sizes) > _SHOWN_CLASSES and not view.classes.multilabel:

@@ -120,7 +120,7 @@ def _score_remarks(result: Record) -> list[str]:
         verdict = "within" if low <= own["model"] <= high else "better than" if better else None
         remarks.append(
             f"The {own['name']} is {number_text(own['model'])}: {verdict or 'worse than'} the "
-            f"{expected['confidence']:.0%} range that the fit gives for so many rows, "
+            f"{expected['confidence']:.0%} range expected for this many rows, "
             f"{number_text(low)} to {number_text(high)}."
         )
     if own["model"] is None and "confusion" in result:

@@ -20,7 +20,8 @@ from timeboxml.report.wording import amount, percent
 _TITLE = "Where the model is worst"
 _METHOD = (
     "A segment is a level, or a range of values, of one leading column. It is listed if its "
-    "errors are larger than chance explains. Segments of different columns may share rows."
+    "errors are larger than chance explains. Segments of different columns may share rows. "
+    "Of a long table, their sizes and errors are estimated from a sample."
 )
 _NONE_FOUND = "In no segment of a leading column are the errors clearly larger than elsewhere."
 

@@ -45,9 +45,7 @@ def _subject(view: ModelView) -> str:
     names, inputs = joined(list(map(named, view.target_names))), view.result.inputs
     only = view.targets[0][1] if len(view.targets) == 1 else None
     if view.positive is not None:
-        share = (
-            f", which is so in {percent(only.distribution[1] / only.rows)} of rows" if only else ""
-        )
+        share = f", as it is in {percent(only.distribution[1] / only.rows)} of rows" if only else ""
         return f"The model predicts whether {names} is {named(view.positive)}{share}."
     if classes := view.classes:
         if classes.multilabel:
@@ -56,7 +54,7 @@ def _subject(view: ModelView) -> str:
     what = f"predicts {names}"
     if known := inputs.series:
         what = f"forecasts {names}" + (f" for {len(known.rows):,} series" if known.keys else "")
-    if only and (ends := only.distribution)[0] < ends[2]:
+    if only and (ends := only.distribution) and ends[0] < ends[2]:
         joint = "; nine values in ten lie" if inputs.series else ", which in nine rows of ten lies"
         what += f"{joint} between {amount(ends[0])} and {amount(ends[2])}"
     return f"The model {what}."
@@ -182,7 +180,7 @@ def _of_two_classes(view: ModelView, counts: TwoClasses) -> list[str]:
 def _lift(counts: TwoClasses, flagged: float, found: float) -> str:
     share = counts.positives / counts.rows
     by_chance = flagged * share
-    noise = math.sqrt(by_chance * (1 - share) * (1 - flagged / counts.rows))
+    noise = math.sqrt(by_chance * (1 - share) * max(0.0, 1 - flagged / counts.rows))
     if found - by_chance <= _CLEAR_GAIN * noise:
         return "no more than a lucky random pick might"
     return f"{found / by_chance:.1f} times as many as a random pick would"
