@@ -63,8 +63,6 @@ class Shape:
     timed: bool
     #: Whether the rows are in time order, and have not shown that they are steady.
     drifts: bool
-    #: Whether the fit ends as soon as it is done, so that it has no time to fill.
-    stops_when_done: bool = False
 
     @classmethod
     def of(
@@ -74,22 +72,19 @@ class Shape:
         core_seconds: float,
         timed: bool = True,
         steady: bool = False,
-        stops_when_done: bool = False,
     ) -> Shape:
         cells = problem.features.size + ROW_CELLS * problem.rows
         load = cells * math.sqrt(problem.target.width) / max(core_seconds, 1e-3)
         ordered, rarest = problem.chronological, traits.class_rows[0]
         drifts = ordered and not steady
-        return cls(
-            traits, ordered, load, rarest, problem.target.width, timed, drifts, stops_when_done
-        )
+        return cls(traits, ordered, load, rarest, problem.target.width, timed, drifts)
 
     @property
     def affords_repeats(self) -> bool:
         if self.traits.rows < TINY_ROWS:
             return self.load < FOLDS_LOAD
         spare = SMALL_REPEATS_LOAD if self.traits.rows < SMALL_ROWS else REPEATS_LOAD
-        return self.timed and not self.stops_when_done and self.load < spare
+        return self.timed and self.load < spare
 
     @property
     def has_rare_class(self) -> bool:

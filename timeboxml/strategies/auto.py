@@ -73,7 +73,6 @@ def run(problem: Problem, session: Session) -> Answer | None:
         core_seconds if session.timed else CHALLENGE_CORES * DEFAULT_FIT_BUDGET,
         session.timed and not session.settings.member_seconds,
         steady,
-        session.settings.stops_when_done,
     )
     choice = "rules" if problem.taken is None else f"rules for {problem.rows} rows"
     plan = plan_for(problem, *session.store.settled(choice, rules_for(shape)))
