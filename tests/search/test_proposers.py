@@ -18,7 +18,7 @@ from timeboxml.search.portfolio import EMBEDDINGS, PORTFOLIOS, Portfolio, portfo
 from timeboxml.search.proposer import Candidate, Result
 from timeboxml.search.refinement import Refinement
 from timeboxml.search.target_forms import FormFinder
-from timeboxml.search.tuning import Tuning
+from timeboxml.search.tuning import Tuning, trials_per_family
 from timeboxml.validation.traits import Traits
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -34,7 +34,7 @@ def portfolio():
     return Portfolio(LISTED)
 
 
-def tuning(evidence=5000, refined=()):
+def tuning(effective_rows=5000, refined=()):
     spaces = {name: one.space for name, one in FAMILIES.items()}
     refinement = Refinement(FAMILIES, lambda: dict.fromkeys(refined, 0.5), bool)
     return Tuning(
@@ -42,7 +42,7 @@ def tuning(evidence=5000, refined=()):
         spaces,
         refinement,
         columns=4,
-        evidence=lambda: evidence,
+        most_trials=lambda: trials_per_family(5000, effective_rows),
         seed=0,
         by_seconds=True,
     )
@@ -199,9 +199,13 @@ def test_a_screened_twin_runs_only_if_it_has_columns_to_screen_out(columns, kept
     }
 
 
+def test_a_small_table_is_tuned_less_than_a_larger_one_with_as_few_mistakes():
+    assert [trials_per_family(rows, 300) for rows in (1000, 5000)] == [5, 60]
+
+
 def test_few_rows_are_not_tuned_on_but_the_blend_is_still_refined():
     forest = LISTED[0]
-    [refined] = set(drive(tuning(evidence=40, refined=[forest]), most=200)) - set(LISTED)
+    [refined] = set(drive(tuning(effective_rows=40, refined=[forest]), most=200)) - set(LISTED)
     assert refined.settings == {
         **forest.settings,
         "trees": 2.5 * forest.settings["trees"],
@@ -230,7 +234,13 @@ def test_the_end_of_a_long_portfolio_takes_turns_with_refining():
     listed = [Candidate.of("lightgbm", {"rate": 0.1, "leaves": n}) for n in range(2, 22)]
     refinement = Refinement(FAMILIES, lambda: dict.fromkeys(listed, 0.5), bool)
     proposer = Tuning(
-        Portfolio(listed), {}, refinement, columns=4, evidence=lambda: 5000, seed=0, by_seconds=True
+        Portfolio(listed),
+        {},
+        refinement,
+        columns=4,
+        most_trials=lambda: 60,
+        seed=0,
+        by_seconds=True,
     )
     refined = ["effort" in candidate.settings for candidate in drive(proposer)]
     assert refined == [False] * 14 + [False, True] * 6
@@ -239,7 +249,13 @@ def test_the_end_of_a_long_portfolio_takes_turns_with_refining():
 def test_no_first_model_is_refined_while_the_targets_form_is_being_found():
     refinement = Refinement(FAMILIES, lambda: {LISTED[0]: 1.0}, bool)
     proposer = Tuning(
-        PROPOSERS["forms"](), {}, refinement, columns=4, evidence=lambda: 0, seed=0, by_seconds=True
+        PROPOSERS["forms"](),
+        {},
+        refinement,
+        columns=4,
+        most_trials=lambda: 0,
+        seed=0,
+        by_seconds=True,
     )
     first, *probes = (proposer.ask() for _ in range(3))
     proposer.tell(Result(first, Status.OK, 0.5, 1))

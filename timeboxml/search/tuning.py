@@ -9,13 +9,16 @@ from dataclasses import dataclass
 from timeboxml.models.space import Range
 from timeboxml.search.gp_ucb import GpUcb
 from timeboxml.search.proposer import Candidate, Proposer, Result
+from timeboxml.search.rules import SMALL_ROWS
 
 #: The range of the half-life of row weights in time-ordered data, as a share of the rows.
 HALF_LIFE = Range(0.08, 2, log=True)
 TUNED_FAMILIES = 3
 #: Choosing among many trials overfits on few rows. So a family gets one trial for every
 #: `ROWS_PER_TRIAL` effective rows beyond `UNTUNED_ROWS`.
-TRIALS_PER_FAMILY, ROWS_PER_TRIAL, UNTUNED_ROWS = 60, 20, 200
+TRIALS_PER_FAMILY, ROWS_PER_TRIAL, UNTUNED_ROWS = 60, 2, 50
+#: A small table gets far fewer, since its time gains more in repeated folds and further seeds.
+SMALL_ROWS_PER_TRIAL, SMALL_UNTUNED_ROWS = 20, 200
 #: Time is shared in proportion to priority. The best family starts at 1, and each next one at this
 #: multiple of the one before. Each gain adds to the priority.
 RUNNER_UP_PRIORITY, PRIORITY_PER_GAIN = 0.7, 0.5
@@ -27,6 +30,14 @@ OPENING_TRIALS, LONG_OPENING_TRIALS = 14, 7
 FEWEST_REFINED_AMONG = 5
 #: An improvement counts as one gain if it closes this share of the gap to a perfect score.
 GAIN_UNIT = 0.02
+
+
+def trials_per_family(rows: int, effective_rows: float) -> int:
+    """Return how many trials may tune a family before choosing among them fits noise."""
+    trials = (effective_rows - UNTUNED_ROWS) / ROWS_PER_TRIAL
+    if rows < SMALL_ROWS:
+        trials = (effective_rows - SMALL_UNTUNED_ROWS) / SMALL_ROWS_PER_TRIAL
+    return int(min(max(trials, 0), TRIALS_PER_FAMILY))
 
 
 @dataclass(eq=False)
@@ -51,16 +62,16 @@ class Tuning:
         refinement: Proposer,
         *,
         columns: int,
-        evidence: Callable[[], float],
+        most_trials: Callable[[], int],
         seed: int,
         by_seconds: bool,
         opening: int = OPENING_TRIALS,
     ) -> None:
-        """`evidence` returns the effective number of validation rows, which bounds the tuning."""
+        """`most_trials` returns the limit for each tuned family, once the portfolio has run."""
         self._portfolio, self._spaces, self._opening = portfolio, spaces, opening
         self._refining = _Arm(refinement, REFINEMENT_PRIORITY, math.inf, 0.0)
         self._refined: set[Candidate] = set()
-        self._evidence = evidence
+        self._most_trials = most_trials
         self._columns, self._seed, self._by_seconds = columns, seed, by_seconds
         self._results: list[Result] = []
         self._arms: list[_Arm] | None = None
@@ -147,7 +158,7 @@ class Tuning:
         if "half_life" in values:
             space["half_life"] = HALF_LIFE
         fixed = {key: value for key, value in values.items() if key not in space}
-        limit = int(min(TRIALS_PER_FAMILY, (self._evidence() - UNTUNED_ROWS) / ROWS_PER_TRIAL))
+        limit = self._most_trials()
         tuner = GpUcb(family, space, self._seed, fixed=fixed, near=leader.candidate, limit=limit)
         for result in self._results:
             candidate = result.candidate

@@ -43,7 +43,7 @@ from timeboxml.search.rules import Plan, Shape, plan_for, rules_for
 from timeboxml.search.sharing import SharedWithLags
 from timeboxml.search.target_forms import FormFinder, target_forms
 from timeboxml.search.time_candidates import FAR_OPENING, keeps_recent_values, with_time_candidates
-from timeboxml.search.tuning import LONG_OPENING_TRIALS, OPENING_TRIALS, Tuning
+from timeboxml.search.tuning import LONG_OPENING_TRIALS, OPENING_TRIALS, Tuning, trials_per_family
 from timeboxml.strategies.auto_blend import AutoBlend
 from timeboxml.strategies.auto_costly import run_costly_models
 from timeboxml.strategies.auto_interim import InterimAnswers
@@ -278,7 +278,7 @@ def _tuning(
         spaces,
         refinement,
         columns=problem.columns,
-        evidence=blend.evidence,
+        most_trials=lambda: trials_per_family(problem.rows, blend.effective_rows()),
         seed=problem.seed,
         by_seconds=session.timed,
         opening=LONG_OPENING_TRIALS if blend.plan.is_long else OPENING_TRIALS,

@@ -162,7 +162,7 @@ class AutoBlend:
         total = sum(weights[one.candidate] * self._fair(self._evaluator, one) for one in trials)
         return np.asarray(total / sum(weights.values()))
 
-    def evidence(self) -> float:
+    def effective_rows(self) -> float:
         """Return the effective number of validation rows, judged from the best trial's losses."""
         evaluator, truth = self._evaluator, self._evaluator.truth
         if not self.kept:
