@@ -132,7 +132,7 @@ def test_convert_gives_a_data_set_that_runs(folder, tmp_path):
     line = cli("run", tmp_path, tmp_path / "out", *limits).stdout.splitlines()[4]
     assert float(line.partition("(2·AUC - 1)")[2].split()[0]) > 0.9
     cli_in_process("report", tmp_path / "out")
-    assert "deadline" in (tmp_path / "out/report.html").read_text("utf-8")
+    assert "More trials would probably help" in (tmp_path / "out/report.html").read_text("utf-8")
 
 
 def test_help_imports_nothing_heavy():

@@ -84,4 +84,4 @@ def test_it_is_refused_without_pickles_and_says_why_it_cannot_be_loaded(tmp_path
 def test_run_records_and_tournaments_still_give_reports(tmp_path):
     for folder, text in (("run", "Score against time"), ("tournament", "Mean rank")):
         cli("report", VERSION_1 / folder, "-o", tmp_path / "page.html")
-        assert text in (tmp_path / "page.html").read_text()
+        assert text in (tmp_path / "page.html").read_text("utf-8")
